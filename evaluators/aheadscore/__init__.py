@@ -1,0 +1,58 @@
+"""How accurate forecasts are at every distance ahead.
+
+Names load on first use, so that `aheadscore --help` and an Airflow DAG's parse import neither pandas nor MLflow.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from aheadscore.errors import InputError, MissingForecastWarning
+
+if TYPE_CHECKING:
+    from aheadscore.api import compare, mase, score
+    from aheadscore.comparison import Comparison
+    from aheadscore.html import to_html
+    from aheadscore.metrics import Metric
+    from aheadscore.report import Report
+    from aheadscore.sources.sql import sql
+    from aheadscore.tracking.datasets import dataset
+    from aheadscore.tracking.logging import log
+
+__version__ = "0.1.0"
+__all__ = [
+    "Comparison",
+    "InputError",
+    "Metric",
+    "MissingForecastWarning",
+    "Report",
+    "compare",
+    "dataset",
+    "log",
+    "mase",
+    "score",
+    "sql",
+    "to_html",
+]
+
+_HOMES = {
+    "Comparison": "comparison",
+    "Metric": "metrics",
+    "Report": "report",
+    "compare": "api",
+    "dataset": "tracking.datasets",
+    "log": "tracking.logging",
+    "mase": "api",
+    "score": "api",
+    "sql": "sources.sql",
+    "to_html": "html",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'aheadscore' has no attribute {name!r}")
+    return getattr(import_module(f"aheadscore.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,75 @@
+"""What aheadscore raises and warns with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from typing import Any
+
+EXAMPLES = 3
+
+
+class InputError(ValueError):
+    """The tables or options cannot be scored. The message gives the cause and the fix."""
+
+
+class MissingForecastWarning(UserWarning):
+    """Some rows hold no forecast, so the report does not cover them."""
+
+
+class Check(IntEnum):
+    """The checks on rows, in the order in which they run."""
+
+    CELLS = 1
+    EMPTY_SERIES = 2
+    EMPTY_TIME = 3
+    SAMPLES = 4
+    WHOLE_STEPS = 5
+    CLOCK_CHANGE = 6
+    GRID = 7
+    STEP_AGREES = 8
+    STEP_POSITIVE = 9
+    HORIZON = 10
+    INFINITE = 11
+    FORECASTS_DIFFER = 12
+    OWN_ACTUALS_DIFFER = 13
+    ACTUALS_DIFFER = 14
+
+
+class BadRows(InputError):
+    """Rows that fail a check. Faults found in separate parts of a table merge into the message of the whole.
+
+    `cause` follows the count, with singular and plural forms in brackets: "[has|have] no time".
+    """
+
+    def __init__(self, check: Check, cause: str, count: int, examples: Iterable[str], fix: str) -> None:
+        self.check, self.cause, self.count, self.fix = check, cause, int(count), fix
+        self.examples = sorted(set(examples))[:EXAMPLES]
+        verbs, _, rest = cause.removeprefix("[").partition("]") if cause.startswith("[") else ("", "", cause)
+        verb = verbs.split("|")[0 if count == 1 else -1]
+        shown = f", for example {', '.join(self.examples)}" if self.examples else ""
+        super().__init__(f"{plural(self.count, 'row')} {verb}{rest}{shown}. {fix}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.check, self.cause, self.count, self.examples, self.fix)
+
+
+def first_fault(faults: Sequence[InputError]) -> InputError:
+    """The error that the whole table would raise, given those that its parts raised."""
+    rows = [fault for fault in faults if isinstance(fault, BadRows)]
+    if len(rows) < len(faults):
+        return next(fault for fault in faults if not isinstance(fault, BadRows))
+    first = min(rows, key=lambda fault: (fault.check, fault.cause))
+    same = [fault for fault in rows if (fault.check, fault.cause) == (first.check, first.cause)]
+    examples = [example for fault in same for example in fault.examples]
+    return type(first)(first.check, first.cause, sum(fault.count for fault in same), examples, first.fix)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message: quoted, and cut short when there are many."""
+    shown = [repr(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")

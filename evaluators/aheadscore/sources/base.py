@@ -1,0 +1,59 @@
+"""What every kind of table offers to the code that scores it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum
+
+import pyarrow as pa
+
+
+class Kind(Enum):
+    """What a column is wanted as. Text is parsed to fit; the comments give the Arrow types that come back."""
+
+    ID = "id"  # as stored; text stays text, so that `06`, `6` and `NA` are three ids
+    TIME = "time"  # timestamp (zoned or not), date or integer
+    NUMBER = "number"  # integer, float, decimal or boolean
+    LABEL = "label"  # boolean or numeric if every cell is, else text
+    CLOCK = "clock"  # a time of day, as a duration since midnight
+
+
+@dataclass(frozen=True)
+class Window:
+    """The times that a caller needs, both ends included. A source may return more rows, never fewer."""
+
+    column: str
+    start: datetime | None = None
+    end: datetime | None = None
+
+
+class Source(ABC):
+    """A table that has not been read yet."""
+
+    name: str
+    """How messages refer to it. Never holds a secret."""
+
+    columns: list[str]
+
+    numeric: frozenset[str]
+    """The columns that hold numbers or booleans, as far as the schema or the first rows tell."""
+
+    index: tuple[str, ...] = ()
+    """The columns that were levels of a pandas index."""
+
+    period: str | None = None
+    """The frequency of a pandas period column, whose values are handed over as the periods' starts."""
+
+    def rows(self) -> int | None:
+        """About how many rows reading would bring into memory. None if that is not known; 0 if they are there now."""
+        return None
+
+    @abstractmethod
+    def batches(self, wanted: Mapping[str, Kind], window: Window | None = None) -> Iterator[pa.Table]:
+        """The wanted columns, in pieces of bounded size that all have one schema. At least one piece, maybe empty."""
+
+    def read(self, wanted: Mapping[str, Kind], window: Window | None = None) -> pa.Table:
+        return pa.concat_tables(self.batches(wanted, window))
