@@ -1,0 +1,3 @@
+from aheadscore.cli import main
+
+main()

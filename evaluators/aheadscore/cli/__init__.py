@@ -1,0 +1,85 @@
+"""The `aheadscore` command.
+
+A command `name` is the function `name` in the module `aheadscore.cli.name`. Only the one that runs is imported.
+"""
+
+import functools
+import os
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from aheadscore import InputError, __version__
+
+COMMANDS = {
+    "score": "Score forecasts at every distance ahead.",
+    "dag": "Copy the daily DAG into Airflow's dags folder.",
+}
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line and exit."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for name, summary in COMMANDS.items():
+        command = _guarded(getattr(import_module(f"{__name__}.{name}"), name)) if name in arguments else lambda: None
+        app.command(name, short_help=summary)(command)
+    app(arguments, prog_name="aheadscore")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"aheadscore {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """How accurate your forecasts are at every distance ahead.
+
+    \b
+    Example:
+      aheadscore score forecasts.csv --actuals history.csv
+
+    Exit 0: fine. Exit 1: a model failed, an alert fired or a gate was missed. Exit 2: bad input or usage.
+    """
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn what is not the program's fault into one message and an exit code."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+                command(**arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush fails again
+            _stop("Stopped: the program reading the output closed it.", PIPE_CLOSED)
+        except (InputError, OSError) as error:
+            _stop("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]), BAD_INPUT)
+        except KeyboardInterrupt:
+            _stop("Interrupted.", INTERRUPTED)
+
+    return run
+
+
+def _stop(message: str, code: int) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(code)

@@ -1,0 +1,112 @@
+"""What the commands that read tables share: a flag for every option, and a way to name SQL tables."""
+
+import functools
+import inspect
+import os
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+import aheadscore
+from aheadscore.errors import InputError
+from aheadscore.options import Options, parse_options
+
+Actuals = Annotated[
+    str | None, typer.Option(metavar="TABLE", help="A table of series, time and actual: history, outcomes or both.")
+]
+Connection = Annotated[
+    str | None,
+    typer.Option(
+        metavar="VARIABLE",
+        help="The environment variable that holds a database URL. A table can then be sql:NAME or 'sql:SELECT ...'.",
+    ),
+]
+
+
+def table_of(argument: str | None, connection: str | None) -> Any:
+    """The table that an argument names: a path, or with `sql:` before it a database table or query."""
+    if argument is None or not argument.startswith("sql:"):
+        return argument
+    url = os.environ.get(connection or "")
+    if not url:  # the value is not repeated: it may be the URL itself
+        raise InputError(
+            "An sql: table needs --connection with the name of an environment variable that is set to the "
+            "database's URL, such as --connection WAREHOUSE_URL."
+        )
+    text = argument.removeprefix("sql:").strip()
+    is_query = re.search(r"\bselect\s", text, re.IGNORECASE)
+    return aheadscore.sql(url, query=text) if is_query else aheadscore.sql(url, table=text)
+
+
+def _typed(text: str) -> bool | int | str:
+    """A value as a table would hold it: `1` is a number and `true` a boolean."""
+    if re.fullmatch(r"-?\d+", text):
+        return int(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _items(texts: list[str]) -> list[str]:
+    return [item.strip() for text in texts for item in text.split(",") if item.strip()]
+
+
+def _pairs(texts: list[str]) -> dict[str, str]:
+    pairs = [item.partition("=") for item in _items(texts)]
+    if not all(equals for _, equals, _ in pairs):
+        raise InputError(f"{','.join(texts)!r} is not a list of KEY=VALUE pairs.")
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def _bins(text: str) -> Any:
+    return _items([text]) if "," in text else _typed(text)
+
+
+# The options that are more than plain text: what --help shows, the flag's type, and how its value is read.
+_FORMS: dict[str, tuple[str, Any, Callable[[Any], Any]]] = {
+    "series_col": ("NAME,...", list[str], _items),
+    "metrics": ("NAME,...", list[str], _items),
+    "quantile_cols": ("0.1=NAME,...", list[str], _pairs),
+    "sample_values": ("CODE=SAMPLE,...", list[str], _pairs),
+    "bins": ("24|1,6,24|calendar", str, _bins),
+    "freq": ("FREQ", str, _typed),
+    "positive": ("LABEL", str, _typed),
+    "train_end": ("TIME", str, _typed),
+}
+
+
+def _form(option: str) -> tuple[str, Any, Callable[[Any], Any]]:
+    return _FORMS.get(option, ("NAME" if option.endswith("_col") else "VALUE", str, str))
+
+
+def _flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
+
+
+def _parameter(option: str) -> inspect.Parameter:
+    metavar, kind, _ = _form(option)
+    flag = typer.Option(_flag(option), metavar=metavar, help=Options.model_fields[option].description)
+    annotation = Annotated[kind | None, flag]  # type: ignore[valid-type]
+    return inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's `options` parameter by a flag for each option. It receives those given, as a checked dict."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        flags = {option: arguments.pop(option) for option in Options.model_fields}
+        try:
+            options = {option: _form(option)[2](text) for option, text in flags.items() if text not in (None, [])}
+            parse_options(options)
+            command(**arguments, options=options)
+        except InputError as error:
+            if named := [_flag(option) for option in flags if re.search(rf"\b{option}=", str(error))]:
+                error.add_note(f"On the command line, use {' or '.join(named)}.")
+            raise
+
+    own = [each for each in inspect.signature(command, eval_str=True).parameters.values() if each.name != "options"]
+    parameters = [*own, *map(_parameter, Options.model_fields)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

@@ -1,0 +1,84 @@
+"""The ways in which a day is written, and the zone that a set of UTC offsets belongs to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo, available_timezones
+
+ORDERS = DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day first", "month first", "year first"
+
+_MONTH = r"(?:[a-z]{3,9})"
+_CERTAIN = {
+    r"\d{4} \d\d? \d\d?": ["%Y %m %d"],
+    r"\d{4} \d\d?": ["%Y %m"],
+    r"\d\d? \d{4}": ["%m %Y"],
+    r"\d{8}": ["%Y%m%d"],
+    rf"\d\d? {_MONTH} \d+": ["%d %b %Y", "%d %B %Y", "%d %b %y", "%d %B %y"],
+    rf"{_MONTH} \d\d? \d{{4}}": ["%b %d %Y", "%B %d %Y"],
+    rf"\d{{4}} {_MONTH}( \d\d?)?": ["%Y %b %d", "%Y %B %d", "%Y %b", "%Y %B"],
+    rf"{_MONTH} \d{{4}}": ["%b %Y", "%B %Y"],
+    r"\d{4} w\d\d \d": ["%G w%V %u"],
+}
+
+# Of the zones that fit a column's offsets, any gives the same local times. These are the names that people know.
+_FAMILIAR_ZONES = (
+    *("Europe/Berlin", "Europe/London", "Europe/Athens", "Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland"),
+    *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"),
+)
+
+
+def by_format(text: str, *formats: str) -> datetime | None:
+    for format_ in formats:
+        try:
+            return datetime.strptime(text, format_)
+        except ValueError:
+            continue
+    return None
+
+
+def _words(text: str) -> str:
+    """Lower-case parts with single spaces, and no weekday. A quarter becomes its first month, a week its Monday."""
+    text = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b", "", text.lower())
+    text = re.sub(r"[-/.,\s]+", " ", text).strip().replace("sept ", "sep ")
+    text = re.sub(r"q([1-4])", lambda quarter: f" {int(quarter[1]) * 3 - 2} ", text)
+    text = re.sub(r"^(\d{4}) ?m(\d\d?)$", r"\1 \2", text)
+    return " ".join(re.sub(r"^(\d{4}) ?(w\d\d)$", r"\1 \2 1", text).split())
+
+
+@lru_cache(maxsize=1 << 16)
+def readings(text: str) -> dict[str, date]:
+    """The day that the text stands for under each order in which it can be read."""
+    if span := re.fullmatch(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d", text):  # how pandas writes a week
+        text = span[1]
+    words = _words(text)
+    if re.fullmatch(r"\d\d? \d\d? (\d\d|\d{4})", words):
+        formats = {DAY_FIRST: ["%d %m %Y", "%d %m %y"]}
+        if "." not in text:  # nobody writes the month first with dots
+            formats[MONTH_FIRST] = ["%m %d %Y", "%m %d %y"]
+        if "-" in text:
+            formats[YEAR_FIRST] = ["%y %m %d"]
+    else:
+        formats = dict.fromkeys(ORDERS, next((f for shape, f in _CERTAIN.items() if re.fullmatch(shape, words)), []))
+    return {order: day.date() for order, each in formats.items() if (day := by_format(words, *each))}
+
+
+def order_of(format_: str) -> str:
+    """The order in which a strftime format has day, month and year."""
+    first = re.search(r"%-?([dmbByY])", format_)
+    return {"d": DAY_FIRST, "y": YEAR_FIRST, "Y": YEAR_FIRST}.get(first[1] if first else "Y", MONTH_FIRST)
+
+
+def zone_of(times: Collection[tuple[datetime, timedelta]]) -> str | None:
+    """A zone in which each local time has its UTC offset: the offset itself if there is only one."""
+    if len(offsets := {offset for _, offset in times}) == 1:
+        minutes = offsets.pop() // timedelta(minutes=1)
+        return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
+    instants = [((local - offset).replace(tzinfo=UTC), offset) for local, offset in times if 1 < local.year < 9999]
+    for name in (*_FAMILIAR_ZONES, *sorted(available_timezones())):
+        zone = ZoneInfo(name)
+        if "/" in name and all(instant.astimezone(zone).utcoffset() == offset for instant, offset in instants):
+            return name
+    return None

@@ -1,0 +1,137 @@
+"""CSV and TSV files. Cells are read as text, so that nothing is guessed from the first rows."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial, reduce
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from aheadscore.errors import InputError, plural
+from aheadscore.options import Options
+from aheadscore.sources.base import Kind
+from aheadscore.sources.cells import ID_TEXT, Cells, tidy
+from aheadscore.sources.formats.base import TableFile, filled, find_header, name_columns
+from aheadscore.sources.locations import Location
+from aheadscore.sources.stored import SAMPLE_ROWS, Days
+from aheadscore.sources.text import Piece
+
+BLOCK_BYTES = 4 << 20
+SEPARATORS = "\t;|,"
+
+
+class DelimitedFile(TableFile):
+    def __init__(self, location: Location, options: Options) -> None:
+        super().__init__(location, options)
+        self._arrow_encoding = options.encoding or "utf8"
+        with self.text() as text:
+            lines = list(islice(text, SAMPLE_ROWS))
+        if any("\0" in line for line in lines):
+            raise UnicodeError
+        self._separator = max(SEPARATORS, key=partial(_fit, lines))
+        reader = csv.reader(lines, delimiter=self._separator)
+        records = [(row, reader.line_num) for row in reader]
+        header = find_header([row for row, _ in records])
+        if header is None:
+            raise self.empty()
+        names, self._header_lines = records[header]
+        rows = [row for row, _ in records[header + 1 :] if any(map(filled, row))]
+
+        closed = rows and all(len(row) > len(names) and not any(row[len(names) :]) for row in rows)
+        unclosed = rows and not any(names[len(rows[0]) :])
+        self._width = (
+            len(rows[0]) if closed or unclosed else len(names)
+        )  # a separator may end only the rows, or only the header
+        columns = name_columns(names[: self._width], rows)
+        self._fields = {name: str(position) for position, name in columns.items()}
+        whole = [row for row in rows if len(row) == self._width]
+        cells = [pa.array([row[position] for row in whole], pa.string()) for position in columns]
+        self.sample = pa.table(cells, names=list(columns.values()))
+        self.rows = self.estimate_rows(lines)
+
+    def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
+        types = {next(iter(self._fields.values())): pa.string()}  # the first column shows which rows are blank
+        types |= {self._fields[name]: ID_TEXT if kind is Kind.ID else pa.string() for name, kind in wanted.items()}
+        start = 0
+        for batch in self._batches(types):
+            cells = {field: _trimmed(column) for field, column in zip(batch.column_names, batch.columns, strict=True)}
+            table, kept = pa.table(cells), None
+            # Without a time column a row's place is its time, so a row of empty cells has to keep its place.
+            if Kind.TIME in wanted.values() and (blank := _blank(table)) is not None:
+                kept = pc.indices_nonzero(pc.invert(blank))
+                table = table.take(kept)
+            table = table.select([self._fields[name] for name in wanted]).rename_columns(list(wanted))
+            yield Piece(table, partial(self._place, start, kept), semicolons=self._separator == ";")
+            start += len(batch)
+
+    def _batches(self, types: dict[str, pa.DataType]) -> Iterator[pa.RecordBatch]:
+        if next(self._records(), None) is None:
+            return
+        fields = [str(position) for position in range(self._width)]
+        try:
+            with self.location.stream() as stream:
+                yield from pa.csv.open_csv(
+                    stream,
+                    pa.csv.ReadOptions(
+                        column_names=fields,
+                        skip_rows=self._header_lines,
+                        encoding=self._arrow_encoding,
+                        block_size=BLOCK_BYTES,
+                    ),
+                    pa.csv.ParseOptions(
+                        delimiter=self._separator, newlines_in_values=True, invalid_row_handler=self._skip_blank
+                    ),
+                    pa.csv.ConvertOptions(
+                        column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
+                    ),
+                )
+        except pa.ArrowInvalid:
+            for line, row in self._records():
+                if len(row) != self._width:
+                    raise InputError(
+                        f"Line {line} of {self.name} has {plural(len(row), 'cell')} where the header has "
+                        f"{self._width}: {self._separator.join(row)[:80]!r}. Complete or remove the line, or put "
+                        f"quotes around a value that holds {self._separator!r}. The file may also have been cut short."
+                    ) from None
+            raise
+
+    def _skip_blank(self, row: pa.csv.InvalidRow) -> str:
+        return "error" if row.text.replace(self._separator, "").strip() else "skip"
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        """The rows that Arrow sees, with their line numbers, which Arrow does not give."""
+        with self.text() as text:
+            reader = csv.reader(islice(text, self._header_lines, None), delimiter=self._separator)
+            for row in reader:
+                if len(row) == self._width or any(map(filled, row)):
+                    yield self._header_lines + reader.line_num, row
+
+    def _place(self, start: int, kept: pa.Array | None, index: int) -> str:
+        record = start + (index if kept is None else kept[index].as_py())
+        return f"line {next(islice(self._records(), record, None))[0]} of {self.name}"
+
+
+def _fit(lines: Sequence[str], separator: str) -> tuple[bool, int, int, int]:
+    """How well a separator splits the lines: into named columns, from the top, into rows as wide as the header."""
+    rows = [row for row in csv.reader(lines, delimiter=separator) if any(map(filled, row))]
+    header, *body = rows[find_header(rows) or 0 :] or [[]]
+    named = len(header) > 1 and any(cell.strip()[:1].isalpha() for cell in header)
+    return named, -(find_header(rows) or 0), sum(len(row) == len(header) for row in body), len(header)
+
+
+def _trimmed(cells: pa.Array) -> Cells:
+    """Ids without the spaces that follow a separator. Other text is trimmed when it is parsed."""
+    if cells.type != ID_TEXT or (ids := tidy(cells.dictionary, [""])).equals(cells.dictionary):
+        return cells
+    return ids.take(cells.indices).dictionary_encode()
+
+
+def _blank(table: pa.Table) -> Cells | None:
+    """The rows that hold separators only, if there may be any."""
+    if not all(column.null_count for column in table.columns):
+        return None
+    return reduce(pc.and_, map(pc.is_null, table.columns))
