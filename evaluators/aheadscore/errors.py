@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -11,6 +11,10 @@ EXAMPLES = 3
 
 class InputError(ValueError):
     """The tables or options cannot be scored. The message gives the cause and the fix."""
+
+
+class NoForecasts(InputError):
+    """The table of forecasts has no rows."""
 
 
 class MissingForecastWarning(UserWarning):
@@ -22,15 +26,15 @@ class Check(IntEnum):
 
     CELLS = 1
     EMPTY_SERIES = 2
-    EMPTY_TIME = 3
-    SAMPLES = 4
-    WHOLE_STEPS = 5
+    SAMPLES = 3
+    EMPTY_TIME = 4
+    INFINITE = 5
     CLOCK_CHANGE = 6
     GRID = 7
     STEP_AGREES = 8
     STEP_POSITIVE = 9
     HORIZON = 10
-    INFINITE = 11
+    SPAN = 11
     FORECASTS_DIFFER = 12
     OWN_ACTUALS_DIFFER = 13
     ACTUALS_DIFFER = 14
@@ -40,14 +44,16 @@ class BadRows(InputError):
     """Rows that fail a check. Faults found in separate parts of a table merge into the message of the whole.
 
     `cause` follows the count, with singular and plural forms in brackets: "[has|have] no time".
+    `examples` are texts, shown in their own order or, given a mapping, in the order of its keys.
     """
 
-    def __init__(self, check: Check, cause: str, count: int, examples: Iterable[str], fix: str) -> None:
+    def __init__(self, check: Check, cause: str, count: int, examples: Iterable[Any], fix: str) -> None:
         self.check, self.cause, self.count, self.fix = check, cause, int(count), fix
-        self.examples = sorted(set(examples))[:EXAMPLES]
+        keyed = examples if isinstance(examples, Mapping) else {text: text for text in examples}
+        self.examples = dict(sorted(keyed.items())[:EXAMPLES])
         verbs, _, rest = cause.removeprefix("[").partition("]") if cause.startswith("[") else ("", "", cause)
         verb = verbs.split("|")[0 if count == 1 else -1]
-        shown = f", for example {', '.join(self.examples)}" if self.examples else ""
+        shown = f", for example {', '.join(self.examples.values())}" if self.examples else ""
         super().__init__(f"{plural(self.count, 'row')} {verb}{rest}{shown}. {fix}")
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -61,7 +67,7 @@ def first_fault(faults: Sequence[InputError]) -> InputError:
         return next(fault for fault in faults if not isinstance(fault, BadRows))
     first = min(rows, key=lambda fault: (fault.check, fault.cause))
     same = [fault for fault in rows if (fault.check, fault.cause) == (first.check, first.cause)]
-    examples = [example for fault in same for example in fault.examples]
+    examples = {key: text for fault in same for key, text in fault.examples.items()}
     return type(first)(first.check, first.cause, sum(fault.count for fault in same), examples, first.fix)
 
 

@@ -14,6 +14,7 @@ from aheadscore.errors import InputError
 
 MAX_HORIZON = 1_000_000
 MAX_QUANTILES = 1_000
+MAX_SPAN = 10**12
 
 
 def _option(description: str, default: Any = None, **limits: Any) -> Any:
@@ -42,7 +43,7 @@ class Options(BaseModel):
     task: Literal["forecasting", "classification"] = _option("forecasting or classification.", "forecasting")
     freq: int | str | None = _option("The spacing of samples, such as 30min, h, D, B, W, MS, QE, Y, or an integer.")
     timezone: str | None = _option("The zone of calendar days and of times written without one.")
-    season: int | None = _option("Samples in a season, for MASE and the seasonal naive.", ge=1)
+    season: int | None = _option("Samples in a season, for MASE and the seasonal naive.", ge=1, le=10**9)
     scale: Literal["history", "window"] | None = _option("Which actuals scale MASE: history or window.")
     bins: int | tuple[int, ...] | Literal["calendar"] | None = _option("A bin width, upper edges, or calendar.")
     steps: Literal["one-ahead", "from-start"] | None = _option(

@@ -44,8 +44,11 @@ class Source(ABC):
     index: tuple[str, ...] = ()
     """The columns that were levels of a pandas index."""
 
-    period: str | None = None
-    """The frequency of a pandas period column, whose values are handed over as the periods' starts."""
+    dated_index: bool = False
+    """Whether the last of them holds dates or periods."""
+
+    periods: Mapping[str, str] = {}
+    """The frequency of each pandas period column, whose values are handed over as the periods' starts."""
 
     def rows(self) -> int | None:
         """About how many rows reading would bring into memory. None if that is not known; 0 if they are there now."""
@@ -57,3 +60,8 @@ class Source(ABC):
 
     def read(self, wanted: Mapping[str, Kind], window: Window | None = None) -> pa.Table:
         return pa.concat_tables(self.batches(wanted, window))
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
+    return any(test(kind) for test in tests)

@@ -1,0 +1,112 @@
+"""Work on long arrays in cache-sized blocks, on a few threads. NumPy and Arrow release the GIL inside each call."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+T = TypeVar("T")
+U = TypeVar("U")
+
+BLOCK = 1 << 16
+THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
+def spread(items: Sequence[T], work: Callable[[Sequence[T]], U]) -> list[U]:
+    """Give each thread one stretch of the items. The split is fixed, so sums come out the same on every run."""
+
+    def quietly(share: Sequence[T]) -> U:
+        with np.errstate(all="ignore"):  # NaN is how a row is left out
+            return work(share)
+
+    threads = min(THREADS, len(items))
+    if threads <= 1:
+        return [quietly(items)]
+    shares = [items[len(items) * i // threads : len(items) * (i + 1) // threads] for i in range(threads)]
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = pool.map(quietly, shares[1:])
+        return [quietly(shares[0]), *others]
+
+
+def in_parallel(items: Sequence[T], work: Callable[[T], U]) -> list[U]:
+    return [result for share in spread(items, lambda some: [work(item) for item in some]) for result in share]
+
+
+def blocks(rows: int, size: int | None = None) -> list[slice]:
+    size = size or BLOCK
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def each_block(rows: int, work: Callable[[slice], U]) -> list[U]:
+    return in_parallel(blocks(rows), work)
+
+
+def fill(rows: int, dtype: DTypeLike, values: Callable[[slice], Any]) -> Array:
+    """An array made block by block."""
+    out = np.empty(rows, dtype)
+    each_block(rows, lambda block: out.__setitem__(block, values(block)))
+    return out
+
+
+def find(rows: int, test: Callable[[slice], Array]) -> Array:
+    """The positions of the rows that pass a test."""
+    found = each_block(rows, lambda block: np.flatnonzero(test(block)) + block.start)
+    return np.concatenate(found) if found else np.empty(0, np.int64)
+
+
+class Groups:
+    """The group keys of one block. Rows that come in runs of one key are reduced a run at a time."""
+
+    def __init__(self, keys: Array) -> None:
+        self.size = len(keys)
+        changes = keys[1:] != keys[:-1]
+        self.starts = None
+        if 8 * np.count_nonzero(changes) < self.size - 1:
+            self.starts = np.concatenate(([0], np.flatnonzero(changes) + 1))
+            keys = keys[self.starts]
+        self.keys = keys.astype(np.intp, copy=False)
+
+    @cached_property
+    def _lengths(self) -> Array:
+        assert self.starts is not None
+        return np.diff(self.starts, append=self.size)
+
+    def add(self, totals: Array, values: Array | None = None) -> None:
+        """Add each row's value, or 1, to its group's total."""
+        if self.starts is not None:
+            values = self._lengths if values is None else np.add.reduceat(values, self.starts, dtype=np.float64)
+        if 4 * len(totals) <= len(self.keys):
+            totals += np.bincount(self.keys, values, len(totals))
+        else:
+            np.add.at(totals, self.keys, 1.0 if values is None else values.astype(np.float64, copy=False))
+
+    def fold(self, operation: np.ufunc, into: Array, values: Array) -> None:
+        operation.at(into, self.keys, values if self.starts is None else operation.reduceat(values, self.starts))
+
+    def look_up(self, table: Array) -> Array:
+        """Each row's entry of a table with one entry a group."""
+        found = table.take(self.keys)
+        return found if self.starts is None else found.repeat(self._lengths)
+
+
+def extremes(keys: Array, values: Array, groups: int) -> tuple[Array, Array]:
+    """The least and greatest integer of each group. A group with no rows has its least above its greatest."""
+
+    def work(share: Sequence[slice]) -> tuple[Array, Array]:
+        limits = np.iinfo(values.dtype)
+        least, greatest = np.full(groups, limits.max, values.dtype), np.full(groups, limits.min, values.dtype)
+        for block in share:
+            grouped = Groups(keys[block])
+            grouped.fold(np.minimum, least, values[block])
+            grouped.fold(np.maximum, greatest, values[block])
+        return least, greatest
+
+    least, greatest = zip(*spread(blocks(len(keys)), work), strict=True)
+    return np.minimum.reduce(least), np.maximum.reduce(greatest)

@@ -1,0 +1,90 @@
+"""A job: tables opened, their engine chosen and their plan made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, TypeVar
+
+from aheadscore.engines.parts import InMemory, Input, Parts
+from aheadscore.errors import BadRows, Check
+from aheadscore.options import Options
+from aheadscore.scoring import Plan, make_plan, survey_part
+from aheadscore.sources import open_source
+from aheadscore.sources.base import Kind, Source, Window
+from aheadscore.tables.decode import Reading
+from aheadscore.tables.frequency import UnknownFrequency
+from aheadscore.tables.part import Part
+from aheadscore.tables.roles import Roles, find_actual_roles, find_roles
+
+T = TypeVar("T")
+Span = tuple[datetime | None, datetime | None]
+
+
+class Job:
+    """The plan comes from a glance at each part. If that leaves doubt, or proves wrong, it is made from every row."""
+
+    def __init__(self, parts: Parts, reading: Reading, awaiting_actuals: bool) -> None:
+        self._parts, self._reading, self._awaiting_actuals = parts, reading, awaiting_actuals
+        try:
+            self._make_plan(thorough=False)
+        except UnknownFrequency:
+            if not self._partial:
+                raise
+            self._make_plan(thorough=True)
+
+    def _make_plan(self, thorough: bool) -> None:
+        reading = self._reading
+        surveys = self._parts.map(lambda part: survey_part(part, reading, thorough))
+        self._partial = any(survey.partial for survey in surveys)
+        self.plan: Plan = make_plan(surveys, reading, self._awaiting_actuals)
+
+    def map(self, work: Callable[[Part, Plan], T]) -> list[T]:
+        """The work's result for each part. Read `plan` afterwards: it may have been made anew."""
+        plan = self.plan
+        try:
+            return self._parts.map(lambda part: work(part, plan))
+        except BadRows as fault:
+            if fault.check != Check.GRID or not self._partial:
+                raise
+        self._make_plan(thorough=True)
+        return self.map(work)
+
+
+@contextmanager
+def open_job(
+    forecasts: Sequence[Any],
+    actuals: Any,
+    options: Options,
+    *,
+    forecast_cols: Sequence[str | None] | None = None,
+    extra: Sequence[str] = (),
+    window: Span | None = None,
+    actuals_window: Span | None = None,
+    awaiting_actuals: bool = False,
+) -> Iterator[Job]:
+    """Open tables of forecasts, each with its own forecast column if given, and a table of actuals or None.
+
+    `extra` columns are carried along where a table has them. The windows narrow what is read, loosely.
+    With `awaiting_actuals`, a table of actuals that is empty or of other series is no error.
+    """
+    opened = {id(table): open_source(table, options) for table in {id(table): table for table in forecasts}.values()}
+    inputs, roles = [], []
+    for table, column in zip(forecasts, forecast_cols or [None] * len(forecasts), strict=True):
+        source = opened[id(table)]
+        own = options if column is None else options.model_copy(update={"forecast_col": column})
+        roles.append(find_roles(source, own, actuals is not None, extra))
+        inputs.append(_input(source, roles[-1], options, window, extra))
+    actual_roles = None
+    if actuals is not None:
+        source = open_source(actuals, options, "actuals")
+        actual_roles = find_actual_roles(source, options, roles[0])
+        inputs.append(_input(source, actual_roles, options, actuals_window, ()))
+    reading = Reading(options, tuple(roles), actual_roles, tuple(extra))
+    yield Job(InMemory(inputs, reading), reading, awaiting_actuals)
+
+
+def _input(source: Source, roles: Roles, options: Options, span: Span | None, extra: Sequence[str]) -> Input:
+    wanted = {name: Kind.ID for name in extra if name in source.columns} | roles.wanted(source, options)
+    return Input(source, wanted, Window(roles.time, *span) if span and roles.time else None, roles.series)

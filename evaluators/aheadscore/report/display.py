@@ -1,0 +1,66 @@
+"""A report as a compact table, for a terminal or a notebook."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import TYPE_CHECKING
+
+from aheadscore.report.notes import SAMPLE_WORDS
+
+if TYPE_CHECKING:
+    from aheadscore.report.report import Report
+
+MOST_BINS = 8
+MOST_METRICS = 7
+FIRST_SHOWN = ("mae", "mape", "rmse", "mase", "skill", "bias", "accuracy", "AUC", "precision", "recall", "brier")
+
+
+def number(value: float | None) -> str:
+    """About four significant digits."""
+    if value is None or value != value:
+        return "–"
+    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def headline_metrics(report: Report) -> list[str]:
+    """The few metrics that fit in a line: the caller's own, then the best known."""
+    single = [metric for metric in report.metrics if metric.direction is not None or not metric.needs]
+    ranked = sorted(single, key=lambda m: (m.needs is not None, m.name not in FIRST_SHOWN, m.direction != "target"))
+    return [metric.name for metric in single if metric in ranked[:MOST_METRICS]]
+
+
+def _table(report: Report) -> tuple[str, list[list[str]]]:
+    settings, metrics = report.settings, headline_metrics(report)
+    shown = ("freq", "season", "scale") if settings["task"] == "forecasting" else ("freq", "positive", "threshold")
+    title = ", ".join([settings["task"], *(f"{name} {settings[name]}" for name in shown if settings[name] is not None)])
+    lines = [["", "rows", *metrics]]
+    for sample, words in SAMPLE_WORDS.items():
+        for section in ("all", "bin"):
+            side = report.side(section, sample)
+            entries = [i for i, rows in enumerate(side.sums["rows"]) if rows]
+            for i in entries[:MOST_BINS]:
+                values = (number(next(iter(side.values[name].values()))[i]) for name in metrics)
+                lines.append(
+                    [words if section == "all" else f"  {side.names[i]}", f"{side.sums['rows'][i]:,.0f}", *values]
+                )
+            if len(entries) > MOST_BINS:
+                lines.append([f"  {len(entries) - MOST_BINS:,} more", *[""] * (len(metrics) + 1)])
+    return title, lines
+
+
+def as_text(report: Report) -> str:
+    title, lines = _table(report)
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    rows = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in lines]
+    return "\n".join([title, *rows, *(f"Note: {note}" for note in report.notes)])
+
+
+def as_html(report: Report) -> str:
+    title, (header, *lines) = _table(report)
+    head = "".join(f"<th>{escape(name)}</th>" for name in header)
+    body = "".join(
+        f'<tr><th style="text-align:left;white-space:pre">{escape(name)}</th>{"".join(f"<td>{c}</td>" for c in cells)}</tr>'
+        for name, *cells in lines
+    )
+    notes = "".join(f"<li>{escape(note)}</li>" for note in report.notes)
+    return f"<table><caption>{escape(title)}</caption><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><ul>{notes}</ul>"

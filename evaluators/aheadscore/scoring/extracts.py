@@ -1,0 +1,68 @@
+"""What the report page draws beyond the sums by step: error over time and over the week, and a few series."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from aheadscore.blocks import Array, fill, find
+from aheadscore.scoring.panel import Panel
+from aheadscore.scoring.tally import EXTRACT_TIMES, coarsen, sum_by, worst_series
+from aheadscore.tables.times import DAY, HOUR
+
+
+def over_time(
+    panel: Panel, sample: Array, ticks: Array, sums: dict[str, Array]
+) -> tuple[pd.DataFrame, int, pd.DataFrame]:
+    """From sums by tick: those by period, the periods' width, and those by hour of the week."""
+    grid = panel.plan.grid
+    wall = fill(len(ticks), np.int64, lambda block: panel.axis.wall(ticks[block]))
+    periods, width = coarsen(
+        pd.DataFrame({"sample": sample, "time": wall} | sums, copy=False), 1, grid.unit != "integer"
+    )
+    hourly, daily = grid.unit == "elapsed", grid.unit in ("day", "business") and grid.count == 1
+    some = slice(None if hourly or daily else 0)
+    keys = (wall[some] + 3 * DAY) // HOUR % 168 + 168 * sample[some].astype(np.int64)  # 1970 began on a Thursday
+    totals = {name: np.bincount(keys, values[some], 336) for name, values in sums.items()}
+    used = np.flatnonzero(totals["rows"])
+    hours = used % 24 if hourly else np.full(len(used), -1)
+    keyed = {"sample": (used // 168).astype(np.int8), "weekday": used % 168 // 24, "hour": hours}
+    return periods, width, sum_by(keyed, {name: values[used] for name, values in totals.items()})
+
+
+def extract(panel: Panel, series: pd.DataFrame, codes: Array, loss: str) -> pd.DataFrame:
+    """For the last times of the worst series, the forecast made from the nearest origin."""
+    aligned, table = panel.tables[0], panel.tables[0].table
+    worst = worst_series(series, loss)
+    sample = int(series["sample"].iloc[worst[0]]) if len(worst) else 0
+    wanted = np.zeros(panel.part.series_count, bool)
+    wanted[codes[worst]] = True
+
+    def is_wanted(block: slice) -> Array:
+        rows = panel.rows(block)
+        if not wanted.take(rows.series.keys).any():
+            return np.empty(0, bool)
+        chosen = rows.series.look_up(wanted)
+        return chosen if rows.in_sample is None else chosen & (rows.in_sample == sample)
+
+    found = find(len(table), is_wanted)
+    picked = [found[:0]]
+    for code in codes[worst]:
+        own = found if len(worst) == 1 else found[table.series[found] == code]
+        rows = panel.rows(own)
+        own = own[~(np.isnan(rows.actual) | rows.no_forecast)]
+        own = own[aligned.slot[own] > aligned.slot[own].max() - EXTRACT_TIMES]
+        own = own[np.lexsort((aligned.steps.step[own], aligned.slot[own]))]
+        picked.append(own[np.diff(aligned.slot[own], prepend=-1) > 0])
+    rows = panel.rows(which := np.concatenate(picked))
+    bounds = list(rows.quantiles.values()) if len(table.quantiles) > 1 else [np.full(len(which), np.nan)]
+    ids = {name: panel.part.ids[name].take(table.series[which]).to_pandas() for name in panel.part.ids.column_names}
+    values = {
+        "time": table.time[which].wall(panel.plan.zone),
+        "step": rows.step,
+        "actual": rows.actual,
+        "forecast": rows.forecast,
+        "lower": bounds[0],
+        "upper": bounds[-1],
+    }
+    return pd.DataFrame({"sample": np.full(len(which), sample, np.int8)} | ids | values, copy=False)

@@ -1,0 +1,174 @@
+"""The plan: every choice that must be the same for all parts of a call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from aheadscore.errors import InputError, NoForecasts, listing
+from aheadscore.metrics import Metric, choose_metrics
+from aheadscore.options import Options
+from aheadscore.scoring.bins import Bins
+from aheadscore.scoring.survey import Survey, TableFacts, merge_spacing
+from aheadscore.tables.decode import Reading
+from aheadscore.tables.frequency import UnknownFrequency, settle_grid
+from aheadscore.tables.grid import Grid
+from aheadscore.tables.labels import check_classes, label_text
+from aheadscore.tables.roles import Roles
+
+ScoreKind = Literal["labels", "probabilities", "scores"]
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    """How one table of forecasts is taken."""
+
+    roles: Roles
+    steps: str | None
+    fitted: bool
+    """Every row is in-sample, although no column says so."""
+    scores: ScoreKind | None
+    """What a classifier's forecasts are."""
+    positive_number: float | None
+    """The forecast that names the positive class, if the forecasts are labels."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: Options
+    tables: tuple[TablePlan, ...]
+    actuals: Roles | None
+    grid: Grid
+    zone: str | None
+    shared_phase: bool
+    """All times and origins must lie on one grid, as an inferred integer stride claims."""
+    season: int
+    scale: Literal["history", "window"]
+    bins: Bins
+    metrics: tuple[Metric, ...]
+    threshold: float
+
+    @property
+    def task(self) -> str:
+        return self.options.task
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every option as resolved, fit for JSON."""
+        options, table, classes = self.options, self.tables[0], self.task == "classification"
+        positive = options.positive.item() if isinstance(options.positive, np.generic) else options.positive
+        positive = positive if isinstance(positive, int | float) else 1 if positive is None else str(positive)
+        train_end = options.train_end
+        return {
+            "task": self.task,
+            "columns": table.roles.describe(),
+            "actuals_columns": self.actuals
+            and {"series": list(self.actuals.series), "time": self.actuals.time, "actual": self.actuals.actual},
+            "freq": self.grid.freq,
+            "timezone": self.zone,
+            "season": self.season,
+            "scale": self.scale,
+            "bins": list(self.bins) if isinstance(self.bins, tuple) else self.bins,
+            "steps": table.steps,
+            "train_end": train_end if train_end is None or isinstance(train_end, int) else str(train_end),
+            "positive": positive if classes else None,
+            "threshold": self.threshold if classes else None,
+            "scores": table.scores,
+            "metrics": [metric.name for metric in self.metrics],
+            **options.model_dump(include={"level", "sample_values", "date_format", "decimal", "encoding"}),
+        }
+
+
+def make_plan(surveys: Sequence[Survey], reading: Reading, awaiting_actuals: bool = False) -> Plan:
+    """Decide from the surveys of all parts. With `awaiting_actuals`, actuals that match nothing are no error."""
+    options = reading.options
+    facts = list(zip(*(survey.tables for survey in surveys), strict=True))
+    if not facts or not all(any(fact.rows for fact in table) for table in facts):
+        raise NoForecasts("The table of forecasts has no rows. Check the path, or the filter that made it.")
+    if reading.actuals is not None and not awaiting_actuals:
+        _check_actuals(surveys, reading)
+    labels = frozenset[str]().union(*(survey.labels for survey in surveys))
+    if options.task == "classification":
+        check_classes(labels, options.positive)
+    tables = tuple(
+        _plan_table(roles, table, labels, options) for roles, table in zip(reading.forecasts, facts, strict=True)
+    )
+
+    zone = next((survey.zone for survey in surveys if survey.zone), None)
+    first = reading.forecasts[0]
+    freq = next((freq for freq in (options.freq, first.period) if freq is not None), None)
+    spacing = merge_spacing([survey.spacing for survey in surveys if len(survey.spacing.times)] or [surveys[0].spacing])
+    grid = settle_grid(spacing, freq, zone, partial=any(survey.partial for survey in surveys))
+    if grid.unit == "integer" and options.bins == "calendar":
+        raise InputError("bins='calendar' counts dates, and these times are not dates. Give a width, such as bins=24.")
+    if grid.unit == "unknown" and (
+        options.bins == "calendar" or any(r.origin and not r.step for r in reading.forecasts)
+    ):
+        raise UnknownFrequency("No series has two different times, so the frequency is not known. Name it: freq='h'.")
+
+    width, season = grid.defaults
+    has_history = reading.actuals is not None or any(table.fitted for table in tables)
+    has_history = has_history or any(fact.in_sample for table in facts for fact in table)
+    return Plan(
+        options,
+        tables,
+        reading.actuals,
+        grid,
+        zone,
+        shared_phase=grid.unit == "integer" and freq is None,
+        season=options.season or season,
+        scale=options.scale or ("history" if has_history else "window"),
+        bins=options.bins or width,
+        metrics=choose_metrics(options.metrics, options.task, first.forecast is not None, list(first.quantiles)),
+        threshold=0.5 if options.threshold is None else options.threshold,
+    )
+
+
+def _check_actuals(surveys: Sequence[Survey], reading: Reading) -> None:
+    if not any(survey.actuals_given for survey in surveys):
+        raise InputError("The table of actuals has no rows. Check the path, or the filter that made it.")
+    if not any(survey.actuals_matched for survey in surveys):
+        raise InputError(
+            f"The forecasts and the actuals share no series in {listing(reading.forecasts[0].series)}. "
+            "Spell the ids the same way in both tables, with the same case and leading zeros."
+        )
+
+
+def _plan_table(roles: Roles, facts: Sequence[TableFacts], labels: frozenset[str], options: Options) -> TablePlan:
+    codes = frozenset[str]().union(*(fact.sample_codes for fact in facts))
+    if len(codes) > 1:
+        raise InputError(
+            f"The column {roles.sample!r} holds the codes {listing(sorted(codes))}, which do not say which rows are "
+            f"in-sample. Pass train_end=..., or sample_values={{{min(codes)!r}: 'inSample', {max(codes)!r}: 'outOfSample'}}."
+        )
+    implied = None if roles.origin or roles.step else next(filter(None, (lay.steps for lay in roles.layouts)), None)
+    fitted = any(fact.before_origin for fact in facts) and not any(fact.after_origin for fact in facts)
+    scores, positive = (
+        _kind_of_scores(roles, facts, labels, options) if options.task == "classification" else (None, None)
+    )
+    return TablePlan(roles, options.steps or implied, fitted, scores, positive)
+
+
+def _kind_of_scores(
+    roles: Roles, facts: Sequence[TableFacts], labels: frozenset[str], options: Options
+) -> tuple[ScoreKind, float | None]:
+    values = frozenset[str]().union(*(fact.forecast_values for fact in facts))
+    positive = "1" if options.positive is None else label_text(options.positive)
+    classes = values | labels | {positive}
+    if any(fact.labelled for fact in facts):
+        return "labels", 1.0
+    if len(classes) <= 2 and all(label.lstrip("-").isdigit() for label in classes):
+        return "labels", float(positive)
+    if values <= {"0", "1"}:
+        return "labels", 1.0
+    if all(fact.probabilities for fact in facts):
+        return "probabilities", None
+    if options.threshold is None:
+        raise InputError(
+            f"The scores in {roles.forecast!r} are not all between 0 and 1, so they are not probabilities. "
+            "Say from which score a forecast is positive: threshold=0."
+        )
+    return "scores", None

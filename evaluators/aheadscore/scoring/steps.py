@@ -1,0 +1,195 @@
+"""From times to ticks, which number the points of the grid, and from origins to steps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from aheadscore.blocks import Array, each_block, extremes, fill, find
+from aheadscore.errors import Check
+from aheadscore.options import MAX_HORIZON
+from aheadscore.scoring.plan import Plan, TablePlan
+from aheadscore.tables.part import NO_STEP, Forecasts, Observations, Part
+from aheadscore.tables.times import DAY, NULL, Times
+
+ORIGIN_MEANING = (
+    "An origin is the last moment whose actual was known, so the first forecast is for the sample after it: step 1. "
+    "Move the origins back if they are the first time forecast, or mark fitted rows with sample_col or train_end."
+)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The grid, with each series' phase on it where they differ: weekly series may end on different weekdays."""
+
+    plan: Plan
+    phases: Array | None = None
+
+    def offsets(self, times: Times, series: Array) -> Array:
+        positions = self.plan.grid.positions(times)
+        phase = self.plan.grid.phase if self.phases is None else self.phases.take(series)
+        return positions if self.phases is None and not phase else positions - phase
+
+    def wall(self, ticks: Array, series: Array | None = None) -> Array:
+        """The local times of ticks."""
+        grid = self.plan.grid
+        phase = grid.phase if self.phases is None or series is None else self.phases.take(series)
+        return grid.moments(ticks * grid.width + phase).wall(self.plan.zone)
+
+
+def tick_tables(part: Part, plan: Plan) -> tuple[Axis, list[Array]]:
+    """The ticks of each table's times."""
+    _check_clock_changes(part, plan)
+    axis = Axis(plan)
+    ticked = [_ticks(table, axis) for table in part.tables]
+    if any(len(off) for _, off in ticked) and not plan.shared_phase:
+        axis = Axis(plan, _usual_phases(part, plan))
+        ticked = [_ticks(table, axis) for table in part.tables]
+    for table, (_, off) in zip(part.tables, ticked, strict=True):
+        if len(off):
+            whose = "forecasts" if isinstance(table, Forecasts) else "actuals"
+            fix = "Correct those times, or name a frequency that they all lie on with freq=..."
+            if table.time.kind == "zoned" and plan.grid.unit != "elapsed":
+                fix += " If they are local midnights, name their zone with timezone=..."
+            cause = f"[of the {whose} has|of the {whose} have] a time off the grid of freq={plan.grid.freq!r}"
+            raise part.refuse(Check.GRID, table, off, cause, fix, by_origin=plan.shared_phase)
+    return axis, [ticks for ticks, _ in ticked]
+
+
+def _check_clock_changes(part: Part, plan: Plan) -> None:
+    zone = plan.grid.zone
+    if zone is None or plan.grid.unit not in ("elapsed", "unknown"):
+        return
+    for table in part.tables:
+        for times in (table.time, getattr(table, "origin", None)):
+            if times is not None and times.kind == "naive" and len(rows := _without_instant(times, zone)):
+                cause = f"[has|have] a time that a clock change in {zone} skips or repeats"
+                fix = "Write the times with their UTC offsets, or leave out timezone if the data ignores clock changes."
+                raise part.refuse(Check.CLOCK_CHANGE, table, rows, cause, fix)
+
+
+def _without_instant(times: Times, zone: str) -> Array:
+    return find(len(times), lambda block: (times[block].instants(zone) == NULL) & (times.values[block] != NULL))
+
+
+def _ticks(table: Observations, axis: Axis) -> tuple[Array, Array]:
+    """Ticks, and the rows that are off the grid."""
+    width, ticks = axis.plan.grid.width, np.empty(len(table), np.int64)
+    origin = getattr(table, "origin", None) if axis.plan.shared_phase and width > 1 else None
+
+    def is_off(block: slice) -> Array:
+        offsets = axis.offsets(table.time[block], table.series[block])
+        off = np.floor_divide(offsets, width, out=ticks[block]) * width != offsets
+        if origin is not None:
+            off |= (axis.offsets(origin[block], table.series[block]) % width != 0) & (origin.values[block] != NULL)
+        return off
+
+    return ticks, find(len(table), is_off)
+
+
+def _usual_phases(part: Part, plan: Plan) -> Array:
+    """The phase that most of each series' rows have."""
+
+    def phase_of(table: Observations) -> Array:
+        return fill(len(table), np.int64, lambda block: plan.grid.positions(table.time[block]) % plan.grid.width)
+
+    series = np.concatenate([table.series for table in part.tables])
+    found = np.concatenate([phase_of(table) for table in part.tables])
+    phases, greatest = extremes(series, found, part.series_count)
+    if (mixed := phases < greatest).any():
+        rows = mixed[series]
+        counts = pd.DataFrame({"series": series[rows], "phase": found[rows]}).groupby(["series", "phase"]).size()
+        usual = counts.sort_values(ascending=False, kind="stable").reset_index().drop_duplicates("series")
+        phases[usual["series"].to_numpy()] = usual["phase"].to_numpy()
+    return phases
+
+
+@dataclass(frozen=True)
+class Steps:
+    step: Array
+    """Samples ahead; 0 where that is not known."""
+    lag: Array
+    """Ticks since the last known actual. It is the step, unless that is unknown or was given."""
+    day: Array | None
+    """Local dates since the origin, for calendar bins."""
+    horizon: int
+
+
+def count_steps(part: Part, table: Forecasts, ticks: Array, axis: Axis, how: TablePlan) -> Steps:
+    counted = _since_origin(table, ticks, axis) if table.origin and axis.plan.grid.unit != "unknown" else None
+    step = lag = _choose_steps(part, table, counted, axis.plan)
+    if axis.plan.options.step_col and counted is not None:
+        lag = np.where(counted >= 1, counted, step)
+    lowest, horizon = _range(step)
+    if lowest < 1:
+        unknown = step == NO_STEP
+        if len(rows := np.flatnonzero((step < 1) & ~unknown)):
+            cause = "[is out-of-sample with|are out-of-sample with] a step below 1"
+            raise part.refuse(Check.STEP_POSITIVE, table, rows, cause, ORIGIN_MEANING)
+        since: Array | int = 1
+        if how.steps != "one-ahead":
+            first, _ = extremes(table.series[unknown], ticks[unknown], part.series_count)
+            since = ticks - first[table.series] + 1
+        step, lag = np.where(unknown, since if how.steps else 0, step), np.where(unknown, since, lag)
+        _, horizon = _range(step)
+    if horizon > MAX_HORIZON:
+        cause, fix = (
+            f"[is|are] past the limit of {MAX_HORIZON:,} steps ahead",
+            "Look for a mistyped year, or check freq.",
+        )
+        raise part.refuse(Check.HORIZON, table, np.flatnonzero(step > MAX_HORIZON), cause, fix)
+    days = _days_ahead(table, ticks, lag, axis) if axis.plan.bins == "calendar" else None
+    return Steps(step, lag, days, horizon)
+
+
+def _range(steps: Array) -> tuple[int, int]:
+    return int(steps.min(initial=1)), int(steps.max(initial=0))
+
+
+def _since_origin(table: Forecasts, ticks: Array, axis: Axis) -> Array:
+    origin = table.origin
+    assert origin is not None
+
+    def count(block: slice) -> Array:
+        steps = ticks[block] - axis.offsets(origin[block], table.series[block]) // axis.plan.grid.width
+        if origin.values[block].min() == NULL:
+            return np.where(origin.values[block] == NULL, NO_STEP, steps.clip(-MAX_HORIZON, MAX_HORIZON + 1))
+        return steps if steps.view(np.uint64).max() <= MAX_HORIZON else steps.clip(-MAX_HORIZON, MAX_HORIZON + 1)
+
+    return fill(len(table), np.int32, count)
+
+
+def _choose_steps(part: Part, table: Forecasts, counted: Array | None, plan: Plan) -> Array:
+    given, in_sample = table.step, table.in_sample
+    if given is None or counted is None:
+        step = next((steps for steps in (given, counted) if steps is not None), None)
+        step = np.full(len(table), NO_STEP, np.int32) if step is None else step
+    elif all(each_block(len(table), lambda block: np.array_equal(given[block], counted[block]))):
+        step = counted
+    elif plan.options.step_col:
+        step = np.where(given == NO_STEP, counted, given)
+    else:
+        differ = (given != counted) & (given != NO_STEP) & (counted != NO_STEP)
+        if len(rows := np.flatnonzero(differ if in_sample is None else differ & ~(in_sample & (counted < 1)))):
+            name = next(how.roles.step for how in plan.tables if how.roles.step)
+            cause = f"[has|have] a step in {name!r} that is not the number of samples from origin to time"
+            fix = (
+                f"Those were counted with freq={plan.grid.freq!r}. Pass the right freq, or step_col={name!r} to use "
+                "the column as it is, or rename the column if it is not a step."
+            )
+            raise part.refuse(Check.STEP_AGREES, table, rows, cause, fix)
+        step = np.where(counted == NO_STEP, given, counted)
+    return step if in_sample is None else np.where(in_sample & (step < 1), 1, step)
+
+
+def _days_ahead(table: Forecasts, ticks: Array, lag: Array, axis: Axis) -> Array:
+    def count(block: slice) -> Array:
+        time = table.time[block].wall(axis.plan.zone)
+        origin = table.origin[block].wall(axis.plan.zone) if table.origin else np.full(len(time), NULL)
+        if (unusable := (origin == NULL) | (origin >= time)).any():
+            origin = np.where(unusable, axis.wall(ticks[block] - lag[block], table.series[block]), origin)
+        return np.maximum(time // DAY - origin // DAY, 0)
+
+    return fill(len(table), np.int32, count)
