@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from aheadscore.options import Options
 from aheadscore.sources.base import Kind
 from aheadscore.sources.cells import ID_TEXT
 from aheadscore.sources.dates import by_format
-from aheadscore.sources.formats.base import TableFile
+from aheadscore.sources.formats.base import EmptyFile, TableFile
 from aheadscore.sources.formats.delimited import DelimitedFile
 from aheadscore.sources.formats.excel import ExcelFile
 from aheadscore.sources.formats.json_lines import JsonLinesFile
@@ -44,10 +43,6 @@ _IN_FOLDERS = FORMATS.keys() - {".txt", ".json"}  # beside data files, these are
 class FileSource(StoredSource):
     def __init__(self, addresses: Sequence[str], options: Options) -> None:
         self.options, self.name = options, ", ".join(map(display, addresses))
-        try:
-            codecs.lookup(options.encoding or "utf-8")
-        except LookupError:
-            raise InputError(f"encoding={options.encoding!r} is not known. Try 'cp1252' or 'utf-16'.") from None
         self._files = [self._open(location) for address in addresses for location in self._find(address)]
 
         spellings: dict[str, str] = {}  # files may differ in the case of a header
@@ -70,6 +65,8 @@ class FileSource(StoredSource):
         suffix = suffix_of(location.path)
         if suffix not in FORMATS:
             raise InputError(f"The name {location.name} does not tell its format. Use one of {', '.join(FORMATS)}.")
+        if not location.size:
+            raise EmptyFile(location.name)
         with self._reading(location.name):
             return FORMATS[suffix](location, self.options)
 
@@ -96,10 +93,11 @@ class FileSource(StoredSource):
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
         return self._gather(wanted, days, lambda file: file.pieces)
 
-    def survey(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
+    @contextmanager
+    def survey(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Iterator[Piece]]:
         for _ in parser.look(self._gather(wanted, days, lambda file: file.survey)):
             pass
-        return parser.look(self.pieces(wanted, days))
+        yield parser.look(self.pieces(wanted, days))
 
     def _gather(
         self,
@@ -158,4 +156,4 @@ def _arrange(table: pa.Table, names: Mapping[str, str], file: TableFile) -> pa.T
         elif own not in file.sample.column_names:
             value = pa.array([file.location.partition[own]], pa.string()).cast(ID_TEXT)
             columns[name] = value.take(pa.repeat(0, len(table)))
-    return pa.table(columns) if columns else table.select([])
+    return pa.table(columns)

@@ -65,7 +65,7 @@ def find_files(address: str, suffixes: Collection[str]) -> list[Location]:
         pattern = path[len(root) :].rstrip("/").split("/")
     root = root.rstrip("/")
 
-    found = {}
+    found: dict[str, fs.FileInfo] = {}
     for match in _matches(store, store.get_file_info(root or "/"), pattern):
         inside = [info for info in _below(store, match) if suffix_of(info.path) in suffixes]
         found |= {info.path: info for info in (inside if match.type == fs.FileType.Directory else [match])}
@@ -123,6 +123,9 @@ def _matches(store: fs.FileSystem, start: fs.FileInfo, pattern: list[str]) -> It
         yield from [start] if start.type != fs.FileType.NotFound else []
         return
     head, *rest = pattern
+    if not _WILDCARD.search(head):
+        yield from _matches(store, store.get_file_info(f"{start.path}/{head}"), rest)
+        return
     if head == "**":
         yield from _matches(store, start, rest)
     for child in _children(store, start):

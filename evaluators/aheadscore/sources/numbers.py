@@ -63,24 +63,34 @@ class Numbers(Column):
         self.semicolons = False
         """Whether the file is one of those in which 1.234 is as likely to be a thousand and more."""
         self.mark: str | None = None
+        """The decimal mark with which some pieces have been converted already."""
+        self.decimal: str | None = None
+        """The column's decimal mark once it is settled. None if it is in doubt."""
 
     def convert(self, cells: Cells) -> Cells:
         cells = plain(cells)
         if not is_text(cells.type):
             return cells
-        if self.options.decimal != "," and (self.mark == "." or _only(cells[:PROBE], ".")):
-            numbers = try_cast(cells, pa.float64())
-            if numbers is not None:
-                self.mark = "."
-                return numbers
-        if (whole := try_cast(cells, pa.int64())) is not None and not count(
-            pc.match_substring(cells, "x", ignore_case=True)
-        ):
-            return whole  # Arrow would also take hexadecimal
+        if (numbers := self._plainly(cells)) is not None:
+            return numbers
         text = _signed(cells)
         self.votes += Counter({mark: _only(text, mark) for mark in _OTHER})
         self.commas |= count(pc.match_substring(text, ",")) > 0
         return cells
+
+    def _plainly(self, text: Cells) -> Cells | None:
+        """The numbers, if they are whole or have one evident mark. This spares most files the patterns."""
+        mark = self.mark or next((mark for mark in _OTHER if _only(text[:PROBE], mark)), None)
+        if mark is None:
+            whole = try_cast(text, pa.int64())  # which would also take hexadecimal
+            return None if whole is None or count(pc.match_substring(text, "x", ignore_case=True)) else whole
+        if self.options.decimal == _OTHER[mark] or (mark == "," and count(pc.match_substring(text, "."))):
+            return None
+        text = pc.replace_substring(text, ",", ".") if mark == "," else text
+        numbers = try_cast(text, pa.float64())
+        if numbers is not None or (numbers := try_cast(tidy(text), pa.float64())) is not None:
+            self.mark = mark
+        return numbers
 
     def _evident_mark(self) -> str | None:
         return self.mark or max(self.votes, key=self.votes.__getitem__, default=None)

@@ -6,13 +6,14 @@ import pickle
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -44,15 +45,13 @@ class SqlTable:
 
     def __repr__(self) -> str:
         url = self.url
-        host = url.host.rpartition("@")[2] if url.host else ""  # an unescaped @ leaves part of a password here
-        place = f"{url.get_backend_name()}://{host}{f':{url.port}' if url.port else ''}/{url.database or ''}"
+        place = f"{url.get_backend_name()}://{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database or ''}"
         return f"{f'table {self.table!r}' if self.table else 'the query'} in {place}"
 
     def without_secrets(self, message: str) -> str:
         url = self.url
-        secrets = [url.password, (url.host or "").rpartition("@")[0]]
-        secrets += [value for key, values in url.normalized_query.items() if _SECRET.search(key) for value in values]
-        for secret in filter(None, secrets):
+        secrets = [value for key, values in url.normalized_query.items() if _SECRET.search(key) for value in values]
+        for secret in filter(None, [url.password, *secrets]):
             message = message.replace(str(secret), "***")
         return message
 
@@ -74,17 +73,22 @@ def sql(
 
     if bool(table) == bool(query):
         raise InputError("Give either a table or a query.")
-    if not isinstance(database, sa.Engine):
-        try:
-            database = sa.make_url(database)
-        except (sa.exc.ArgumentError, ValueError):
-            raise InputError(
-                "The database URL cannot be read. Write it as postgresql://user:password@host/database or "
-                "sqlite:///file.db, with special characters in the password percent-encoded."
-            ) from None
-        if database.drivername in ("postgres", "postgresql"):  # the driver of the `postgres` extra
-            database = database.set(drivername="postgresql+psycopg")
-    return SqlTable(database, table, query, dict(params or {}))
+    return SqlTable(database if isinstance(database, sa.Engine) else _url(database), table, query, dict(params or {}))
+
+
+def _url(given: str | sa.URL) -> sa.URL:
+    import sqlalchemy as sa
+
+    with suppress(sa.exc.ArgumentError, ValueError):
+        url = sa.make_url(given)
+        # After a bare @ in a password, the rest of it would be taken for the host, and shown in messages.
+        if not re.search(r"://[^:/]*:[^@]*@.*@", str(given)):
+            bare = url.drivername in ("postgres", "postgresql")
+            return url.set(drivername="postgresql+psycopg") if bare and find_spec("psycopg") else url
+    raise InputError(
+        "The database URL cannot be read. Write it as postgresql://user:password@host/database or "
+        "sqlite:///file.db, with special characters in the password percent-encoded (%40 for @)."
+    )
 
 
 class SqlSource(StoredSource):
@@ -151,7 +155,8 @@ class SqlSource(StoredSource):
     def _inside(self, days: Days) -> sa.ColumnElement[bool]:
         import sqlalchemy as sa
 
-        column, stored = sa.column(days.column), self._sample[days.column]
+        column: sa.ColumnClause[Any] = sa.column(days.column)
+        stored = self._sample[days.column]
         if pa.types.is_timestamp(stored.type) or pa.types.is_date(stored.type):
             ends = [column >= days.first] * (days.first > date.min) + [column < days.stop] * (days.stop < date.max)
             return sa.and_(*ends)
@@ -164,31 +169,27 @@ class SqlSource(StoredSource):
         import sqlalchemy as sa
 
         check_unique(wanted, self.columns, self.name)
-        columns = [sa.column(sa.quoted_name(name, None)) for name in wanted] or [sa.literal_column("1")]
+        columns: list[sa.ColumnClause[Any]] = [sa.column(name) for name in wanted]
         statement = sa.select(*columns).select_from(self._relation())
         start = 0
         with self._connect() as connection:
             statement = statement.where(self._inside(days)) if days else statement
             for rows in connection.execution_options(yield_per=BATCH_ROWS).execute(statement).partitions():
-                yield Piece(_table(rows, list(wanted) or ["1"], wanted), partial(_place, self.name, start))
+                yield Piece(_table(rows, list(wanted), wanted), partial(_place, self.name, start))
                 start += len(rows)
         if not start:
             yield Piece(self._sample.select(list(wanted))[:0])
 
-    def survey(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
+    @contextmanager
+    def survey(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Iterator[Piece]]:
         """The rows wait in a nameless temporary file: a second query would be slow, and might give other rows."""
-
-        def replay(spool: IO[bytes], pieces: int) -> Iterator[Piece]:
-            with spool:
-                spool.seek(0)
-                for _ in range(pieces):
-                    yield pickle.load(spool)
-
-        spool, pieces = tempfile.TemporaryFile(), 0
-        for piece in parser.look(self.pieces(wanted, days)):
-            pickle.dump(piece, spool)
-            pieces += 1
-        return replay(spool, pieces)
+        with tempfile.TemporaryFile() as spool:
+            pieces = 0
+            for piece in parser.look(self.pieces(wanted, days)):
+                pickle.dump(piece, spool)
+                pieces += 1
+            spool.seek(0)
+            yield (pickle.load(spool) for _ in range(pieces))
 
 
 def _place(name: str, start: int, index: int) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
@@ -85,13 +86,16 @@ class StoredSource(Source):
         """The wanted columns as they are stored, in at least one piece."""
 
     @abstractmethod
-    def survey(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterable[Piece]:
-        """Have the parser look at the whole table now, in bounded memory. Returns the pieces for it to parse."""
+    def survey(
+        self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None
+    ) -> AbstractContextManager[Iterator[Piece]]:
+        """Have the parser look at the whole table now, in bounded memory. Gives the pieces for it to parse."""
 
     def batches(self, wanted: Mapping[str, Kind], window: Window | None = None) -> Iterator[pa.Table]:
         parser, days = Parser(wanted, self.options), Days.around(window)
-        for table in parser.parse(self.survey(parser, wanted, days)):
-            yield days.cut(table) if days else table
+        with self.survey(parser, wanted, days) as pieces:
+            for table in parser.parse(pieces):
+                yield days.cut(table) if days else table
 
     def read(self, wanted: Mapping[str, Kind], window: Window | None = None) -> pa.Table:
         if window:  # what lies outside may not fit in memory

@@ -65,7 +65,7 @@ class Parser:
                 except BadCells as bad:
                     faults.append(_fault(bad, column.name, piece, faults))
             if not faults:
-                yield replace(piece, table=pa.table(done) if done else piece.table.select([]))
+                yield replace(piece, table=pa.table(done))
         if faults:
             raise first_fault(faults)
 
@@ -82,7 +82,7 @@ def _fault(bad: BadCells, name: str, piece: Piece, earlier: list[BadRows]) -> Ba
 
 
 def conform_table(table: pa.Table, wanted: Mapping[str, Kind], options: Options) -> pa.Table:
-    """The wanted columns as their kinds. Text is parsed, and one column may settle another's doubt; the rest is kept."""
+    """The wanted columns as their kinds. Text is parsed, and one column may settle another's doubt."""
     parser = Parser(wanted, options)
     (conformed,) = parser.parse(list(parser.look([Piece(table)])))
     return conformed

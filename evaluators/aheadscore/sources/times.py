@@ -98,7 +98,8 @@ class Times(Column):
             refuse(broken, "that is neither a date nor a whole number", "Write times as dates or as whole numbers.")
             cells = cells.cast(pa.int64(), safe=False)
         if pa.types.is_integer(cells.type):
-            return per_distinct(cells, self._decode) if self._codes(pc.drop_null(cells[:PROBE])) else cells
+            first = pc.drop_null(cells)[:PROBE]
+            return per_distinct(cells, self._decode) if self._codes(first) or self._serial(first) else cells
         if not is_text(cells.type):
             return cells
         iso = None if self.options.date_format else try_cast(cells, NAIVE)
@@ -111,8 +112,16 @@ class Times(Column):
             return self.options.date_format
         return _CODES.get(len(first)) if "1900" <= first[:4] < "2100" else None
 
+    def _serial(self, numbers: Cells) -> bool:
+        """Whether these are a spreadsheet's day numbers, which a date cell turns into when it loses its format."""
+        named = "date" in self.name.lower() and not isinstance(self.options.freq, int)
+        return named and len(numbers) > 0 and 30_000 < pc.min(numbers).as_py() <= pc.max(numbers).as_py() < 60_000
+
     def _decode(self, numbers: pa.Array) -> pa.Array:
         filled = pc.drop_null(numbers)
+        if self._serial(filled):
+            fix = "Format the cells as dates and save the file again, or pass freq=1 for plain numbers."
+            raise BadCells(pc.is_valid(numbers), "that looks like a spreadsheet's serial number for a date", fix)
         if not (format_ := self._codes(filled)):
             return numbers
         text = numbers.cast(pa.string())

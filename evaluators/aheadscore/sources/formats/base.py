@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import codecs
 import io
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median_high
@@ -19,6 +21,11 @@ from aheadscore.sources.text import Piece
 _COMPRESSION = 6  # about how much gzip shrinks a table
 
 
+class EmptyFile(InputError):
+    def __str__(self) -> str:
+        return f"{self.args[0]} is empty. It needs a header and at least one row."
+
+
 class TableFile(ABC):
     """One file, of which only the start or the schema has been read. It holds nothing open."""
 
@@ -33,7 +40,10 @@ class TableFile(ABC):
 
     def __init__(self, location: Location, options: Options) -> None:
         self.location, self.name = location, location.name
-        self.encoding = options.encoding or "utf-8-sig"
+        try:
+            self.encoding = codecs.lookup(options.encoding or "utf-8").name
+        except LookupError:
+            raise InputError(f"encoding={options.encoding!r} is not known. Try 'cp1252' or 'utf-16'.") from None
 
     @abstractmethod
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]: ...
@@ -47,14 +57,18 @@ class TableFile(ABC):
         return False
 
     def text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(self.location.stream(), self.encoding, newline="")
+        return io.TextIOWrapper(
+            self.location.stream(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, newline=""
+        )
 
     def estimate_rows(self, first_lines: Sequence[str]) -> int:
         size = self.location.size * (_COMPRESSION if self.location.compressed else 1)
-        return size * len(first_lines) // max(sum(map(len, first_lines)), 1)
+        return max(size * len(first_lines) // sum(map(len, first_lines)), len(first_lines))
 
-    def empty(self) -> InputError:
-        return InputError(f"{self.name} is empty. It needs a header and at least one row.")
+
+def as_typed(cell: str) -> str | None:
+    """A name as its reader sees it: without outer spaces, and with its accents stored in one way."""
+    return unicodedata.normalize("NFC", cell.strip()) or None
 
 
 def filled(cell: object) -> bool:
@@ -63,12 +77,18 @@ def filled(cell: object) -> bool:
 
 def find_header(rows: Sequence[Sequence[object]]) -> int | None:
     """The position of the first row that is as full as the table's rows. Titles and notes above it are narrower."""
-    widths = {position: width for position, row in enumerate(rows) if (width := sum(map(filled, row)))}
-    if not widths:
+    positions = [position for position, row in enumerate(rows) if any(map(filled, row))]
+    if not positions:
         return None
-    usual = median_high(list(widths.values())[len(widths) // 2 :])
-    unnamed = {position: len(rows[position]) > 1 and not filled(rows[position][0]) for position in widths}
-    return next(position for position, width in widths.items() if width + (unnamed[position] and width > 1) >= usual)
+    rows = [rows[position] for position in positions]
+    widths = [sum(map(filled, row)) for row in rows]
+    usual = median_high(widths[len(rows) // 2 :])
+    # pandas leaves the index, in the first column, without a name.
+    header = next(at for at, width in enumerate(widths) if width + (width > 1 and not filled(rows[at][0])) >= usual)
+    shapes = [[str(cell).strip()[:1].isdigit() for cell in row] for row in rows[header : header + 2]]
+    if header and len(shapes) == 2 and shapes[0] == shapes[1] and any(shapes[0]):
+        header -= 1  # that is data already, with more cells than the header has names
+    return positions[header]
 
 
 def name_columns(header: Sequence[object], rows: Sequence[Sequence[object]]) -> dict[int, str]:
@@ -76,7 +96,7 @@ def name_columns(header: Sequence[object], rows: Sequence[Sequence[object]]) -> 
     names = {}
     for position, cell in enumerate(header):
         if filled(cell):
-            names[position] = " ".join(str(cell).split())
+            names[position] = unicodedata.normalize("NFC", " ".join(str(cell).split()))
         elif any(filled(row[position]) for row in rows if position < len(row)):
             names[position] = f"Unnamed: {position}"
     return names

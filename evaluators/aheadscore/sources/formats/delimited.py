@@ -14,8 +14,8 @@ import pyarrow.csv
 from aheadscore.errors import InputError, plural
 from aheadscore.options import Options
 from aheadscore.sources.base import Kind
-from aheadscore.sources.cells import ID_TEXT, Cells, tidy
-from aheadscore.sources.formats.base import TableFile, filled, find_header, name_columns
+from aheadscore.sources.cells import ID_TEXT, Cells, matches
+from aheadscore.sources.formats.base import EmptyFile, TableFile, as_typed, filled, find_header, name_columns
 from aheadscore.sources.locations import Location
 from aheadscore.sources.stored import SAMPLE_ROWS, Days
 from aheadscore.sources.text import Piece
@@ -27,25 +27,18 @@ SEPARATORS = "\t;|,"
 class DelimitedFile(TableFile):
     def __init__(self, location: Location, options: Options) -> None:
         super().__init__(location, options)
-        self._arrow_encoding = options.encoding or "utf8"
         with self.text() as text:
             lines = list(islice(text, SAMPLE_ROWS))
-        if any("\0" in line for line in lines):
-            raise UnicodeError
         self._separator = max(SEPARATORS, key=partial(_fit, lines))
         reader = csv.reader(lines, delimiter=self._separator)
         records = [(row, reader.line_num) for row in reader]
         header = find_header([row for row, _ in records])
         if header is None:
-            raise self.empty()
+            raise EmptyFile(self.name)
         names, self._header_lines = records[header]
         rows = [row for row, _ in records[header + 1 :] if any(map(filled, row))]
 
-        closed = rows and all(len(row) > len(names) and not any(row[len(names) :]) for row in rows)
-        unclosed = rows and not any(names[len(rows[0]) :])
-        self._width = (
-            len(rows[0]) if closed or unclosed else len(names)
-        )  # a separator may end only the rows, or only the header
+        self._width = _width(names, rows)
         columns = name_columns(names[: self._width], rows)
         self._fields = {name: str(position) for position, name in columns.items()}
         whole = [row for row in rows if len(row) == self._width]
@@ -54,12 +47,17 @@ class DelimitedFile(TableFile):
         self.rows = self.estimate_rows(lines)
 
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
-        types = {next(iter(self._fields.values())): pa.string()}  # the first column shows which rows are blank
+        last = str(self._width - 1)
+        types = {"0": pa.binary(), last: pa.binary()}  # these two show blank rows and an open quote
         types |= {self._fields[name]: ID_TEXT if kind is Kind.ID else pa.string() for name, kind in wanted.items()}
         start = 0
         for batch in self._batches(types):
             cells = {field: _trimmed(column) for field, column in zip(batch.column_names, batch.columns, strict=True)}
             table, kept = pa.table(cells), None
+            if len(table) and self._swallowed_rows(table[last][-1]):
+                raise InputError(
+                    f"A quote on or before {self._place(start, None, len(table) - 1)} is never closed. Close or remove it."
+                )
             # Without a time column a row's place is its time, so a row of empty cells has to keep its place.
             if Kind.TIME in wanted.values() and (blank := _blank(table)) is not None:
                 kept = pc.indices_nonzero(pc.invert(blank))
@@ -79,7 +77,7 @@ class DelimitedFile(TableFile):
                     pa.csv.ReadOptions(
                         column_names=fields,
                         skip_rows=self._header_lines,
-                        encoding=self._arrow_encoding,
+                        encoding=self.encoding,
                         block_size=BLOCK_BYTES,
                     ),
                     pa.csv.ParseOptions(
@@ -99,6 +97,12 @@ class DelimitedFile(TableFile):
                     ) from None
             raise
 
+    def _swallowed_rows(self, cell: pa.Scalar) -> bool:
+        """Arrow ends an open quote at the end of the file, which puts all later rows into one cell."""
+        value = cell.as_py() or b""
+        later_lines = (value.encode() if isinstance(value, str) else value).splitlines()[1:]
+        return bool(later_lines) and later_lines[-1].count(self._separator.encode()) == self._width - 1
+
     def _skip_blank(self, row: pa.csv.InvalidRow) -> str:
         return "error" if row.text.replace(self._separator, "").strip() else "skip"
 
@@ -115,18 +119,26 @@ class DelimitedFile(TableFile):
         return f"line {next(islice(self._records(), record, None))[0]} of {self.name}"
 
 
-def _fit(lines: Sequence[str], separator: str) -> tuple[bool, int, int, int]:
-    """How well a separator splits the lines: into named columns, from the top, into rows as wide as the header."""
+def _fit(lines: Sequence[str], separator: str) -> tuple[bool, int, int]:
+    """How well a separator splits the lines: into named columns, into rows as wide as the header, into many cells."""
     rows = [row for row in csv.reader(lines, delimiter=separator) if any(map(filled, row))]
     header, *body = rows[find_header(rows) or 0 :] or [[]]
     named = len(header) > 1 and any(cell.strip()[:1].isalpha() for cell in header)
-    return named, -(find_header(rows) or 0), sum(len(row) == len(header) for row in body), len(header)
+    return named, sum(len(row) == len(header) for row in body), len(header)
+
+
+def _width(names: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
+    """How many cells a row has. A separator may close the rows and not the header, or the other way round."""
+    if rows and not any(names[len(rows[0]) :]) and not any(rows[0][len(names) :]):
+        return len(rows[0])
+    return len(names)
 
 
 def _trimmed(cells: pa.Array) -> Cells:
-    """Ids without the spaces that follow a separator. Other text is trimmed when it is parsed."""
-    if cells.type != ID_TEXT or (ids := tidy(cells.dictionary, [""])).equals(cells.dictionary):
+    """Ids as their reader sees them. Other text is trimmed when it is parsed."""
+    if cells.type != ID_TEXT or pc.all(matches(cells.dictionary, "[!-~]([ -~]*[!-~])?")).as_py():
         return cells
+    ids = pa.array(map(as_typed, cells.dictionary.to_pylist()), pa.string())
     return ids.take(cells.indices).dictionary_encode()
 
 

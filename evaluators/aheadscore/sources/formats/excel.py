@@ -13,7 +13,7 @@ from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.sources.base import Kind
 from aheadscore.sources.cells import from_values
-from aheadscore.sources.formats.base import TableFile, filled, find_header, name_columns
+from aheadscore.sources.formats.base import EmptyFile, TableFile, as_typed, filled, find_header, name_columns
 from aheadscore.sources.locations import Location
 from aheadscore.sources.stored import SAMPLE_ROWS, Days
 from aheadscore.sources.text import Piece
@@ -42,13 +42,17 @@ class ExcelFile(TableFile):
                     rows = list(sheet.values) if sheet.sheet_state == "visible" else []
                     if sum(sum(map(filled, row)) > 1 for row in rows[:SAMPLE_ROWS]) > 1:
                         width = max(map(len, rows))
-                        return sheet.title, [(*row, *[None] * (width - len(row))) for row in rows]
+                        return sheet.title, [(*map(_cell, row), *[None] * (width - len(row))) for row in rows]
         except (BadZipFile, KeyError, SyntaxError):
             raise InputError(f"{self.name} is not an xlsx workbook, or it has been cut short. Save it again.") from None
-        raise self.empty()
+        raise EmptyFile(self.name)
 
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
         yield Piece(self._table.select(list(wanted)), self._place)
 
     def _place(self, index: int) -> str:
         return f"row {self._numbers[index]} of sheet {self._sheet!r} in {self.name}"
+
+
+def _cell(value: Any) -> Any:
+    return as_typed(value) if isinstance(value, str) else value

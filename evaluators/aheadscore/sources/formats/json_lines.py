@@ -15,7 +15,7 @@ from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.sources.base import Kind
 from aheadscore.sources.cells import from_values
-from aheadscore.sources.formats.base import TableFile
+from aheadscore.sources.formats.base import EmptyFile, TableFile
 from aheadscore.sources.locations import Location
 from aheadscore.sources.stored import Days
 from aheadscore.sources.text import Piece
@@ -35,7 +35,7 @@ class JsonLinesFile(TableFile):
             if not record.keys() <= first.keys() or None in first.values():
                 first |= {key: value for key, value in record.items() if first.get(key) is None}
         if not first:
-            raise self.empty()
+            raise EmptyFile(self.name)
         self.sample = _table([first], first)
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
