@@ -18,6 +18,7 @@ from aheadscore import InputError, __version__
 COMMANDS = {
     "score": "Score forecasts at every distance ahead.",
     "dag": "Copy the daily DAG into Airflow's dags folder.",
+    "demo": "Train, backtest and monitor real models on a year of weather.",
 }
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141

@@ -21,3 +21,11 @@ def write_file(path: Path, text: str) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def check_output(path: Path, *inputs: str | None) -> None:
+    """Refuse before the work, not after it, a path that cannot be written or that is one of the inputs."""
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if any(given and os.path.realpath(given) == os.path.realpath(path) for given in inputs):
+        raise InputError(f"{path} is an input, and would be overwritten. Name another file.")

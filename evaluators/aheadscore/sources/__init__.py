@@ -17,12 +17,15 @@ def open_source(table: Any, options: Options, role: str = "forecasts") -> Source
     """Find a table's columns without reading its rows. `role` names a table that has no name of its own."""
     from aheadscore.sources.files import FileSource
     from aheadscore.sources.frames import FrameSource
+    from aheadscore.sources.spark import SparkSource, is_spark
     from aheadscore.sources.sql import SqlSource, SqlTable
 
     if isinstance(table, Source):
         return table
     if isinstance(table, SqlTable):
         return SqlSource(table, options)
+    if is_spark(table):
+        return SparkSource(table, options, role)
     paths = table if isinstance(table, list | tuple) else [table]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return FileSource([os.fspath(path) for path in paths], options)

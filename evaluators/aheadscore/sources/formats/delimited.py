@@ -55,9 +55,8 @@ class DelimitedFile(TableFile):
             cells = {field: _trimmed(column) for field, column in zip(batch.column_names, batch.columns, strict=True)}
             table, kept = pa.table(cells), None
             if len(table) and self._swallowed_rows(table[last][-1]):
-                raise InputError(
-                    f"A quote on or before {self._place(start, None, len(table) - 1)} is never closed. Close or remove it."
-                )
+                place = self._place(start, None, len(table) - 1)
+                raise InputError(f"A quote on or before {place} is never closed. Close or remove it.")
             # Without a time column a row's place is its time, so a row of empty cells has to keep its place.
             if Kind.TIME in wanted.values() and (blank := _blank(table)) is not None:
                 kept = pc.indices_nonzero(pc.invert(blank))
