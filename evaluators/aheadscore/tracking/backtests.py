@@ -1,0 +1,70 @@
+"""Find the report that a registered version earned before it was deployed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModel, Run
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from aheadscore.errors import InputError
+from aheadscore.metrics import Metric
+from aheadscore.report import Report
+from aheadscore.tracking.logging import holds_report, read_report
+
+BACKTEST_TAG = "aheadscore.backtest"
+_HEADLINE = re.compile(r"(?:(?P<prefix>.+)/)?outOfSample/all/[^/]+")
+_LOGGED_MODEL = re.compile(r"models:/(?P<id>m-\w+)")
+_ABSENT = "RESOURCE_DOES_NOT_EXIST"
+
+
+def find_backtest(client: MlflowClient, version: ModelVersion, metrics: Sequence[Metric] = ()) -> Report | None:
+    """The report in the run that the version's tag names, else its model's latest evaluation, else its own run's."""
+    if chosen := version.tags.get(BACKTEST_TAG):
+        if not ((run := _live_run(client, chosen)) and holds_report(run)):
+            raise InputError(
+                f"The tag {BACKTEST_TAG} of {version.name!r} version {version.version} is {chosen!r}, "
+                "which is not the id of a run that holds a report. Correct the tag or delete it."
+            )
+        return read_report(client, chosen, metrics=metrics)
+    for run_id, prefix in _evaluations(client, version):
+        if (run := _live_run(client, run_id)) and holds_report(run, prefix):
+            return read_report(client, run_id, prefix, metrics)
+    # If the run made several models, its report may be about any of them.
+    run = _live_run(client, version.run_id) if version.run_id else None
+    if run and holds_report(run) and not (run.outputs and len(run.outputs.model_outputs) > 1):
+        return read_report(client, run.info.run_id, metrics=metrics)
+    return None
+
+
+def logged_model(client: MlflowClient, model_id: str | None) -> LoggedModel | None:
+    """None for a model that this store does not know, such as one copied from another."""
+    try:
+        return client.get_logged_model(model_id) if model_id else None
+    except MlflowException as error:
+        if error.error_code != _ABSENT:
+            raise
+        return None
+
+
+def _evaluations(client: MlflowClient, version: ModelVersion) -> Iterator[tuple[str, str | None]]:
+    """The run and prefix of each report that is linked to the version's model, latest first."""
+    source = _LOGGED_MODEL.fullmatch(version.source or "")
+    model = logged_model(client, source["id"] if source else version.model_id)
+    linked = sorted((model and model.metrics) or [], key=lambda point: -point.timestamp)
+    yield from dict.fromkeys(
+        (point.run_id, key["prefix"]) for point in linked if (key := _HEADLINE.fullmatch(point.key))
+    )
+
+
+def _live_run(client: MlflowClient, run_id: str) -> Run | None:
+    try:
+        run = client.get_run(run_id)
+    except MlflowException as error:
+        if error.error_code != _ABSENT:
+            raise
+        return None
+    return run if run.info.lifecycle_stage == "active" else None

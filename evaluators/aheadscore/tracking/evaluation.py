@@ -1,0 +1,155 @@
+"""One call of `mlflow.models.evaluate`: its arguments become options, and its report goes into the run."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+from mlflow import MlflowClient
+from mlflow.data.evaluation_dataset import EvaluationDataset
+from mlflow.entities import LoggedModel, Run
+from mlflow.models.evaluation.artifacts import JsonEvaluationArtifact, ParquetEvaluationArtifact, TextEvaluationArtifact
+from mlflow.models.evaluation.base import EvaluationResult
+
+from aheadscore.api import score
+from aheadscore.errors import InputError
+from aheadscore.options import Options, parse_options
+from aheadscore.tracking.arrivals import named_columns, table_of
+from aheadscore.tracking.backtests import logged_model
+from aheadscore.tracking.evaluator import JOINED, OWN_KEYS, OWNED, asks_for_us, unwrapped
+from aheadscore.tracking.extras import Extras
+from aheadscore.tracking.logging import Record, checked_prefix, joined, points, refuse_second_report
+from aheadscore.tracking.predicting import as_frame, with_forecasts
+
+# A flat config goes to every evaluator. These keys are for MLflow's own.
+_MLFLOW_KEYS = {
+    "average",
+    "col_mapping",
+    "eval_results_mode",
+    "eval_results_path",
+    "explainability_algorithm",
+    "explainability_kernel_link",
+    "explainability_nsamples",
+    "ignore_exceptions",
+    "label_list",
+    "log_explainer",
+    "log_metrics_with_dataset_info",
+    "log_model_explainability",
+    "max_classes_for_multiclass_roc_pr",
+    "metric_prefix",
+    "pos_label",
+}
+
+
+def evaluate(
+    *,
+    model_type: str,
+    dataset: EvaluationDataset,
+    run_id: str,
+    evaluator_config: Mapping[str, Any] | None,
+    model: Any = None,
+    model_id: str | None = None,
+    predictions: str | None = None,
+    extra_metrics: Sequence[Any] | None = None,
+    custom_artifacts: Sequence[Any] | None = None,
+    **unused: Any,
+) -> EvaluationResult | None:
+    config = unwrapped(evaluator_config)
+    for_extras = _parameters(extra_metrics, config)
+    if model_type in JOINED and not asks_for_us({key: config[key] for key in config.keys() - for_extras}):
+        return None
+    options = _options(config, for_extras, (OWNED | JOINED)[model_type], dataset, predictions)
+    prefix = checked_prefix(config.get("prefix", config.get("metric_prefix")))
+    client = MlflowClient()
+    run = client.get_run(run_id)
+    refuse_second_report(run, prefix)
+
+    forecasts = table = table_of(dataset, run, options, static=model is None)
+    scoring = options
+    if model is not None:
+        chosen = getattr(dataset, "chosen_features", None)
+        forecasts, scoring = with_forecasts(model, table, options, feature_names=chosen)
+    record = Record(score(forecasts, config.get("actuals"), **dict(scoring)), prefix, config.get("html", True))
+    result = EvaluationResult(dict(record.headline), _artifacts(record, run), run_id)
+
+    # In a joined call, MLflow's evaluator has run the extras if it ran at all.
+    done = model_type in JOINED and f"{config.get('metric_prefix', '')}example_count" in run.data.metrics
+    if (extra_metrics or custom_artifacts) and not done:
+        outputs = as_frame(forecasts, scoring)[0]
+        columns = record.report.settings["columns"]
+        predicted = outputs[columns["forecast"]]
+        if model is not None and options.task == "classification":
+            predicted = _labels(model, table, options, chosen, otherwise=predicted)
+        frame = outputs if model is None else as_frame(table, options)[0]
+        frame = frame.assign(**{columns["forecast"]: predicted.array})
+        extras = Extras(record.accuracy["all"], outputs).evaluate(
+            model_type=model_type,
+            dataset=EvaluationDataset(frame, targets=columns["actual"], predictions=columns["forecast"]),
+            run_id=run_id,
+            evaluator_config=config | {"metric_prefix": f"{prefix}/" if prefix else ""},
+            extra_metrics=extra_metrics,
+            custom_artifacts=custom_artifacts,
+        )
+        result.metrics.update({joined(prefix, k): v for k, v in extras.metrics.items() if math.isfinite(v)})
+        result.artifacts.update(extras.artifacts)
+
+    # Given a model id, MLflow logs the result's metrics itself. It has none for a registered model's name.
+    logged = logged_model(client, model_id or (model.metadata.model_id if hasattr(model, "metadata") else None))
+    link = (
+        {"model_id": logged.model_id, "dataset_name": dataset.name, "dataset_digest": dataset.digest} if logged else {}
+    )
+    scalars = [] if model_id else points(result.metrics, **link)
+    record.write(client, run, scalars, subject=logged and _subject(logged))
+    return result
+
+
+def _parameters(extra_metrics: Sequence[Any] | None, config: Mapping[str, Any]) -> set[str]:
+    """The config keys from which extra metrics may take their arguments."""
+    functions = [metric.eval_fn for metric in extra_metrics or () if hasattr(metric, "eval_fn")]
+    names = {name for function in functions for name in inspect.signature(function).parameters} - {"metrics"}
+    return names | {name for name in config.get("col_mapping", {}).values() if isinstance(name, str)}
+
+
+def _options(
+    config: Mapping[str, Any], for_extras: set[str], task: str, dataset: EvaluationDataset, predictions: str | None
+) -> Options:
+    not_options = {*OWN_KEYS, *_MLFLOW_KEYS, *(for_extras - Options.model_fields.keys())}
+    given = {"task": task, "positive": config.get("pos_label")}
+    given |= {key: value for key, value in config.items() if key not in not_options and value is not None}
+    columns = named_columns(dataset) | ({} if predictions is None else {"forecast_col": predictions})
+    for option, column in columns.items():
+        if column is not None and given.setdefault(option, column) != column:
+            raise InputError(f"The call names the column {column!r}, but {option} is {given[option]!r}. Give only one.")
+    return parse_options(given)
+
+
+def _labels(model: Any, table: Any, options: Options, chosen: Any, otherwise: pd.Series) -> pd.Series:
+    """What a classifier's `predict` returns, since that is what MLflow hands to extra metrics."""
+    with suppress(InputError):
+        plain = options.model_copy(update={"task": "forecasting"})
+        forecasts, scoring = with_forecasts(model, table, plain, feature_names=chosen)
+        return forecasts.get(scoring.forecast_col, otherwise)
+    return otherwise
+
+
+def _subject(model: LoggedModel) -> str:
+    versions = json.loads(model.tags.get("mlflow.modelVersions", "[]"))
+    return f"{versions[-1]['name']} v{versions[-1]['version']}" if versions else model.name
+
+
+def _artifacts(record: Record, run: Run) -> dict[str, Any]:
+    """With their content, without which `result.save` would write null."""
+    folder = f"{run.info.artifact_uri}/{record.folder}"
+    artifacts = {
+        "accuracy": JsonEvaluationArtifact(f"{folder}/accuracy.json", record.accuracy),
+        "details": JsonEvaluationArtifact(f"{folder}/details.json", record.details),
+        "series": ParquetEvaluationArtifact(f"{folder}/series.parquet", record.series),
+    }
+    if page := record.files.get("report.html"):
+        artifacts["report"] = TextEvaluationArtifact(f"{folder}/report.html", page.decode())
+    return artifacts
