@@ -9,10 +9,7 @@ from pytest import approx
 
 import aheadscore
 from aheadscore import InputError, MissingForecastWarning, score
-
-
-def out(report):
-    return report.to_dict()["all"]["outOfSample"]
+from tests.support.tables import out
 
 
 def backtest(**series):
@@ -52,7 +49,14 @@ def test_mase_of_arrays():
 
 @pytest.mark.parametrize(
     "arguments",
-    [([1, 2], [1]), ([], []), (["a"], [1]), ([1, 2], [1, 2], 0), ([1, 2], [1, 2], 1, [[1, 2]]), ([1], [1], 1, None, "x")],
+    [
+        ([1, 2], [1]),
+        ([], []),
+        (["a"], [1]),
+        ([1, 2], [1, 2], 0),
+        ([1, 2], [1, 2], 1, [[1, 2]]),
+        ([1], [1], 1, None, "x"),
+    ],
 )
 def test_mase_refuses_bad_arrays(arguments):
     with pytest.raises(InputError):
@@ -145,14 +149,18 @@ def test_exact_repeats_count_once_and_differing_ones_are_refused():
     ],
 )
 def test_months_of_any_length_are_one_step(origins, times, freq):
-    report = score(pd.DataFrame({"origin": pd.to_datetime(origins), "time": pd.to_datetime(times), "y": 0, "yhat": [1, 2, 3]}))
+    report = score(
+        pd.DataFrame({"origin": pd.to_datetime(origins), "time": pd.to_datetime(times), "y": 0, "yhat": [1, 2, 3]})
+    )
     (entry,) = report.to_dict()["samplesAhead"]
     assert (entry["name"], entry["outOfSample"]["mae"], report.settings["freq"]) == ("1", 2, freq)
 
 
 @pytest.mark.parametrize("zoned", [True, False])
 def test_steps_count_elapsed_time_across_a_clock_change(zoned):
-    origin, time = (pd.Timestamp(f"2023-03-26 {hour}", tz="Europe/Berlin" if zoned else None) for hour in ("00:00", "04:00"))
+    origin, time = (
+        pd.Timestamp(f"2023-03-26 {hour}", tz="Europe/Berlin" if zoned else None) for hour in ("00:00", "04:00")
+    )
     table = pd.DataFrame({"origin": [origin], "time": [time], "y": 1, "yhat": 2})
     report = score(table, freq="h", timezone=None if zoned else "Europe/Berlin")
     assert [entry["name"] for entry in report.to_dict()["samplesAhead"]] == ["3"]
@@ -162,7 +170,11 @@ def test_ids_are_only_those_that_occur_and_stay_text(tmp_path):
     table = pd.DataFrame({"series": pd.Categorical(["b", "a"], ["a", "unused", "b"]), "y": 1, "yhat": [2, 4]})
     assert score(table).by_series()[["series", "mae"]].to_numpy().tolist() == [["a", 3], ["b", 1]]
     (tmp_path / "ids.csv").write_text("series,time,y,yhat\n06,1,1,2\n6,1,1,3\nNA,1,1,4\n")
-    assert score(tmp_path / "ids.csv").by_series()[["series", "mae"]].to_numpy().tolist() == [["06", 1], ["6", 2], ["NA", 3]]
+    assert score(tmp_path / "ids.csv").by_series()[["series", "mae"]].to_numpy().tolist() == [
+        ["06", 1],
+        ["6", 2],
+        ["NA", 3],
+    ]
 
 
 def test_skill_is_against_the_naive_from_the_same_origin():
@@ -175,7 +187,9 @@ def test_one_class_leaves_only_its_undefined_metrics_null():
     assert (result["accuracy"], result["confusionMatrix"]["trueNegative"], result["AUC"]) == (1, 3, None)
 
 
-@pytest.mark.parametrize(("scores", "auc", "accuracy"), [([0.1, 0.2, 0.3, 0.4], 1, 0.5), ([0.1, 0.5, 0.5, 0.9], 0.875, 0.75)])
+@pytest.mark.parametrize(
+    ("scores", "auc", "accuracy"), [([0.1, 0.2, 0.3, 0.4], 1, 0.5), ([0.1, 0.5, 0.5, 0.9], 0.875, 0.75)]
+)
 def test_auc_is_of_scores_and_ties_count_half(scores, auc, accuracy):
     result = out(plain([0, 0, 1, 1], scores, task="classification"))
     assert (result["AUC"], result["accuracy"]) == (auc, accuracy)

@@ -18,7 +18,8 @@ def panel(seed, series=5, origins=4, horizon=6, history=30, gaps=0.0):
             columns = {"origin": origin, "time": ahead, "forecast": values[ahead - start] + noise}
             forecasts.append(pd.DataFrame({"series": f"s{number}", **columns}))
     return tuple(
-        pd.concat(frames, ignore_index=True).loc[lambda t: rng.random(len(t)) >= gaps] for frames in (forecasts, actuals)
+        pd.concat(frames, ignore_index=True).loc[lambda t: rng.random(len(t)) >= gaps]
+        for frames in (forecasts, actuals)
     )
 
 
@@ -27,3 +28,11 @@ def assert_same_report(first, second, rel=1e-9):
     pd.testing.assert_frame_equal(left.drop(columns="value"), right.drop(columns="value"))
     assert left["value"].tolist() == pytest.approx(right["value"].tolist(), rel=rel, abs=1e-12, nan_ok=True)
     assert first.counts == second.counts
+
+
+def out(report):
+    return report.to_dict()["all"]["outOfSample"]
+
+
+def names(report, section="samplesAhead"):
+    return [entry["name"] for entry in report.to_dict()[section]]

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from typing import Any, TypeVar
 
-from aheadscore.engines.parts import InMemory, Input, Parts
+from aheadscore.engines.disk import load
+from aheadscore.engines.parts import Input, Parts
 from aheadscore.errors import BadRows, Check
 from aheadscore.options import Options
 from aheadscore.scoring import Plan, make_plan, survey_part
 from aheadscore.sources import open_source
 from aheadscore.sources.base import Kind, Source, Window
+from aheadscore.sources.spark import SparkSource
 from aheadscore.tables.decode import Reading
 from aheadscore.tables.frequency import UnknownFrequency
 from aheadscore.tables.part import Part
@@ -41,10 +43,11 @@ class Job:
         self.plan: Plan = make_plan(surveys, reading, self._awaiting_actuals)
 
     def map(self, work: Callable[[Part, Plan], T]) -> list[T]:
-        """The work's result for each part. Read `plan` afterwards: it may have been made anew."""
+        """The work's result for each part that has forecasts. Read `plan` afterwards: it may have been made anew."""
         plan = self.plan
         try:
-            return self._parts.map(lambda part: work(part, plan))
+            found = self._parts.map(lambda part: [work(part, plan)] if any(map(len, part.forecasts)) else [])
+            return [result for results in found for result in results]
         except BadRows as fault:
             if fault.check != Check.GRID or not self._partial:
                 raise
@@ -82,7 +85,16 @@ def open_job(
         actual_roles = find_actual_roles(source, options, roles[0])
         inputs.append(_input(source, actual_roles, options, actuals_window, ()))
     reading = Reading(options, tuple(roles), actual_roles, tuple(extra))
-    yield Job(InMemory(inputs, reading), reading, awaiting_actuals)
+    with ExitStack() as cleanup:
+        yield Job(_engine(inputs)(inputs, reading, cleanup), reading, awaiting_actuals)
+
+
+def _engine(inputs: Sequence[Input]) -> Callable[[Sequence[Input], Reading, ExitStack], Parts]:
+    if not any(isinstance(table.source, SparkSource) for table in inputs):
+        return load
+    from aheadscore.engines.spark import OnSpark
+
+    return OnSpark
 
 
 def _input(source: Source, roles: Roles, options: Options, span: Span | None, extra: Sequence[str]) -> Input:

@@ -32,17 +32,17 @@ class Parts(Protocol):
 
 
 class InMemory:
-    def __init__(self, inputs: Sequence[Input], reading: Reading) -> None:
-        self._part = decode([table.source.read(table.wanted, table.window) for table in inputs], reading)
+    def __init__(self, tables: Sequence[pa.Table], reading: Reading) -> None:
+        self._part = decode(tables, reading)
 
     def map(self, work: Callable[[Part], T]) -> list[T]:
         return [work(self._part)]
 
 
-def attempt(work: Callable[[Part], T], tables: Sequence[pa.Table], reading: Reading) -> T | InputError:
+def attempt(work: Callable[[Part], T], read: Callable[[], Sequence[pa.Table]], reading: Reading) -> T | InputError:
     """Work on one of several parts, keeping its fault for `settle`."""
     try:
-        return work(decode(tables, reading))
+        return work(decode(read(), reading))
     except InputError as fault:
         return fault.with_traceback(None)
 

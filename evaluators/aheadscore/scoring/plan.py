@@ -142,7 +142,7 @@ def _plan_table(roles: Roles, facts: Sequence[TableFacts], labels: frozenset[str
     if len(codes) > 1:
         raise InputError(
             f"The column {roles.sample!r} holds the codes {listing(sorted(codes))}, which do not say which rows are "
-            f"in-sample. Pass train_end=..., or sample_values={{{min(codes)!r}: 'inSample', {max(codes)!r}: 'outOfSample'}}."
+            f"in-sample. Pass train_end=..., or say what each means: sample_values={{{min(codes)!r}: 'inSample', ...}}."
         )
     implied = None if roles.origin or roles.step else next(filter(None, (lay.steps for lay in roles.layouts)), None)
     fitted = any(fact.before_origin for fact in facts) and not any(fact.after_origin for fact in facts)

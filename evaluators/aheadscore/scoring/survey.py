@@ -46,7 +46,8 @@ class Survey:
 
 def survey_part(part: Part, reading: Reading, thorough: bool) -> Survey:
     clocks = [table.time for table in part.tables] + [table.origin for table in part.forecasts if table.origin]
-    zone = reading.options.timezone or next((times.zone for times in clocks if times.zone), None)
+    zones = sorted((times.zone for times in clocks if times.zone), key=lambda zone: zone[0] in "+-")  # names first
+    zone = reading.options.timezone or next(iter(zones), None)
     glances = [table if thorough else _glance(table, part.series_count) for table in part.tables]
     facts = [
         _facts(table, zone, reading, any(layout.fitted_before_origin for layout in roles.layouts))

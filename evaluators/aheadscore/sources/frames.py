@@ -12,14 +12,14 @@ import pyarrow as pa
 from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.sources.base import Kind, Source, Window, is_numeric
-from aheadscore.sources.text import conform
+from aheadscore.sources.text import conform_table
 
 
 class FrameSource(Source):
     """Columns are handed over without a copy where their type allows, and are never written to."""
 
-    def __init__(self, table: Any, options: Options, name: str) -> None:
-        self.name, self._options = name, options
+    def __init__(self, table: Any, options: Options, role: str) -> None:
+        self.name, self._options = f"the {role}", options
         if isinstance(table, pd.Series):
             table = table.to_frame("value" if table.name is None else table.name)
         if isinstance(table, pd.DataFrame):
@@ -28,7 +28,7 @@ class FrameSource(Source):
             pairs = self._from_arrow(table)
         else:
             advice = "Call .collect() on it first" if hasattr(table, "collect") else "Pass a data frame or a path"
-            raise InputError(f"A {type(table).__name__} cannot be read as {name}. {advice}.")
+            raise InputError(f"A {type(table).__name__} cannot be read as {self.name}. {advice}.")
         self._repeated = {column for column, count in Counter(column for column, _ in pairs).items() if count > 1}
         self._values = dict(pairs)
         self.columns = list(self._values)
@@ -59,7 +59,7 @@ class FrameSource(Source):
         return 0
 
     def batches(self, wanted: Mapping[str, Kind], window: Window | None = None) -> Iterator[pa.Table]:
-        yield pa.table({name: conform(self._arrow(name), kind, name, self._options) for name, kind in wanted.items()})
+        yield conform_table(pa.table({name: self._arrow(name) for name in wanted}), wanted, self._options)
 
     def _arrow(self, column: str) -> pa.ChunkedArray:
         if column in self._repeated:

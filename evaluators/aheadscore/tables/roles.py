@@ -290,6 +290,7 @@ def _by_usual_name(
     found = [column for column in source.columns if _key(column) in NAMES[role] and column not in claimed]
     if len(found) > 1 and among is None:
         raise InputError(
-            f"Several columns of {source.name} could be the {role}: {listing(found)}. Say which: {role}_col={found[0]!r}."
+            f"Several columns of {source.name} could be the {role}: {listing(found)}. "
+            f"Say which: {role}_col={found[0]!r}."
         )
     return among if among in found else next(iter(found), None)

@@ -1,0 +1,86 @@
+"""Spark: the tables are shuffled into buckets of whole series, the kernel runs on each, and only sums come back."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import reduce
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from pyspark.sql import functions as spark_sql
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from aheadscore.engines.parts import Input, attempt, settle
+from aheadscore.errors import InputError
+from aheadscore.sources.spark import SparkSource, in_zone, quoted
+from aheadscore.sources.text import conform_table
+from aheadscore.tables.decode import Reading
+from aheadscore.tables.part import Part
+
+T = TypeVar("T")
+
+BUCKET_ROWS = 2_000_000
+FEWEST_BUCKETS = 8
+
+
+class OnSpark:
+    """All tables stand in one frame: `table` says whose a row is, and `t2c0` is the first column of the third."""
+
+    def __init__(self, inputs: Sequence[Input], reading: Reading, cleanup: ExitStack) -> None:
+        if any(roles.time is None for roles in reading.roles):
+            raise InputError("The rows of a Spark frame have no order, so it needs a time column: time_col=...")
+        session = next(table.source.frame.sparkSession for table in inputs if isinstance(table.source, SparkSource))
+        by_series = all(table.series for table in inputs)
+        frames, self._zones = [], []
+        for number, table in enumerate(inputs):
+            frame, zone = _on_spark(table, session)
+            ids = [spark_sql.col(quoted(name)).cast("string") for name in table.series]
+            key = spark_sql.xxhash64(*ids) if by_series else spark_sql.lit(0)
+            columns = [spark_sql.col(quoted(name)).alias(f"t{number}c{i}") for i, name in enumerate(table.wanted)]
+            frames.append(frame.select(spark_sql.lit(number).alias("table"), key.alias("key"), *columns))
+            self._zones.append(zone)
+        rows = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames).persist()
+        cleanup.callback(rows.unpersist)
+        buckets = max(FEWEST_BUCKETS, rows.count() // BUCKET_ROWS)
+        self._grouped = rows.withColumn("key", spark_sql.pmod("key", spark_sql.lit(buckets))).groupBy("key")
+        self._wanted, self._reading = [dict(table.wanted) for table in inputs], reading
+
+    def map(self, work: Callable[[Part], T]) -> list[T]:
+        wanted, zones, reading = self._wanted, self._zones, self._reading
+
+        def on_executor(rows):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202  (Spark inspects annotations)
+            def tables() -> list[pa.Table]:
+                return [
+                    conform_table(_own_rows(rows, i, list(own), zones[i]), own, reading.options)
+                    for i, own in enumerate(wanted)
+                ]
+
+            outcome = pickle.dumps(attempt(work, tables, reading))
+            return pa.table({"key": rows["key"][:1].cast(pa.int64()), "outcome": pa.array([outcome], pa.binary())})
+
+        found = self._grouped.applyInArrow(on_executor, "key long, outcome binary").collect()
+        return settle(pickle.loads(row["outcome"]) for row in sorted(found, key=lambda row: row["key"]))
+
+
+def _on_spark(table: Input, session: Any) -> tuple[Any, str]:
+    """The table as a Spark frame, and the zone of its zoned columns."""
+    if isinstance(table.source, SparkSource):
+        return table.source.select(table.wanted, table.window), table.source.zone
+    local = table.source.read(table.wanted, table.window)
+    local = local.cast(pa.schema([field.with_type(_spark_type(field.type)) for field in local.schema]), safe=False)
+    zone = next((field.type.tz for field in local.schema if getattr(field.type, "tz", None)), "UTC")
+    return session.createDataFrame(local, from_arrow_schema(local.schema, prefer_timestamp_ntz=True)), zone
+
+
+def _spark_type(kind: pa.DataType) -> pa.DataType:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz)
+    return pa.int64() if pa.types.is_integer(kind) else pa.string() if pa.types.is_string_view(kind) else kind
+
+
+def _own_rows(rows: pa.Table, number: int, names: list[str], zone: str) -> pa.Table:
+    own = rows.select([f"t{number}c{i}" for i in range(len(names))]).filter(rows["table"].to_numpy() == number)
+    return in_zone(own.rename_columns(names), zone)

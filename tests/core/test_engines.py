@@ -1,0 +1,141 @@
+"""Memory, disk and Spark give one report and one error."""
+
+import os
+import sqlite3
+import tempfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import aheadscore
+from aheadscore import InputError, Metric, compare, score
+from aheadscore.engines import disk
+from tests.support.tables import assert_same_report, panel
+
+ZONE = "Australia/Melbourne"
+HOURS = pd.date_range("2012-03-30 18:00", periods=60, freq="h", tz=ZONE)
+
+
+@pytest.fixture
+def on_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(disk, "MEMORY_CELLS", 100)
+    monkeypatch.setattr(disk, "PART_CELLS", 1_000)
+    monkeypatch.setattr(disk, "PIECE_ROWS", 200)
+
+    def store(table):
+        table.to_parquet(path := tmp_path / f"{len(list(tmp_path.iterdir()))}.parquet", index=False)
+        return path
+
+    return store
+
+
+@pytest.fixture
+def on_spark(spark):
+    return lambda table: spark.createDataFrame(table).repartition(3)
+
+
+@pytest.fixture(params=["on_disk", "on_spark"])
+def moved(request):
+    return request.getfixturevalue(request.param)
+
+
+def tables(seed, task="forecasting"):
+    forecasts, actuals = panel(seed, series=20, gaps=0.1)
+    forecasts = pd.concat([forecasts[forecasts["series"] != "s3"], forecasts.head(4)])
+    forecasts = forecasts.assign(time=HOURS[forecasts["time"]], origin=HOURS[forecasts["origin"]])
+    actuals = actuals.assign(time=HOURS[actuals["time"]])
+    if task == "classification":
+        forecasts["forecast"] = (forecasts["forecast"] % 1).round(seed + 1)
+        actuals["actual"] = np.where(actuals["actual"] > 0, "up", "down")
+    else:
+        forecasts = forecasts.assign(**{"0.1": forecasts["forecast"] - 3, "0.9": forecasts["forecast"] + 3})
+    return forecasts.sample(frac=1, random_state=seed), actuals
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bins": "calendar", "season": 3, "metrics": [Metric("cubed", {"cube": lambda rows: rows.abs_error**3})]},
+        {"task": "classification", "positive": "up", "bins": 2, "train_end": "2012-04-01 02:00+11:00"},
+    ],
+    ids=["forecasting", "classification"],
+)
+def test_the_report_is_that_of_memory(moved, seed, options):
+    forecasts, actuals = tables(seed, options.get("task"))
+    expected = score(forecasts, actuals, **options)
+    report = score(moved(forecasts), moved(actuals) if seed else actuals, **options)
+    assert_same_report(report, expected)
+    assert (report.settings, report.notes) == (expected.settings, expected.notes)
+    pd.testing.assert_frame_equal(report.by_series(), expected.by_series())
+    pd.testing.assert_frame_equal(report.tally.week, expected.tally.week)
+
+
+def test_the_comparison_is_that_of_memory(moved):
+    champion, actuals = tables(1)
+    challenger = champion.assign(forecast=champion["forecast"] * 1.1).iloc[20:]
+    expected, found = (
+        compare(champion, challenger, actuals),
+        compare(moved(champion), moved(challenger), moved(actuals)),
+    )
+    assert (found.difference, found.counts) == (approx(expected.difference), expected.counts)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda table: pd.concat([table, table.head(30).assign(forecast=0.0)]),
+        lambda table: table.assign(forecast=table["forecast"].where(table["time"] != HOURS[33], np.inf)),
+        lambda table: table.assign(series="x" + table["series"]),
+    ],
+    ids=["conflict", "infinite", "no shared series"],
+)
+def test_errors_read_as_they_do_in_memory(moved, spoil):
+    forecasts, actuals = tables(2)
+    with pytest.raises(InputError) as expected:
+        score(spoil(forecasts), actuals)
+    with pytest.raises(InputError) as found:
+        score(moved(spoil(forecasts)), moved(actuals))
+    assert str(found.value) == str(expected.value)
+
+
+def test_spark_rows_are_never_collected(on_spark, monkeypatch):
+    forecasts, actuals = map(on_spark, tables(0))
+    sizes, collect = [], type(forecasts).collect
+    for method in ("toArrow", "toPandas", "toLocalIterator"):
+        monkeypatch.setattr(type(forecasts), method, None)
+    monkeypatch.setattr(type(forecasts), "collect", lambda frame: sizes.append(len(rows := collect(frame))) or rows)
+    assert score(forecasts, actuals).counts["outOfSample"]["scored"] > 300
+    assert 1 < max(sizes) <= 8
+
+
+def test_a_query_of_unknown_size_is_split_when_it_outgrows_memory(on_disk, tmp_path, monkeypatch):
+    forecasts, actuals = panel(0, series=30)
+    forecasts["series"] = forecasts["series"].str[1:].astype(int)
+    actuals["series"] = actuals["series"].str[1:]
+    with sqlite3.connect(tmp_path / "warehouse.db") as database:
+        forecasts.to_sql("forecasts", database, index=False)
+    database.close()
+    parts, attempt = [], disk.attempt
+    monkeypatch.setattr(disk, "attempt", lambda *arguments: parts.append(1) or attempt(*arguments))
+    report = score(aheadscore.sql(f"sqlite:///{tmp_path}/warehouse.db", table="forecasts"), actuals)
+    assert len(parts) > 4
+    assert_same_report(report, score(forecasts, actuals))
+
+
+def test_the_temporary_file_is_closed_after_a_failure(on_disk, monkeypatch):
+    files, make = [], tempfile.TemporaryFile
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **how: files.append(make(**how)) or files[-1])
+    forecasts, actuals = panel(0)
+    with pytest.raises(InputError, match="infinite"):
+        score(on_disk(forecasts.assign(forecast=np.inf)), on_disk(actuals))
+    assert [file.closed for file in files] == [True]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")  # noqa: PTH110
+def test_a_full_temporary_folder_is_named(on_disk, monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda buffering: open("/dev/full", "wb", 0))  # noqa: PTH123, SIM115
+    with pytest.raises(InputError, match="No space left on device. Set TMPDIR"):
+        score(*map(on_disk, panel(0)))
