@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import aheadscore
 from aheadscore import InputError
 from aheadscore.options import Options
 from aheadscore.sources import Kind, Window, open_source
@@ -61,6 +62,7 @@ SAVED_AS = {
     "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
     "title": "Forecasts, March\n\n" + CLEAN,
     "title with commas over semicolons": "North, South, East, West\n" + CLEAN.replace(",", ";"),
+    "wide titles": "Model:,ets,weekly\nReport,March,2024\n" + CLEAN,
     "padded title": "Forecasts,,\n,,\n" + CLEAN,
     "quoted title": '"Forecasts\nof March"\nsep=,\n' + CLEAN,
     "blank rows": CLEAN.replace("\n6", "\n\n  \n,,\n6") + ",,\n\n",
@@ -96,6 +98,21 @@ def test_every_format_gives_the_same_rows(tmp_path):
     assert read(tmp_path) == ROWS * 4
 
 
+def test_dates_that_excel_half_converted_are_refused(tmp_path):
+    pd.DataFrame({"time": [datetime(2024, 12, 2), "13/02/2024"]}).to_excel(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=r"row 3 of sheet .* swapped day and month"):
+        read(tmp_path / "t.xlsx", {"time": Kind.TIME})
+
+
+def test_parquet_ids_stay_encoded_and_names_may_hold_dots(tmp_path):
+    pd.DataFrame({"a": ["06"], "b": pd.Categorical(["x"]), "c": pd.Categorical([6]), "0.1": [1.5]}).to_parquet(
+        tmp_path / "t.pq"
+    )
+    wanted = dict.fromkeys("abc", Kind.ID) | {"0.1": Kind.NUMBER}
+    assert read(tmp_path, wanted) == [{"a": "06", "b": "x", "c": 6, "0.1": 1.5}]
+    assert pa.types.is_dictionary(open_source(tmp_path, Options()).read(wanted)["a"].type)
+
+
 def test_json_dates_as_pandas_writes_them(tmp_path):
     path = save(tmp_path / "t.jsonl", '{"id":"a","time":1710295200000,"y":1}')
     assert read(path)[0]["time"] == datetime(2024, 3, 13, 2)
@@ -114,6 +131,16 @@ def test_what_the_first_rows_tell(tmp_path):
     source = open_source(path, Options())
     assert source.columns == ["Unnamed: 0", "when", "model", "note"]
     assert source.numeric == {"Unnamed: 0", "model"}
+
+
+def test_an_unnamed_index_of_dates_is_the_time(tmp_path):
+    frame = pd.DataFrame(
+        {"y": [4, 1, 2], "yhat": [5, 2, 3]}, pd.to_datetime(["2024-01-03", "2024-01-01", "2024-01-02"])
+    )
+    pd.concat({"a": frame, "b": frame}).to_csv(tmp_path / "t.csv")
+    assert aheadscore.score(tmp_path / "t.csv", season=1).to_dict()["all"]["outOfSample"]["mase"] == pytest.approx(
+        1 / 1.5
+    )
 
 
 def test_rows_are_estimated(tmp_path):
@@ -156,6 +183,7 @@ BROKEN = [
     ("t.csv", CLEAN + "a,2024-03-15,1,5\n", "Line 6 of .* has 4 cells"),
     ("t.csv", "id,time,y\n" + "a,2024-03-15,1,5\n" * 3, "Line 2 of .* has 4 cells"),
     ("t.csv", 'id,time,y,note\na,2024-03-15,1,"open\na,2024-03-16,2,x\n', "quote"),
+    ("t.csv", "id,time,y\nNA,NA,NA\n" + CLEAN, "'time' .line 3"),
     ("t.csv", "id,time,y,y\na,2024-01-01,1,2\n", "several columns named 'y'"),
     ("t.csv", parquet_bytes(), "is not text"),
     ("t.csv.gz", gzip.compress(CLEAN.encode())[:-20], "Cannot read .* complete"),
@@ -225,6 +253,11 @@ def test_paths(tmp_path, monkeypatch):
     for address in ("missing.csv", "*.parquet", "missing/*.csv"):
         with pytest.raises(NoFiles, match=address.replace("*", r"\*")):
             read(address)
+
+
+def test_an_empty_path_is_not_the_current_folder():
+    with pytest.raises(NoFiles, match="path of a table is empty"):
+        read("")
 
 
 def test_an_object_store():

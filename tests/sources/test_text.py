@@ -87,6 +87,12 @@ def test_date_format(cell, format_, expected):
     assert parsed([cell], Kind.TIME, date_format=format_).to_pylist() == [datetime(*expected)]
 
 
+@pytest.mark.parametrize("format_", ["%d/%m/%Y %H:%m", "%d/%M/%Y", "dd/mm/yyyy", "%Q"])
+def test_a_mistyped_date_format_is_refused(format_):
+    with pytest.raises(InputError, match="does not spell a date"):
+        parsed(["01/02/2024"], Kind.TIME, date_format=format_)
+
+
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Asia/Kolkata", "UTC"])
 def test_local_midnights_with_offsets_stay_midnights(zone):
     days = [datetime(2023, 1, 1, 0, tzinfo=ZoneInfo(zone)) + timedelta(weeks=week, days=2) for week in range(52)]

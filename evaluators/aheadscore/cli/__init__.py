@@ -17,6 +17,9 @@ from aheadscore import InputError, __version__
 
 COMMANDS = {
     "score": "Score forecasts at every distance ahead.",
+    "daily": "Score every deployed model's last day, and keep the record in MLflow.",
+    "check": "Try a daily config and show what would be scored, writing nothing.",
+    "span": "Report any span of days from the daily record.",
     "dag": "Copy the daily DAG into Airflow's dags folder.",
     "demo": "Train, backtest and monitor real models on a year of weather.",
 }
@@ -74,7 +77,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush fails again
             _stop("Stopped: the program reading the output closed it.", PIPE_CLOSED)
         except (InputError, OSError) as error:
-            _stop("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]), BAD_INPUT)
+            _stop(" ".join([f"Error: {error}", *getattr(error, "__notes__", ())]), BAD_INPUT)
         except KeyboardInterrupt:
             _stop("Interrupted.", INTERRUPTED)
 

@@ -67,9 +67,9 @@ class Column:
             self.type = pa.int64() if self.types and all(map(pa.types.is_integer, self.types)) else ID_TEXT
 
     def parse(self, cells: Cells) -> Cells:
-        if cells.type == self.type:
-            return cells
-        return (cells.cast(pa.string()) if self.type == ID_TEXT else cells).cast(self.type)
+        if self.type == ID_TEXT and not (pa.types.is_dictionary(cells.type) and is_text(cells.type)):
+            cells = cells.cast(pa.string())
+        return cells if cells.type == self.type else cells.cast(self.type)
 
 
 def is_text(type_: pa.DataType) -> bool:

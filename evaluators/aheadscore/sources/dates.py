@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo, available_timezones
+
+from aheadscore.errors import InputError
 
 ORDERS = DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day first", "month first", "year first"
 
@@ -37,6 +39,22 @@ def by_format(text: str, *formats: str) -> datetime | None:
         except ValueError:
             continue
     return None
+
+
+def reader(format_: str) -> Callable[[str], datetime | None]:
+    """What reads text in a user's format. A week without a weekday is its Monday."""
+    day, monday = ("%u", "1") if "%V" in format_ and "%u" not in format_ else ("", "")
+    whole, probe = format_.replace("%-", "%") + day, datetime(2024, 11, 25, tzinfo=UTC)
+    try:
+        again = datetime.strptime(probe.strftime(whole), whole)
+    except (ValueError, re.error):
+        again = None
+    if again is None or again.year != probe.year or ("%d" in whole and again.month != probe.month):
+        raise InputError(
+            f"date_format={format_!r} does not spell a date. Use %Y for the year, %m for the month, %d for the day, "
+            "and %H:%M:%S for the time of day."
+        )
+    return lambda text: by_format(text + monday, whole)
 
 
 def _words(text: str) -> str:

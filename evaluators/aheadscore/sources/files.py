@@ -6,6 +6,7 @@ import csv
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import takewhile
 
 import pyarrow as pa
 
@@ -22,6 +23,7 @@ from aheadscore.sources.formats.parquet import ParquetFile
 from aheadscore.sources.locations import Location, display, find_files, suffix_of
 from aheadscore.sources.stored import Days, StoredSource, Unreachable, check_unique, numeric_columns
 from aheadscore.sources.text import Parser, Piece
+from aheadscore.sources.times import looks_dated
 
 FORMATS: dict[str, type[TableFile]] = {
     ".parquet": ParquetFile,
@@ -54,8 +56,9 @@ class FileSource(StoredSource):
         numeric = {_key(name) for sample in layouts.values() for name in numeric_columns(sample)}
         self.numeric = frozenset(name for name in self.columns if _key(name) in numeric)
         first = self._files[0]
-        self.index, self.periods = first.index, first.periods
-        self.dated_index = bool(first.index) and pa.types.is_temporal(first.sample[first.index[-1]].type)
+        unnamed = takewhile(lambda name: name.startswith("Unnamed: "), own)  # how pandas writes an index to text
+        self.index, self.periods = first.index or tuple(unnamed), first.periods
+        self.dated_index = bool(self.index) and looks_dated(first.sample[self.index[-1]], options)
 
     def _find(self, address: str) -> list[Location]:
         with self._reading(display(address)):

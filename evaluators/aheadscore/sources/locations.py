@@ -57,6 +57,8 @@ def display(address: str) -> str:
 
 def find_files(address: str, suffixes: Collection[str]) -> list[Location]:
     """The files in order of name. Of a folder's files, only those with one of the suffixes are taken."""
+    if not address:
+        raise NoFiles("The path of a table is empty. Name a file, a folder or a URL.")
     store, path = _store(address)
     if store.get_file_info(path).type != fs.FileType.NotFound or not (wildcard := _WILDCARD.search(path)):
         root, pattern = path, []

@@ -68,12 +68,23 @@ def _split(text: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
 
 def _as_iso(text: pa.Array, format_: str) -> pa.Array:
     """The text, with the cells that fit the format respelled. Others stay: the option serves every column."""
-    monday = ("%u", "1") if "%V" in format_ and "%u" not in format_ else ("", "")
-    cells = text.to_pylist()
-    found = [cell and dates.by_format(cell + monday[1], format_.replace("%-", "%") + monday[0]) for cell in cells]
+    read = dates.reader(format_)
     return pa.array(
-        [moment.isoformat() if moment else cell for moment, cell in zip(found, cells, strict=True)], pa.string()
+        [moment.isoformat() if cell and (moment := read(cell)) else cell for cell in text.to_pylist()], pa.string()
     )
+
+
+def _mostly(mask: pa.Array) -> bool:
+    return count(mask) > 0.9 * (len(mask) - mask.null_count)
+
+
+def looks_dated(cells: Cells, options: Options) -> bool:
+    """Whether the cells are dates or times, stored as such or spelled in any of the ways that are read."""
+    if not is_text(cells.type):
+        return pa.types.is_temporal(cells.type)
+    text = pc.unique(tidy(plain(cells))).drop_null()
+    days, _, _ = _split(_as_iso(text, options.date_format) if options.date_format else text)
+    return any(map(dates.readings, days.to_pylist()))
 
 
 class Times(Column):
@@ -125,13 +136,12 @@ class Times(Column):
         if not (format_ := self._codes(filled)):
             return numbers
         text = numbers.cast(pa.string())
-        iso = _as_iso(text, format_)
-        undated = pc.equal(iso, text)
-        if not self.options.date_format:  # strptime takes 2024011 and 2024011500 in more ways than one
-            undated = pc.or_(undated, pc.invert(matches(text, r"\d{4}(0[1-9]|1[0-2])(\d\d)*")))
-        if count(undated) * 10 < len(filled):
-            refuse(undated, "that is not a date like the others", "Correct it. If these are not dates, pass freq=1.")
-            return self._look_at_text(iso)
+        if self.options.date_format or _mostly(matches(text, r"\d{4}(0[1-9]|1[0-2])([0-3]\d(\d\d)*)?")):
+            iso = _as_iso(text, format_)
+            if _mostly(pc.not_equal(iso, text)):
+                fix = "Correct it. If these are not dates, pass freq=1."
+                refuse(pc.equal(iso, text), "that is not a date like the others", fix)
+                return self._look_at_text(iso)
         weeks = matches(text, r"\d{4}(0[1-9]|[1-4]\d|5[0-3])")
         if pc.all(weeks).as_py() and len(pc.unique(pc.divide(filled, 100))) > 1:
             fix = 'Pass date_format="%G%V" for ISO weeks, or freq=1 for plain numbers.'

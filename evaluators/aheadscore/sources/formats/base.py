@@ -14,10 +14,12 @@ import pyarrow as pa
 from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.sources.base import Kind
+from aheadscore.sources.cells import MISSING
 from aheadscore.sources.locations import Location
 from aheadscore.sources.stored import Days
 from aheadscore.sources.text import Piece
 
+_TITLE_ROWS = 10
 _COMPRESSION = 6  # about how much gzip shrinks a table
 
 
@@ -41,9 +43,10 @@ class TableFile(ABC):
     def __init__(self, location: Location, options: Options) -> None:
         self.location, self.name = location, location.name
         try:
-            self.encoding = codecs.lookup(options.encoding or "utf-8").name
+            "a".encode(options.encoding or "utf-8")
         except LookupError:
             raise InputError(f"encoding={options.encoding!r} is not known. Try 'cp1252' or 'utf-16'.") from None
+        self.encoding = codecs.lookup(options.encoding or "utf-8").name
 
     @abstractmethod
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]: ...
@@ -76,19 +79,31 @@ def filled(cell: object) -> bool:
 
 
 def find_header(rows: Sequence[Sequence[object]]) -> int | None:
-    """The position of the first row that is as full as the table's rows. Titles and notes above it are narrower."""
+    """The position of the header: the first row as full as the table's rows, unless that is plainly something else."""
     positions = [position for position, row in enumerate(rows) if any(map(filled, row))]
     if not positions:
         return None
-    rows = [rows[position] for position in positions]
-    widths = [sum(map(filled, row)) for row in rows]
-    usual = median_high(widths[len(rows) // 2 :])
-    # pandas leaves the index, in the first column, without a name.
-    header = next(at for at, width in enumerate(widths) if width + (width > 1 and not filled(rows[at][0])) >= usual)
-    shapes = [[str(cell).strip()[:1].isdigit() for cell in row] for row in rows[header : header + 2]]
-    if header and len(shapes) == 2 and shapes[0] == shapes[1] and any(shapes[0]):
-        header -= 1  # that is data already, with more cells than the header has names
+    shapes = ["".join(map(_shape, rows[position])).rstrip() for position in positions]
+    widths = [len(shape.replace(" ", "")) for shape in shapes]
+    usual = median_high(widths[len(widths) // 2 :])
+    full = [at for at, width in enumerate(widths) if width + (width > 1 and shapes[at][0] == " ") >= usual]
+    header, shapes = full[0], [*shapes, ""]
+    words_over_digits = [
+        at for at in full[:_TITLE_ROWS] if set(shapes[at]) == {"a"} and shapes[at + 1].count("9") * 2 > usual
+    ]
+    if words_over_digits and rows[positions[words_over_digits[0]]] != rows[positions[header]]:
+        header = words_over_digits[0]  # under a title as wide as the table
+    elif header and "9" in shapes[header] and shapes[header] == shapes[header + 1]:
+        header -= 1  # above rows with more cells than it has names
     return positions[header]
+
+
+def _shape(cell: object) -> str:
+    """A space for an empty cell, `9` for one that starts with a digit, `a` for a word and `-` for anything else."""
+    text = str(cell).strip().lower() if filled(cell) else " "
+    return (
+        text if text == " " else "9" if text[0].isdigit() else "a" if text[0].isalpha() and text not in MISSING else "-"
+    )
 
 
 def name_columns(header: Sequence[object], rows: Sequence[Sequence[object]]) -> dict[int, str]:

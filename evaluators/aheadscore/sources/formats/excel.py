@@ -8,11 +8,12 @@ from typing import Any
 from zipfile import BadZipFile
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.sources.base import Kind
-from aheadscore.sources.cells import from_values
+from aheadscore.sources.cells import count, from_values, is_text, matches
 from aheadscore.sources.formats.base import EmptyFile, TableFile, as_typed, filled, find_header, name_columns
 from aheadscore.sources.locations import Location
 from aheadscore.sources.stored import SAMPLE_ROWS, Days
@@ -48,7 +49,22 @@ class ExcelFile(TableFile):
         raise EmptyFile(self.name)
 
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
+        for name in (name for name, kind in wanted.items() if kind is Kind.TIME):
+            self._check_dates(name)
         yield Piece(self._table.select(list(wanted)), self._place)
+
+    def _check_dates(self, name: str) -> None:
+        """Given dates in another country's order, Excel converts those that it can, swapped, and leaves the rest."""
+        if not is_text(self._table[name].type):
+            return
+        converted, swappable, left = (
+            matches(self._table[name], f"{start}.*") for start in (r"\d{4}-", r"\d{4}-\d\d-(0|1[0-2])", r"\d\d?/\d\d?/")
+        )
+        if count(left) and 0 < count(converted) == count(swappable):
+            raise InputError(
+                f"Column {name!r} mixes dates with text, as in {self._place(pc.index(left, True).as_py())}. Excel may "
+                "have swapped day and month in the dates. Import the column again with the right order."
+            )
 
     def _place(self, index: int) -> str:
         return f"row {self._numbers[index]} of sheet {self._sheet!r} in {self.name}"
