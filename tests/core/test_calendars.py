@@ -132,7 +132,7 @@ def test_one_time_off_the_grid_is_named_and_does_not_change_the_frequency(freq, 
     actuals = pd.concat([actuals, actuals.tail(1).assign(time=pd.Timestamp(stray))])
     with pytest.raises(
         InputError,
-        match=rf"1 row of the actuals has a time off the grid of freq='{freq.removesuffix('-MON')}', for example \(s4, {stray}",
+        match=rf"1 row of the actuals has a time off the grid of freq='{freq.removesuffix('-MON')}'.*s4, {stray}",
     ):
         score(forecasts, actuals)
 

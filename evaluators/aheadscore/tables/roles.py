@@ -61,6 +61,8 @@ class Roles:
     quantiles: dict[float, str] = field(default_factory=dict)
     layouts: tuple[Layout, ...] = ()
     period: str | None = None
+    indexed: bool = False
+    """The time is a level of a pandas index."""
 
     def wanted(self, source: Source, options: Options) -> dict[str, Kind]:
         """What to read."""
@@ -92,7 +94,7 @@ def find_roles(source: Source, options: Options, has_actuals: bool = False, extr
             f"{listing(source.columns)}. Name the column of the moment forecast: time_col=..."
         )
     models = _models(source, options, roles, extra)
-    if not models and has_actuals and roles.time in source.index and roles.actual and not options.actual_col:
+    if not models and has_actuals and roles.indexed and roles.actual and not options.actual_col:
         models, roles = [roles.actual], replace(roles, actual=None)  # sktime names a forecast after its target
     if roles.actual is None and not has_actuals:
         raise InputError(
@@ -129,7 +131,7 @@ def find_actual_roles(source: Source, options: Options, forecasts: Roles) -> Rol
         matches = (_match(source, name) for name in names if name is not None)
         return next(filter(None, matches), None) or _by_usual_name(source, role)
 
-    time = column("time", forecasts.time) or _time_level(source, forecasts.time is not None)
+    time = column("time", forecasts.time) or _time_level(source, forecasts.indexed)
     same = tuple(filter(None, (_match(source, name) for name in forecasts.series)))
     if same and len(same) < len(forecasts.series):
         raise InputError(f"The series columns {listing(forecasts.series)} are not all in {source.name}. Add them.")
@@ -168,7 +170,8 @@ def key_roles(source: Source, options: Options, has_actuals: bool = False) -> Ro
     series = tuple(_required(source, name, "series_col") for name in options.series_col or ())
     claimed = {*found.values(), *series, _match(source, options.forecast_col or "")}
     found |= {role: _by_usual_name(source, role, claimed) for role in named if role not in found}
-    time = found["time"] or _time_level(source, has_actuals and found["actual"] is None)
+    only_forecasts = found["actual"] is None or len(source.columns) == len(source.index) + 1
+    time = found["time"] or _time_level(source, has_actuals and only_forecasts)
     keys = {_key(column) for column in source.columns}
     return Roles(
         series=_series(source, time, {*claimed, *found.values()}) if options.series_col is None else series,
@@ -180,6 +183,7 @@ def key_roles(source: Source, options: Options, has_actuals: bool = False) -> Ro
         sample=found["sample"],
         layouts=tuple(layout for layout in LAYOUTS.values() if layout.columns <= keys),
         period=source.periods.get(time or ""),
+        indexed=time in source.index,
     )
 
 
