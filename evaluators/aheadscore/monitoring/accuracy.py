@@ -1,0 +1,216 @@
+"""The rules on accuracy. Each needs a change that is both large and unlikely to be chance."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from aheadscore.blocks import Array
+from aheadscore.monitoring.alert import Fault
+from aheadscore.monitoring.blame import most_to_blame
+from aheadscore.monitoring.config import Rule
+from aheadscore.monitoring.digest import Day, Digest, Loss
+from aheadscore.monitoring.shift import chance_of_shift, onset
+from aheadscore.report.display import number
+
+# The trailing windows in days, and each one's share of a rule's false alerts.
+WINDOWS = {3: 0.85, 7: 0.05, 14: 0.05, 28: 0.05}
+LATEST = min(WINDOWS)
+LEAST_RECORD = 5  # days
+# The chance a day that a rule fires for a healthy model, over all its bins and windows.
+RISK: dict[Rule, float] = {"record": 0.006, "backtest": 0.002, "naive": 0.0005, "bias": 0.0005, "coverage": 0.0003}
+WORSE = 1.4  # times the reference
+WORSE_THAN_NAIVE = 1.1
+BIAS = 1 / 3  # of the mean absolute error
+MISSES = 1.75  # times the share that should fall outside an interval
+ROW_SPREAD = 0.75  # of normal errors' sizes, over their mean
+
+
+@dataclass(frozen=True)
+class Track:
+    """One bin over the days that hold a given term."""
+
+    bin: str
+    days: list[Day]
+
+    @classmethod
+    def of(cls, days: Sequence[Day], name: str, term: str) -> Track:
+        held = [day for day in days if name in day.digest.cells and term in day.digest.cells[name].sums]
+        if name == "all" and held:  # days that reach different distances ahead differ for that reason alone
+            held = [day for day in held if day.digest.cells.keys() == held[-1].digest.cells.keys()]
+        return cls(name, held)
+
+    def series(self, term: str) -> Daily:
+        total, rows = np.array([day.digest.cells[self.bin].sums[term] for day in self.days]).T
+        return Daily(total / rows, rows)
+
+
+@dataclass(frozen=True)
+class Daily:
+    """A term's mean and row count on each day."""
+
+    means: Array
+    rows: Array
+
+    def pooled(self, first: int | None, last: int | None = None) -> float:
+        return float(np.average(self.means[first:last], weights=self.rows[first:last]))
+
+    def noise(self, window: int) -> float:
+        """The spread of a day's mean, if rows were independent and each had a spread of 1."""
+        return float(np.mean(1 / self.rows[-window:]) ** 0.5)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A large change in one bin, from the day at index `start` on."""
+
+    chance: float
+    start: int
+    metric: str
+    value: float
+    reference: float
+    finding: str
+    topic: str
+
+
+Check = Callable[[Track, int], Evidence | None]
+
+
+def against_record(days: Sequence[Day], loss: Loss) -> Fault | None:
+    return _scan("record", days, loss.term, partial(_worse, loss=loss, backtest=None))
+
+
+def against_backtest(days: Sequence[Day], loss: Loss, backtest: Digest) -> Fault | None:
+    return _scan("backtest", days, loss.term, partial(_worse, loss=loss, backtest=backtest))
+
+
+def against_naive(days: Sequence[Day]) -> Fault | None:
+    return _scan("naive", days, "naiveAbsError", _behind_naive)
+
+
+def lasting_bias(days: Sequence[Day]) -> Fault | None:
+    sized = [day for day in days if "mae" in day.digest.losses]
+    return _scan("bias", sized, "error", _biased)
+
+
+def low_coverage(days: Sequence[Day]) -> Fault | None:
+    """The fault of the widest interval that has one."""
+    levels = sorted(days[-1].digest.levels, key=float, reverse=True)
+    faults = (_scan("coverage", days, f"covered{at}", partial(_uncovered, level=at), len(levels)) for at in levels)
+    return next(filter(None, faults), None)
+
+
+def _scan(rule: Rule, days: Sequence[Day], term: str, check: Check, tests: int = 1) -> Fault | None:
+    """Run a check on every bin and window. One fault names the bin with the strongest evidence, and the others."""
+    names = dict.fromkeys(name for day in days[-LATEST:] for name in day.digest.cells)
+    bins = [name for name in names if name != "all"]
+    shares = {"all": 0.5, **dict.fromkeys(bins, 0.5 / len(bins))} if len(bins) > 1 else {(bins or ["all"])[0]: 1.0}
+    found: list[tuple[Track, Evidence]] = []
+    for name, share in shares.items():
+        track = Track.of(days, name, term)
+        if strong := list(_strong(track, check, RISK[rule] * share / tests)):
+            found.append((track, min(strong, key=lambda evidence: evidence.chance)))
+    if not found:
+        return None
+    track, evidence = min(found, key=lambda each: (each[0].bin == "all", each[1].chance))
+    earlier = track.days[: evidence.start] if rule in ("record", "backtest") else []
+    return Fault(
+        rule=rule,
+        bin=track.bin,
+        other_bins=tuple(other.bin for other, _ in found if other.bin not in ("all", track.bin)),
+        metric=evidence.metric,
+        value=evidence.value,
+        reference=evidence.reference,
+        since=track.days[evidence.start].day,
+        series=most_to_blame(evidence.topic, track.days[evidence.start :], earlier),
+        finding=evidence.finding,
+    )
+
+
+def _strong(track: Track, check: Check, risk: float) -> Iterator[Evidence]:
+    if len(track.days) < LATEST:
+        return
+    for window, share in WINDOWS.items():
+        evidence = check(track, min(window, len(track.days)))
+        if evidence and evidence.chance < risk * share:
+            yield evidence
+
+
+def _worse(track: Track, window: int, loss: Loss, backtest: Digest | None) -> Evidence | None:
+    """Days are compared by the cube root of their loss, which makes a mean of skewed losses close to normal."""
+    daily = track.series(loss.term)
+    roots = np.cbrt(daily.means)
+    runs = [roots[:-window], roots[-window:]]
+    if backtest is None:
+        if len(runs[0]) < LEAST_RECORD:
+            return None
+        reference, centre, span = daily.pooled(0, -window), runs[0].mean(), float(len(runs[0]))
+    else:
+        cell = backtest.cells.get(track.bin)
+        same_reach = track.bin != "all" or backtest.cells.keys() == track.days[-1].digest.cells.keys()
+        if cell is None or loss.term not in cell.sums or not same_reach:
+            return None
+        total, rows = cell.sums[loss.term]
+        reference, centre = total / rows, np.cbrt(total / rows)
+        span = max(min(rows / daily.rows.mean(), len(backtest.swings) or np.inf), 1)
+        runs.append(centre * np.cbrt(backtest.swings))
+    if min(daily.pooled(-window), daily.pooled(-LATEST)) <= WORSE * reference:
+        return None
+    least = _least_spread(loss, max(reference, daily.pooled(0))) * daily.noise(window)
+    chance = chance_of_shift(runs[1].mean() - centre, (window, span), runs, least)
+    start = max(onset(roots - (runs[1].mean() + centre) / 2), 0 if backtest else LEAST_RECORD)
+    value, reference = daily.pooled(start), reference if backtest else daily.pooled(0, start)
+    source = "in its backtest" if backtest else f"over the {start} days before"
+    finding = f"{loss.name} is {number(value)}, clearly worse than {number(reference)} {source}"
+    return Evidence(chance, start, loss.name, value, reference, finding, loss.name)
+
+
+def _least_spread(loss: Loss, mean: float) -> float:
+    """The spread of one row's loss, on the cube-root scale. A classifier's loss comes in rare lumps of up to 1."""
+    relative = (loss.lump / mean) ** 0.5 if loss.lump > mean else ROW_SPREAD
+    return float(np.cbrt(mean)) * relative / 3
+
+
+def _chance_above_zero(excess: Array, window: int, least_spread: float) -> float:
+    return chance_of_shift(excess[-window:].mean(), (window,), (excess[:-window], excess[-window:]), least_spread)
+
+
+def _behind_naive(track: Track, window: int) -> Evidence | None:
+    own, naive = track.series("pairedAbsError"), track.series("naiveAbsError")
+    if any(own.pooled(-days) <= WORSE_THAN_NAIVE * naive.pooled(-days) for days in (window, LATEST)):
+        return None
+    excess = own.means - naive.means
+    chance = _chance_above_zero(excess, window, own.pooled(-window) * own.noise(window))
+    start = onset(excess - excess[-window:].mean() / 3)
+    value, reference = own.pooled(start), naive.pooled(start)
+    finding = f"mae is {number(value)}, clearly worse than the seasonal naive's {number(reference)}"
+    return Evidence(chance, start, "mae", value, reference, finding, "naive")
+
+
+def _biased(track: Track, window: int) -> Evidence | None:
+    error, size = track.series("error"), track.series("absError")
+    sign = np.sign(error.pooled(-window))
+    if any(sign * error.pooled(-days) <= BIAS * size.pooled(-days) for days in (window, LATEST)):
+        return None
+    excess = sign * error.means
+    chance = _chance_above_zero(excess, window, size.pooled(-window) * size.noise(window))
+    start = onset(excess - excess[-window:].mean() / 3)
+    value, side = error.pooled(start), "high" if sign > 0 else "low"
+    finding = f"forecasts keep running {side}: bias is {number(value)} instead of 0"
+    return Evidence(chance, start, "bias", value, 0.0, finding, side)
+
+
+def _uncovered(track: Track, window: int, level: str) -> Evidence | None:
+    covered, nominal = track.series(f"covered{level}"), float(level) / 100
+    enough = max(1 - MISSES * (1 - nominal), nominal / MISSES)
+    if max(covered.pooled(-window), covered.pooled(-LATEST)) >= enough:
+        return None
+    excess = nominal - covered.means
+    chance = _chance_above_zero(excess, window, (enough * (1 - enough)) ** 0.5 * covered.noise(window))
+    start = onset(excess - excess[-window:].mean() / 3)
+    value = covered.pooled(start)
+    finding = f"the {level}% interval covers too little: coverage{level} is {number(value)} instead of {nominal:g}"
+    return Evidence(chance, start, f"coverage{level}", value, nominal, finding, "uncovered")
