@@ -1,0 +1,65 @@
+"""The comparison page."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from aheadscore.comparison import Comparison
+from aheadscore.html.axes import count_axis, value_axis
+from aheadscore.html.charts import Band, Chart, Line, first_and_worst
+from aheadscore.html.rendering import Tile, Tone, render
+from aheadscore.html.words import clip, figure, figures, percent
+
+MOST_BINS = 30
+TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "undecided": "neutral"}
+HEADLINES = {"better": "{1} is better than {0}", "worse": "{1} is worse than {0}", "undecided": "No clear difference"}
+
+
+def comparison_page(comparison: Comparison, title: str | None) -> str:
+    champion, challenger = (clip(name, 60) for name in comparison.names)
+    overall, bins = comparison.overall, comparison.bins
+    difference, low, high = (
+        np.array([getattr(one, name) for one in bins], float) for name in ("difference", "low", "high")
+    )
+    shown = [overall, *(bins[i] for i in first_and_worst(np.abs(difference), MOST_BINS))]
+    ends = np.array([(one.difference, one.low, one.high) for one in shown], float)
+    values = figures(value for one in shown for value in (one.champion, one.challenger))
+    changes = figures(ends.ravel())
+
+    chart = None
+    if len(bins) > MOST_BINS:
+        places = np.arange(1, len(bins) + 1)
+        axes = count_axis(1, len(bins), "bin"), value_axis(0, difference, low, high)
+        band = Band("95% interval", places, low, high)
+        chart = Chart(f"Difference in {comparison.metric}", *axes, [Line("difference", places, difference)], band)
+    interval = (
+        "too few origins for an interval" if overall.low is None else f"95% interval {changes[1]} to {changes[2]}"
+    )
+    relative = (
+        "" if overall.relative is None else f" ({'−' if overall.relative < 0 else '+'}{percent(abs(overall.relative))})"
+    )
+    return render(
+        "comparison.html",
+        title=title or f"{challenger} against {champion}",
+        comparison=comparison,
+        champion=champion,
+        challenger=challenger,
+        tones=TONES,
+        headline=HEADLINES[comparison.verdict].format(champion, challenger),
+        tiles=[
+            Tile(f"Champion's {comparison.metric}", values[0], champion),
+            Tile(f"Challenger's {comparison.metric}", values[1], challenger),
+            Tile("Difference", changes[0] + relative, interval),
+            Tile("p-value", _p_value(overall.p_value), "Diebold–Mariano test"),
+        ],
+        rows=[
+            (one, values[2 * i : 2 * i + 2], changes[3 * i : 3 * i + 3], _p_value(one.p_value))
+            for i, one in enumerate(shown)
+        ],
+        axis=value_axis(0, ends),
+        chart=chart,
+    )
+
+
+def _p_value(p: float | None) -> str:
+    return figure(None) if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"

@@ -1,0 +1,53 @@
+"""The templates. Everything that they print is escaped."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any, Literal, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from aheadscore import __version__
+from aheadscore.errors import plural
+from aheadscore.html import words
+
+Tone = Literal["good", "mixed", "bad", "neutral"]
+"""Each has a shape of its own as well as a colour."""
+
+
+class Tile(NamedTuple):
+    """A headline figure."""
+
+    label: str
+    value: str
+    note: str = ""
+
+
+def _is_web_address(url: object) -> bool:
+    return isinstance(url, str) and re.fullmatch(r"https?://\S{1,1000}", url, re.IGNORECASE) is not None
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("aheadscore.html"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.globals["version"] = __version__
+TEMPLATES.tests |= {"web_address": _is_web_address, "finite": lambda value: value is not None and math.isfinite(value)}
+TEMPLATES.filters |= {
+    "clip": words.clip,
+    "count": "{:,.0f}".format,
+    "error_change": words.error_change,
+    "figure": words.figure,
+    "percent": words.percent,
+    "place": "{:.2f}%".format,
+    "plural": plural,
+}
+
+
+def render(template: str, **context: Any) -> str:
+    return TEMPLATES.get_template(template).render(context)

@@ -1,0 +1,49 @@
+"""The report page."""
+
+from __future__ import annotations
+
+from aheadscore.errors import plural
+from aheadscore.html import tables, timeline
+from aheadscore.html.classes import class_charts
+from aheadscore.html.horizon import by_step
+from aheadscore.html.rendering import render
+from aheadscore.html.verdict import judge
+from aheadscore.html.view import View
+from aheadscore.html.words import moment
+from aheadscore.metrics.catalog import CONFUSION
+from aheadscore.report import Report
+
+
+def report_page(report: Report, title: str | None) -> str:
+    view = View(report)
+    columns = report.settings["columns"]
+    confusion = {name: view.total(name) for name in CONFUSION if name in view.side("all").sums and view.rows}
+    return render(
+        "report.html",
+        title=title or " for ".join(filter(None, (columns["forecast"] or "Quantiles", columns["actual"]))),
+        scope=_scope(view),
+        view=view,
+        verdict=judge(view),
+        scorecard=tables.scorecard(view),
+        by_step=by_step(view),
+        confusion=confusion,
+        class_charts=class_charts(view),
+        over_time=timeline.over_time(view),
+        against_actuals=timeline.against_actuals(view),
+        bias=timeline.bias_by_calendar(view),
+        worst_series=tables.worst_series(view),
+        counts=tables.counts(view),
+        settings=tables.settings(view),
+    )
+
+
+def _scope(view: View) -> list[str]:
+    """What the verdict covers."""
+    if not view.rows:
+        return []
+    tally = view.report.tally
+    times = view.own(tally.periods)["time"]
+    ends = dict.fromkeys(moment(int(time), tally.dated) for time in (times.min(), times.max()))
+    steps = view.steps[view.side("samplesAhead").sums["rows"] > 0]
+    ahead = [f"up to {view.distance(step)} ahead" for step in steps[-1:]]
+    return [f"{len(view.series):,} series", plural(view.rows, "row"), " to ".join(ends), *ahead]

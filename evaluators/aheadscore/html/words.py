@@ -1,0 +1,96 @@
+"""Numbers, times and names as a page prints them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+
+import numpy as np
+
+from aheadscore.blocks import Array
+from aheadscore.errors import plural
+from aheadscore.tables.grid import parse_freq
+from aheadscore.tables.times import DAY, HOUR, SECOND
+
+UNDEFINED = "–"
+SPANS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND, "millisecond": 1_000}
+
+
+def figures(values: Iterable[float | None], unit: str = "") -> list[str]:
+    """A column of numbers with the same decimals: enough for three significant digits in a typical one."""
+    column = [math.nan if value is None else float(value) for value in values]
+    sizes = sorted(abs(value) for value in column if value and math.isfinite(value)) or [1.0]
+    typical = sizes[len(sizes) // 2]
+    decimals = 0 if unit == "rows" else max(0, 2 - math.floor(math.log10(typical)))
+    form = f"z,.{decimals}f" if decimals <= 6 and sizes[-1] < 1e12 else ".3g"
+    mark = "%" if unit == "percent" else ""
+    return [f"{value:{form}}{mark}".replace("-", "−") if math.isfinite(value) else UNDEFINED for value in column]
+
+
+def figure(value: float | None, unit: str = "") -> str:
+    return figures([value], unit)[0]
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """A share that is never rounded to none or to all."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:,.{1 if 0 < share < 0.01 or 0.99 < share < 1 else decimals}%}"
+
+
+def error_change(change: float) -> str:
+    """A relative change in error: -0.2 is "20% less error"."""
+    if change >= 1:
+        return f"{figure(1 + change)} times the error"
+    return f"{percent(abs(change))} {'more' if change > 0 else 'less'} error" if change else "the same error"
+
+
+def clip(text: object, most: int = 80) -> str:
+    """Text without its middle if it is long, since names often differ only at the end."""
+    whole = str(text)
+    return whole if len(whole) <= most else f"{whole[: most * 2 // 3]}…{whole[-(most // 3) :]}"
+
+
+def span(microseconds: int) -> str:
+    noun = next((noun for noun, size in SPANS.items() if microseconds % size == 0), "microsecond")
+    return plural(microseconds // SPANS.get(noun, 1), noun)
+
+
+def distance(steps: int, freq: int | str | None) -> str:
+    """How long some steps are: "48 hours", or "48 steps" without a calendar."""
+    unit, count = parse_freq(freq or 1)
+    if unit == "elapsed":
+        length = steps * count
+        return plural(length // HOUR, "hour") if length % HOUR == 0 and length <= 4 * DAY else span(length)
+    nouns = {"day": {7: "week", 1: "day"}, "business": {1: "business day"}, "month": {12: "year", 1: "month"}}
+    for size, noun in nouns.get(unit, {}).items():
+        if count % size == 0:
+            return plural(steps * count // size, noun)
+    return plural(steps, "step")
+
+
+def as_datetime(microseconds: float) -> datetime:
+    return datetime(1970, 1, 1) + timedelta(microseconds=int(microseconds))
+
+
+def day_name(day: date) -> str:
+    return f"{day.day} {day:%b} {day.year}"
+
+
+def moment(time: int, dated: bool) -> str:
+    """A tally's time, as precisely as it needs."""
+    if not dated:
+        return f"time {time:,}"
+    when = as_datetime(time)
+    clock = when.time().isoformat("auto" if time % (60 * SECOND) else "minutes")
+    return f"{day_name(when)} {clock}" if time % DAY else day_name(when)
+
+
+def ranges(numbers: Array, most: int = 4) -> str:
+    """Rising integers as their first few runs of consecutive ones."""
+    starts = np.flatnonzero(np.diff(numbers, prepend=numbers[0]) != 1)
+    runs = np.split(numbers, starts[1 : most + 1])
+    names = [f"{run[0]:,}" if len(run) == 1 else f"{run[0]:,}–{run[-1]:,}" for run in runs[:most]]
+    *first, last = names + [f"{len(run):,} more" for run in runs[most:]]
+    return f"{', '.join(first)} and {last}" if first else last
