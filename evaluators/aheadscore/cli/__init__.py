@@ -4,6 +4,7 @@ A command `name` is the function `name` in the module `aheadscore.cli.name`. Onl
 """
 
 import functools
+import io
 import os
 import sys
 import warnings
@@ -17,6 +18,7 @@ from aheadscore import InputError, __version__
 
 COMMANDS = {
     "score": "Score forecasts at every distance ahead.",
+    "compare": "Test whether a challenger beats the champion.",
     "daily": "Score every deployed model's last day, and keep the record in MLflow.",
     "check": "Try a daily config and show what would be scored, writing nothing.",
     "span": "Report any span of days from the daily record.",
@@ -30,6 +32,8 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line and exit."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a pipe on Windows cannot carry every name
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -74,7 +78,6 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
                 command(**arguments)
             sys.stdout.flush()
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush fails again
             _stop("Stopped: the program reading the output closed it.", PIPE_CLOSED)
         except (InputError, OSError) as error:
             _stop(" ".join([f"Error: {error}", *getattr(error, "__notes__", ())]), BAD_INPUT)
@@ -85,5 +88,9 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _stop(message: str, code: int) -> NoReturn:
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python's last flush would fail again, and change the exit code
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     typer.echo(message, err=True)
     raise typer.Exit(code)
