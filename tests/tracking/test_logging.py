@@ -6,7 +6,7 @@ import pytest
 import aheadscore
 from aheadscore.tracking.logging import read_report, write_report
 from tests.support.runs import artifact_json, curve, refused
-from tests.support.stores import mlflow_server
+from tests.support.stores import fresh_store
 
 
 @pytest.fixture
@@ -123,18 +123,13 @@ def test_a_users_name_and_description_are_kept(client, report):
     assert (run.info.run_name, run.data.tags["mlflow.note.content"]) == ("arima-seasonal-24", "Mine.")
 
 
-def test_a_client_writes_to_a_server_without_fluent_state(client, report, tmp_path):
-    with mlflow_server(tmp_path) as server:
-        remote = mlflow.MlflowClient(server.url)
-        run = remote.create_run("0")
-        headline = write_report(remote, run, report, tags={"day": "monday"}, files={"alerts.json": b"[]"})
+def test_a_client_writes_to_its_own_store_and_leaves_the_run_open(client, report, tmp_path):
+    other = mlflow.MlflowClient(fresh_store(tmp_path))
+    run = other.create_run("0")
+    headline = write_report(other, run, report, tags={"day": "monday"}, files={"alerts.json": b"[]"})
 
-        stored = remote.get_run(run.info.run_id)
-        assert (headline["outOfSample/all/mae"], stored.data.tags["day"], stored.info.status) == (
-            4,
-            "monday",
-            "RUNNING",
-        )
-        assert curve(remote, run.info.run_id, "outOfSample/samplesAhead/mae") == [(1, 2), (2, 4), (3, 6)]
-        assert read_report(remote, run.info.run_id).to_dict() == report.to_dict()
-        assert "aheadscore/alerts.json" in [file.path for file in remote.list_artifacts(run.info.run_id, "aheadscore")]
+    stored = other.get_run(run.info.run_id)
+    assert (headline["outOfSample/all/mae"], stored.data.tags["day"], stored.info.status) == (4, "monday", "RUNNING")
+    assert curve(other, run.info.run_id, "outOfSample/samplesAhead/mae") == [(1, 2), (2, 4), (3, 6)]
+    assert read_report(other, run.info.run_id).to_dict() == report.to_dict()
+    assert "aheadscore/alerts.json" in [file.path for file in other.list_artifacts(run.info.run_id, "aheadscore")]

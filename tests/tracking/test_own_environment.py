@@ -61,9 +61,11 @@ def test_evaluate_gets_the_positive_class_from_an_estimator(classifier):
 
 
 def test_evaluate_gets_every_output_of_a_python_model(client):
+    here = sys.prefix
+
     class Probabilities(mlflow.pyfunc.PythonModel):
         def predict(self, context, model_input, params=None):
-            scores = model_input.heat / 10 if "environments" in sys.prefix else model_input.heat * 0
+            scores = model_input.heat / 10 * (sys.prefix != here)
             return np.c_[1 - scores, scores]
 
     with mlflow.start_run():

@@ -27,6 +27,11 @@ def named_columns(dataset: EvaluationDataset) -> dict[str, Any]:
     }
 
 
+def chosen_features(dataset: EvaluationDataset) -> list[str] | None:
+    """The `feature_names` that are still to be applied. From other tables MLflow has dropped the rest already."""
+    return dataset.chosen_features if isinstance(dataset, WholeTable) else None
+
+
 def table_of(dataset: EvaluationDataset, run: Run, options: Options, static: bool) -> Any:
     """`static` says that the forecasts are in the table."""
     if isinstance(dataset, WholeTable):
@@ -42,7 +47,7 @@ def table_of(dataset: EvaluationDataset, run: Run, options: Options, static: boo
                 raise InputError("There are several targets for each row. Stack them, with a column of series ids.")
             frame[name] = values.ravel()
     # What MLflow noted about the table before it took it apart is the only trace of what it dropped.
-    for logged in run.inputs.dataset_inputs if is_frame else ():
+    for logged in run.inputs.dataset_inputs if is_frame and run.inputs else ():
         if (logged.dataset.name, logged.dataset.digest) == (dataset.name, dataset.digest):
             profile = json.loads(logged.dataset.profile or "{}")
             if profile is None or "approx_count" in profile:

@@ -55,9 +55,8 @@ def _evaluations(client: MlflowClient, version: ModelVersion) -> Iterator[tuple[
     source = _LOGGED_MODEL.fullmatch(version.source or "")
     model = logged_model(client, source["id"] if source else version.model_id)
     linked = sorted((model and model.metrics) or [], key=lambda point: -point.timestamp)
-    yield from dict.fromkeys(
-        (point.run_id, key["prefix"]) for point in linked if (key := _HEADLINE.fullmatch(point.key))
-    )
+    keys = ((point.run_id, _HEADLINE.fullmatch(point.key)) for point in linked)
+    yield from dict.fromkeys((run_id, key["prefix"]) for run_id, key in keys if run_id and key)
 
 
 def _live_run(client: MlflowClient, run_id: str) -> Run | None:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import inspect
 import json
-import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
-import pandas as pd
 from mlflow import MlflowClient
 from mlflow.data.evaluation_dataset import EvaluationDataset
 from mlflow.entities import LoggedModel, Run
@@ -19,12 +17,12 @@ from mlflow.models.evaluation.base import EvaluationResult
 from aheadscore.api import score
 from aheadscore.errors import InputError
 from aheadscore.options import Options, parse_options
-from aheadscore.tracking.arrivals import named_columns, table_of
+from aheadscore.tracking.arrivals import chosen_features, named_columns, table_of
 from aheadscore.tracking.backtests import logged_model
 from aheadscore.tracking.evaluator import JOINED, OWN_KEYS, OWNED, asks_for_us, unwrapped
-from aheadscore.tracking.extras import Extras
+from aheadscore.tracking.extras import Extras, rows_for_extras
 from aheadscore.tracking.logging import Record, checked_prefix, joined, points, refuse_second_report
-from aheadscore.tracking.predicting import as_frame, with_forecasts
+from aheadscore.tracking.predicting import with_forecasts
 
 # A flat config goes to every evaluator. These keys are for MLflow's own.
 _MLFLOW_KEYS = {
@@ -69,42 +67,33 @@ def evaluate(
     run = client.get_run(run_id)
     refuse_second_report(run, prefix)
 
-    forecasts = table = table_of(dataset, run, options, static=model is None)
-    scoring = options
-    if model is not None:
-        chosen = getattr(dataset, "chosen_features", None)
-        forecasts, scoring = with_forecasts(model, table, options, feature_names=chosen)
+    table = table_of(dataset, run, options, static=model is None)
+    predict = None if model is None else partial(with_forecasts, model, feature_names=chosen_features(dataset))
+    forecasts, scoring = predict(table, options) if predict else (table, options)
     record = Record(score(forecasts, config.get("actuals"), **dict(scoring)), prefix, config.get("html", True))
     result = EvaluationResult(dict(record.headline), _artifacts(record, run), run_id)
 
     # In a joined call, MLflow's evaluator has run the extras if it ran at all.
     done = model_type in JOINED and f"{config.get('metric_prefix', '')}example_count" in run.data.metrics
     if (extra_metrics or custom_artifacts) and not done:
-        outputs = as_frame(forecasts, scoring)[0]
-        columns = record.report.settings["columns"]
-        predicted = outputs[columns["forecast"]]
-        if model is not None and options.task == "classification":
-            predicted = _labels(model, table, options, chosen, otherwise=predicted)
-        frame = outputs if model is None else as_frame(table, options)[0]
-        frame = frame.assign(**{columns["forecast"]: predicted.array})
-        extras = Extras(record.accuracy["all"], outputs).evaluate(
+        rows = rows_for_extras(table, forecasts, options, record.report.settings["columns"], predict)
+        extras = Extras(record.accuracy["all"]).evaluate(
             model_type=model_type,
-            dataset=EvaluationDataset(frame, targets=columns["actual"], predictions=columns["forecast"]),
+            dataset=rows,
             run_id=run_id,
             evaluator_config=config | {"metric_prefix": f"{prefix}/" if prefix else ""},
             extra_metrics=extra_metrics,
             custom_artifacts=custom_artifacts,
         )
-        result.metrics.update({joined(prefix, k): v for k, v in extras.metrics.items() if math.isfinite(v)})
+        result.metrics.update({joined(prefix, key): value for key, value in extras.metrics.items()})
         result.artifacts.update(extras.artifacts)
 
-    # Given a model id, MLflow logs the result's metrics itself. It has none for a registered model's name.
     logged = logged_model(client, model_id or (model.metadata.model_id if hasattr(model, "metadata") else None))
-    link = (
-        {"model_id": logged.model_id, "dataset_name": dataset.name, "dataset_digest": dataset.digest} if logged else {}
-    )
-    scalars = [] if model_id else points(result.metrics, **link)
-    record.write(client, run, scalars, subject=logged and _subject(logged))
+    about = {"dataset_name": dataset.name, "dataset_digest": dataset.digest}
+    links = about | {"model_id": logged.model_id} if logged else {}
+    # Given a model id, MLflow logs the result's metrics itself. It has none for a registered model's name.
+    scalars = [] if model_id else points(result.metrics, **links)
+    record.write(client, run, scalars, subject=_subject(logged) if logged else None)
     return result
 
 
@@ -126,15 +115,6 @@ def _options(
         if column is not None and given.setdefault(option, column) != column:
             raise InputError(f"The call names the column {column!r}, but {option} is {given[option]!r}. Give only one.")
     return parse_options(given)
-
-
-def _labels(model: Any, table: Any, options: Options, chosen: Any, otherwise: pd.Series) -> pd.Series:
-    """What a classifier's `predict` returns, since that is what MLflow hands to extra metrics."""
-    with suppress(InputError):
-        plain = options.model_copy(update={"task": "forecasting"})
-        forecasts, scoring = with_forecasts(model, table, plain, feature_names=chosen)
-        return forecasts.get(scoring.forecast_col, otherwise)
-    return otherwise
 
 
 def _subject(model: LoggedModel) -> str:

@@ -22,7 +22,7 @@ class AheadscoreEvaluator(ModelEvaluator):
     def can_evaluate(cls, *, model_type: str, evaluator_config: Mapping[str, Any] | None, **kwargs: Any) -> bool:
         return model_type in OWNED or (model_type in JOINED and asks_for_us(unwrapped(evaluator_config)))
 
-    def evaluate(self, **arguments: Any) -> EvaluationResult | None:  # type: ignore[override]
+    def evaluate(self, **arguments: Any) -> EvaluationResult | None:
         from aheadscore.tracking.evaluation import evaluate
 
         return evaluate(**arguments)

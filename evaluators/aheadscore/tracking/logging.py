@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +39,11 @@ def log(report: Report, run_id: str | None = None, prefix: str | None = None, ht
     A second report in one run needs a `prefix`, which leads its keys and names its folder of artifacts.
     """
     record, client = Record(report, prefix, html), MlflowClient()
-    active = mlflow.active_run()
-    with nullcontext(active) if run_id or active else mlflow.start_run() as current:
-        run = client.get_run(run_id or current.info.run_id)
-        record.write(client, run, points(record.headline, model_id=None if run_id else mlflow.get_active_model_id()))
-    return run.info.run_id
+    scalars = points(record.headline, model_id=None if run_id else mlflow.get_active_model_id())
+    with ExitStack() as started:
+        run_id = run_id or (mlflow.active_run() or started.enter_context(mlflow.start_run())).info.run_id
+        record.write(client, client.get_run(run_id), scalars)
+    return run_id
 
 
 def write_report(
@@ -155,7 +155,7 @@ class Record:
 
     def _values(self, section: str, entry: Mapping[str, Any]) -> dict[str, float]:
         """An entry's defined values by their keys. The confusion matrix gives a key for each count."""
-        values = {}
+        values: dict[str, float] = {}
         for sample in SAMPLES:
             for name, value in (entry[sample] or {}).items():
                 values |= {

@@ -6,6 +6,7 @@ import json
 import shlex
 import tempfile
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,9 +16,9 @@ import pandas as pd
 from mlflow.models.flavor_backend_registry import get_flavor_backend
 from mlflow.pyfunc import _ServedPyFuncModel
 
-from aheadscore.errors import InputError, listing
+from aheadscore.errors import InputError, NoForecasts, listing
 from aheadscore.options import Options
-from aheadscore.sources import Kind, open_source
+from aheadscore.sources import Kind, Window, open_source
 from aheadscore.tables.labels import label_text
 from aheadscore.tables.roles import Roles, key_roles
 from aheadscore.tracking import model_call
@@ -40,7 +41,7 @@ def with_forecasts(
     """
     frame, roles = as_frame(table, options)
     named = (*roles.series, roles.time, roles.origin, roles.origin_clock, roles.step, roles.sample)
-    keys = [column for column in named if column in frame.columns]
+    keys = [column for column in named if column and column in frame.columns]
     actual = [roles.actual] if roles.actual in frame.columns else []
     features = frame[list(feature_names)] if feature_names else frame
     features = features.drop(columns=actual, errors="ignore")
@@ -63,15 +64,18 @@ def with_forecasts(
     return forecasts, options.model_copy(update=found)
 
 
-def as_frame(table: Any, options: Options) -> tuple[pd.DataFrame, Roles]:
-    """A whole table in memory, and the columns that identify its rows."""
+def as_frame(
+    table: Any, options: Options, span: tuple[datetime | None, datetime | None] | None = None
+) -> tuple[pd.DataFrame, Roles]:
+    """A table in memory, and the columns that identify its rows. Times outside `span` may be left unread."""
     source = open_source(table, options, "features")
     roles = key_roles(source, options, has_actuals=True)
     if not isinstance(table, pd.DataFrame):
         kinds = {column: Kind.NUMBER if column in source.numeric else Kind.ID for column in source.columns}
-        table = source.read(kinds | roles.wanted(source, options)).to_pandas(date_as_object=False)
+        window = Window(roles.time, *span) if span and roles.time else None
+        table = source.read(kinds | roles.wanted(source, options), window).to_pandas(date_as_object=False)
     if not len(table):
-        raise InputError(f"There are no rows in {source.name}.")
+        raise NoForecasts(f"There are no rows in {source.name}.")
     return table, roles
 
 
