@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.needs import need
 
+pytest_plugins = ["tests.support.demo"]
+
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["DO_NOT_TRACK"] = "true"
 

@@ -51,15 +51,14 @@ def compare(
     Pass two tables, or one table with `champion_col` and `challenger_col`. `metric` is the loss: mae (the default),
     mse, mase or pinball; for classifiers brier (the default) or errorRate. The options are those of `score`.
     """
-    from aheadscore.comparison import Comparison, loss_for
+    from aheadscore.comparison import Comparison, default_metric, loss_for  # brings SciPy, which `score` can spare
 
     if challenger is None and not (champion_col and challenger_col):
         raise InputError("Pass the challenger's table, or name two columns: champion_col=..., challenger_col=...")
     parsed = parse_options(options)
     tables = [champion, champion if challenger is None else challenger]
     with open_job(tables, actuals, parsed, forecast_cols=[champion_col, challenger_col]) as job:
-        kinds = {table.scores for table in job.plan.tables}
-        metric = metric or ("mae" if kinds == {None} else "brier" if kinds == {"probabilities"} else "errorRate")
+        metric = metric or default_metric(job.plan)
         loss = loss_for(metric)
         pairs = Pairs.merge(job.map(lambda part, plan: pair_part(part, plan, loss)))
     first, second = (table.roles.forecast for table in job.plan.tables)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -62,26 +61,38 @@ def find(rows: int, test: Callable[[slice], Array]) -> Array:
 
 
 class Groups:
-    """The group keys of one block. Rows that come in runs of one key are reduced a run at a time."""
+    """The group keys of one block. Keys that come in runs, or repeat after a period, are summed without a scatter."""
 
-    def __init__(self, keys: Array) -> None:
-        self.size = len(keys)
-        changes = keys[1:] != keys[:-1]
-        self.starts = None
-        if 8 * np.count_nonzero(changes) < self.size - 1:
-            self.starts = np.concatenate(([0], np.flatnonzero(changes) + 1))
+    def __init__(self, keys: Array, period: int = 0) -> None:
+        """A `period` is a guess, which is checked. It serves `add` alone."""
+        self.size, self.starts, self._period = len(keys), None, 0
+        if 8 <= period <= self.size // 3 and (keys[period:] == keys[:-period]).all():
+            self._period, keys = period, keys[:period]
+        elif 8 * np.count_nonzero(changes := keys[1:] != keys[:-1]) < self.size - 1:
+            edges = np.concatenate(([0], changes.nonzero()[0] + 1, [self.size]))
+            self.starts, self._lengths = edges[:-1], edges[1:] - edges[:-1]
             keys = keys[self.starts]
         self.keys = keys.astype(np.intp, copy=False)
 
-    @cached_property
-    def _lengths(self) -> Array:
-        assert self.starts is not None
-        return np.diff(self.starts, append=self.size)
+    @property
+    def run_length(self) -> int:
+        """That of the first whole run, or 0."""
+        return int(self._lengths[1]) if self.starts is not None and len(self.starts) > 2 else 0
+
+    def _fold_periods(self, values: Array | None) -> Array:
+        whole, rest = divmod(self.size, self._period)
+        if values is None:
+            return whole + (np.arange(self._period) < rest)
+        folded = np.add.reduce(values[: self.size - rest].reshape(whole, -1), dtype=np.float64)
+        folded[:rest] += values[self.size - rest :]
+        return folded
 
     def add(self, totals: Array, values: Array | None = None) -> None:
         """Add each row's value, or 1, to its group's total."""
         if self.starts is not None:
             values = self._lengths if values is None else np.add.reduceat(values, self.starts, dtype=np.float64)
+        elif self._period:
+            values = self._fold_periods(values)
         if 4 * len(totals) <= len(self.keys):
             totals += np.bincount(self.keys, values, len(totals))
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
-from typing import Any
+from typing import Any, SupportsInt
 
 EXAMPLES = 3
 
@@ -47,7 +47,7 @@ class BadRows(InputError):
     `examples` are texts, shown in their own order or, given a mapping, in the order of its keys.
     """
 
-    def __init__(self, check: Check, cause: str, count: int, examples: Iterable[Any], fix: str) -> None:
+    def __init__(self, check: Check, cause: str, count: SupportsInt, examples: Iterable[Any], fix: str) -> None:
         self.check, self.cause, self.count, self.fix = check, cause, int(count), fix
         keyed = examples if isinstance(examples, Mapping) else {text: text for text in examples}
         self.examples = dict(sorted(keyed.items())[:EXAMPLES])

@@ -11,19 +11,23 @@ from pytest import approx
 from sklearn import metrics as sk
 
 from aheadscore import Report, blocks, score
-from aheadscore.scoring import survey, timeline
+from aheadscore.scoring import runs, survey, timeline
 from tests.support.tables import assert_same_report, out, panel
 
 SEEDS = range(6)
 pytestmark = pytest.mark.filterwarnings("ignore::aheadscore.MissingForecastWarning")
 
 
-@pytest.fixture(params=["one block", "small blocks", "sparse timeline"])
+@pytest.fixture(params=["one block", "small blocks", "runs", "sparse timeline"])
 def kernel(request, monkeypatch):
     """Small inputs down the paths that large or scattered ones take."""
     if request.param != "one block":
         monkeypatch.setattr(blocks, "BLOCK", 17)
         monkeypatch.setattr(survey, "GLANCE", 5)
+    if request.param == "runs":
+        monkeypatch.setattr(blocks, "BLOCK", 100)
+        monkeypatch.setattr(runs, "FEWEST_ROWS", 0)
+        monkeypatch.setattr(runs, "SHORTEST_MEAN_RUN", 0)
     if request.param == "sparse timeline":
         monkeypatch.setattr(timeline, "SLOTS_PER_ROW", 0)
         monkeypatch.setattr(timeline, "FREE_SLOTS", 0)

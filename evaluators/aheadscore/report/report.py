@@ -125,7 +125,7 @@ class Report:
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each value: sample, section, name, metric, value (NaN if undefined) and the entry's scored rows."""
-        frames = []
+        frames: list[pd.DataFrame] = []
         for sample in SAMPLES:
             for section in SECTIONS:
                 side = self.side(section, sample)

@@ -26,34 +26,30 @@ def over_time(
     totals = {name: np.bincount(keys, values[some], 336) for name, values in sums.items()}
     used = np.flatnonzero(totals["rows"])
     hours = used % 24 if hourly else np.full(len(used), -1)
-    keyed = {"sample": (used // 168).astype(np.int8), "weekday": used % 168 // 24, "hour": hours}
+    keyed: dict[str, Array] = {"sample": (used // 168).astype(np.int8), "weekday": used % 168 // 24, "hour": hours}
     return periods, width, sum_by(keyed, {name: values[used] for name, values in totals.items()})
 
 
 def extract(panel: Panel, series: pd.DataFrame, codes: Array, loss: str) -> pd.DataFrame:
     """For the last times of the worst series, the forecast made from the nearest origin."""
-    aligned, table = panel.tables[0], panel.tables[0].table
+    table = panel.tables[0].table
     worst = worst_series(series, loss)
     sample = int(series["sample"].iloc[worst[0]]) if len(worst) else 0
-    wanted = np.zeros(panel.part.series_count, bool)
-    wanted[codes[worst]] = True
+    wanted = codes[worst].tolist()
 
     def is_wanted(block: slice) -> Array:
-        rows = panel.rows(block)
-        if not wanted.take(rows.series.keys).any():
-            return np.empty(0, bool)
-        chosen = rows.series.look_up(wanted)
-        return chosen if rows.in_sample is None else chosen & (rows.in_sample == sample)
+        chosen = np.logical_or.reduce([table.series[block] == code for code in wanted], initial=False)
+        return chosen if table.in_sample is None else chosen & (table.in_sample[block] == sample)
 
     found = find(len(table), is_wanted)
     picked = [found[:0]]
-    for code in codes[worst]:
+    for code in wanted:
         own = found if len(worst) == 1 else found[table.series[found] == code]
         rows = panel.rows(own)
-        own = own[~(np.isnan(rows.actual) | rows.no_forecast)]
-        own = own[aligned.slot[own] > aligned.slot[own].max() - EXTRACT_TIMES]
-        own = own[np.lexsort((aligned.steps.step[own], aligned.slot[own]))]
-        picked.append(own[np.diff(aligned.slot[own], prepend=-1) > 0])
+        scored = ~(np.isnan(rows.actual) | rows.no_forecast)
+        late = np.flatnonzero(scored & (rows.slot > rows.slot[scored].max() - EXTRACT_TIMES))
+        late = late[np.lexsort((rows.step[late], rows.slot[late]))]
+        picked.append(own[late[np.diff(rows.slot[late], prepend=-1) > 0]])
     rows = panel.rows(which := np.concatenate(picked))
     bounds = list(rows.quantiles.values()) if len(table.quantiles) > 1 else [np.full(len(which), np.nan)]
     ids = {name: panel.part.ids[name].take(table.series[which]).to_pandas() for name in panel.part.ids.column_names}

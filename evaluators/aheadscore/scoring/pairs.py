@@ -73,7 +73,7 @@ def pair_part(part: Part, plan: Plan, loss: str) -> Pairs:
     if not np.array_equal(our_keys, their_keys) or _several_per_tick(panel):
         left, right = _match(panel, (ours, theirs), (our_keys, their_keys))
         ours, theirs = ours[left], theirs[right]
-    day = panel.tables[0].steps.day
+    day = panel.tables[0].day
 
     def losses(block: slice) -> tuple[pd.DataFrame, int]:
         champion, challenger = panel.rows(ours[block], 0), panel.rows(theirs[block], 1)
@@ -105,7 +105,9 @@ def _issued(panel: Panel, table: int, by_quantiles: bool) -> tuple[Array, Array]
     absent = [np.isnan(values) for values in needed if values is not None]
     masks = [mask for mask in (*absent, aligned.table.in_sample, aligned.repeats) if mask is not None]
     rows = np.flatnonzero(~np.logical_or.reduce(masks))
-    return rows, fill(len(rows), np.int64, lambda b: (aligned.slot[rows[b]] << STEP_BITS) + aligned.steps.step[rows[b]])
+    return rows, fill(
+        len(rows), np.int64, lambda b: (aligned.placed.slot[rows[b]] << STEP_BITS) + aligned.placed.step[rows[b]]
+    )
 
 
 def _several_per_tick(panel: Panel) -> bool:

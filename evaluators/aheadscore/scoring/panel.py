@@ -9,12 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from aheadscore.blocks import Array, Groups, each_block, extremes, fill
+from aheadscore.blocks import Array, Groups, each_block, fill
+from aheadscore.scoring.actuals import place_actuals
+from aheadscore.scoring.placing import Placed, Placement, place
 from aheadscore.scoring.plan import Plan, TablePlan
-from aheadscore.scoring.repeats import find_repeats, place_actuals
-from aheadscore.scoring.scales import Segments, scales_by_segment
-from aheadscore.scoring.steps import Axis, Steps, count_steps, tick_tables
-from aheadscore.scoring.timeline import Timeline, lay_out
+from aheadscore.scoring.repeats import find_repeats
+from aheadscore.scoring.runs import PerRow
+from aheadscore.scoring.scales import scales_by_segment
+from aheadscore.scoring.steps import Axis, days_ahead
+from aheadscore.scoring.timeline import Timeline
 from aheadscore.tables.part import Forecasts, Part
 
 NEVER = 1 << 62
@@ -26,10 +29,9 @@ class Aligned:
 
     table: Forecasts
     how: TablePlan
-    slot: Array
-    steps: Steps
-    issue: Array
-    """The segment that ends at each row's origin."""
+    placed: Placed
+    day: Array | None
+    """Local dates since the origin, for calendar bins."""
     repeats: Array | None
 
 
@@ -39,15 +41,14 @@ class Panel:
     plan: Plan
     axis: Axis
     timeline: Timeline
-    segments: Segments
     actuals: Array
     """By slot."""
     revised: int
     tables: tuple[Aligned, ...]
     scales: tuple[Array, Array]
-    """Absolute and squared, by segment for out-of-sample rows and then again for in-sample rows."""
+    """Absolute and squared: by segment, in a row for out-of-sample forecasts and one for any in-sample ones."""
     naive_lags: Array
-    """By step."""
+    """By step, up to the horizon."""
 
     def rows(self, which: Any, table: int = 0) -> PanelRows:
         """Some rows, by slice or by position."""
@@ -56,36 +57,16 @@ class Panel:
 
 def align(part: Part, plan: Plan) -> Panel:
     part = replace(part, forecasts=tuple(map(_as_planned, part.forecasts, plan.tables)))
-    axis, slots = tick_tables(part, plan)
-    steps = [
-        count_steps(part, *each, axis, how) for *each, how in zip(part.forecasts, slots, plan.tables, strict=False)
-    ]
-    timeline = lay_out(part, slots)
-
-    marked = np.zeros(timeline.size, bool)
-    origins = [_mark_origins(*each, timeline, marked) for each in zip(part.forecasts, slots, steps, strict=False)]
-    fitted_ends = _fitted_ends(part, slots, timeline)
-    if fitted_ends is not None:
-        marked[fitted_ends] = True
-    segments = Segments.cut(timeline, marked)
-
+    found = place(part, plan)
     tables = []
-    for table, how, slot, counted, issue in zip(part.forecasts, plan.tables, slots, steps, origins, strict=False):
-        each_block(len(issue), lambda b, issue=issue: issue.__setitem__(b, segments.of_slot.take(issue[b])))  # type: ignore[misc]
-        tables.append(
-            Aligned(table, how, slot, counted, issue, find_repeats(part, table, slot, issue, counted, segments))
-        )
-    actuals, revised = place_actuals(part, slots, timeline.size)
-    del slots[len(tables) :]
-
-    scales = (np.empty(0), np.empty(0))
-    if plan.task == "forecasting":
-        scales = _scales(
-            plan, actuals if plan.scale == "history" else _in_window(actuals, slots), timeline, segments, fitted_ends
-        )
-    ahead = np.arange(max(counted.horizon for counted in steps) + 1)
+    for table, how, placed in zip(part.forecasts, plan.tables, found.forecasts, strict=False):
+        day = days_ahead(table, placed.lag, found.axis) if plan.bins == "calendar" else None
+        tables.append(Aligned(table, how, placed, day, find_repeats(part, table, placed, len(found.segments))))
+    actuals, revised = place_actuals(part, found)
+    scales = _scales(actuals, found, plan) if plan.task == "forecasting" else (np.empty(0), np.empty(0))
+    ahead = np.arange(found.horizon + 1)
     naive_lags = np.where(ahead > 0, -(-ahead // plan.season) * plan.season, NEVER)
-    return Panel(part, plan, axis, timeline, segments, actuals, revised, tuple(tables), scales, naive_lags)
+    return Panel(part, plan, found.axis, found.timeline, actuals, revised, tuple(tables), scales, naive_lags)
 
 
 def _as_planned(table: Forecasts, how: TablePlan) -> Forecasts:
@@ -96,46 +77,29 @@ def _as_planned(table: Forecasts, how: TablePlan) -> Forecasts:
     return table if table.in_sample is None or table.in_sample.any() else replace(table, in_sample=None)
 
 
-def _mark_origins(table: Forecasts, slot: Array, steps: Steps, timeline: Timeline, marked: Array) -> Array:
-    """Mark the slots of the rows' origins, and return them."""
-
-    def origins(block: slice) -> Array:
-        found = timeline.back(slot[block], steps.lag[block], Groups(table.series[block]).look_up(timeline.start))
-        marked[Groups(found).keys] = True
-        return found
-
-    return fill(len(table), np.int32 if timeline.size < 1 << 31 else np.int64, origins)
-
-
-def _fitted_ends(part: Part, slots: Sequence[Array], timeline: Timeline) -> Array | None:
-    """Each series' last in-sample slot, if there are in-sample rows."""
-    ends = [
-        extremes(table.series[table.in_sample], slot[table.in_sample], part.series_count)[1]
-        for table, slot in zip(part.forecasts, slots, strict=False)
-        if table.in_sample is not None
-    ]
-    return np.maximum.reduce([timeline.slots(timeline.start), *ends]) if ends else None
+def _scales(actuals: Array, found: Placement, plan: Plan) -> tuple[Array, Array]:
+    segments = found.segments
+    until = fitted_until = np.arange(len(segments))
+    if plan.scale == "window":
+        actuals = actuals if found.actual_slots is None else _in_window(actuals, found.forecasts)
+        until = fitted_until = (np.bincount(segments.series).cumsum() - 1)[segments.series]
+    elif found.fitted_ends is not None:
+        fitted_until = segments.of_slot[found.fitted_ends][segments.series]
+    by_sample = until[None] if found.fitted_ends is None else np.array([until, fitted_until])
+    absolute, squared = scales_by_segment(actuals, found.timeline, segments, plan.season)
+    return absolute[by_sample], squared[by_sample]
 
 
-def _in_window(actuals: Array, slots: Sequence[Array]) -> Array:
+def _in_window(actuals: Array, forecasts: Sequence[Placed]) -> Array:
     """The actuals at the times of the forecast tables alone."""
     inside = np.zeros(len(actuals), bool)
-    for slot in slots:
-        each_block(len(slot), lambda block, slot=slot: inside.__setitem__(slot[block], True))  # type: ignore[misc]
+
+    def mark(slot: PerRow) -> None:
+        each_block(len(slot), lambda block: inside.__setitem__(slot[block], True))
+
+    for placed in forecasts:
+        mark(placed.slot)
     return fill(len(actuals), np.float64, lambda block: np.where(inside[block], actuals[block], np.nan))
-
-
-def _scales(
-    plan: Plan, values: Array, timeline: Timeline, segments: Segments, fitted_ends: Array | None
-) -> tuple[Array, Array]:
-    absolute, squared = scales_by_segment(values, timeline, segments, plan.season)
-    until = np.arange(len(segments))
-    if plan.scale == "window":
-        until = (np.bincount(segments.series).cumsum() - 1)[segments.series]
-    if fitted_ends is not None:
-        fitted = until if plan.scale == "window" else segments.of_slot[fitted_ends][segments.series]
-        until = np.concatenate([until, fitted])
-    return absolute[until], squared[until]
 
 
 class PanelRows:
@@ -145,11 +109,11 @@ class PanelRows:
         self._panel, self._aligned, self._table, self.which = panel, aligned, aligned.table, which
 
     def __len__(self) -> int:
-        return len(self.slot)
+        return len(self.actual)
 
     @cached_property
     def slot(self) -> Array:
-        return self._aligned.slot[self.which]
+        return self._aligned.placed.slot[self.which]
 
     @cached_property
     def series(self) -> Groups:
@@ -166,7 +130,7 @@ class PanelRows:
 
     @cached_property
     def step(self) -> Array:
-        return self._aligned.steps.step[self.which]
+        return self._aligned.placed.step[self.which]
 
     @cached_property
     def actual(self) -> Array:
@@ -195,17 +159,17 @@ class PanelRows:
         return np.abs(self.actual)
 
     @cached_property
-    def _issue(self) -> Groups:
-        issue = self._aligned.issue[self.which]
-        return Groups(issue if self.in_sample is None else issue + len(self._panel.segments) * self.in_sample)
+    def issue(self) -> Groups:
+        issue = self._aligned.placed.issue[self.which]
+        return Groups(issue if self.in_sample is None else issue + self._panel.scales[0].shape[-1] * self.in_sample)
 
     @cached_property
     def scale(self) -> Array:
-        return self._issue.look_up(self._panel.scales[0])
+        return self.issue.look_up(self._panel.scales[0])
 
     @cached_property
     def squared_scale(self) -> Array:
-        return self._issue.look_up(self._panel.scales[1])
+        return self.issue.look_up(self._panel.scales[1])
 
     @cached_property
     def naive(self) -> Array:

@@ -83,10 +83,11 @@ class Plan:
 
 
 def make_plan(surveys: Sequence[Survey], reading: Reading, awaiting_actuals: bool = False) -> Plan:
-    """Decide from the surveys of all parts. With `awaiting_actuals`, actuals that match nothing are no error."""
+    """Decide from the surveys of all parts. With `awaiting_actuals`, one table with forecasts is enough."""
     options = reading.options
     facts = list(zip(*(survey.tables for survey in surveys), strict=True))
-    if not facts or not all(any(fact.rows for fact in table) for table in facts):
+    filled = [any(fact.rows for fact in table) for table in facts]
+    if not any(filled) or not (all(filled) or awaiting_actuals):
         raise NoForecasts("The table of forecasts has no rows. Check the path, or the filter that made it.")
     if reading.actuals is not None and not awaiting_actuals:
         _check_actuals(surveys, reading)

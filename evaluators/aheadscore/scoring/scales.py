@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, Groups, blocks, spread
+from aheadscore.blocks import Array, blocks, spread
 from aheadscore.scoring.timeline import Timeline
 
 
@@ -26,9 +26,8 @@ class Segments:
         starts = timeline.slots(timeline.start)
         marked[starts] = marked[starts - 1] = True
         ends = np.flatnonzero(marked)
-        of_slot = np.arange(len(ends), dtype=np.int32).repeat(np.diff(ends, prepend=-1))
-        series = np.arange(len(starts)).repeat(np.diff(of_slot[starts], append=len(ends)))
-        return cls(ends, series, of_slot)
+        series = np.arange(len(starts)).repeat(np.diff(ends.searchsorted(starts), append=len(ends)))
+        return cls(ends, series, np.arange(len(ends), dtype=np.int32).repeat(np.diff(ends, prepend=-1)))
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -36,18 +35,15 @@ class Segments:
 
 def scales_by_segment(values: Array, timeline: Timeline, segments: Segments, season: int) -> tuple[Array, Array]:
     """The mean absolute and mean squared seasonal difference up to each segment's end; NaN if there is none, or 0."""
-    starts = timeline.start[segments.series]
     sums = np.zeros((3, len(segments)))
 
     def add(share: Sequence[slice]) -> list[tuple[int, Array]]:
         """A block's first segment may be another thread's too, so its sums are added afterwards."""
         shared = []
         for block in share:
-            numbers = segments.of_slot[block]
-            first, last = int(numbers[0]), int(numbers[-1])
+            first, last = segments.ends.searchsorted([block.start, block.stop - 1])
             cuts = np.concatenate(([0], segments.ends[first:last] + 1 - block.start))
-            slots = np.arange(block.start, block.stop)
-            gaps = values[block] - timeline.earlier(values, slots, season, Groups(numbers).look_up(starts))
+            gaps = values[block] - timeline.lagged(values, block, season)
             paired = gaps == gaps
             gaps = np.fmax(np.abs(gaps, out=gaps), 0, out=gaps)
             found = np.array([np.add.reduceat(terms, cuts, dtype=np.float64) for terms in (paired, gaps, gaps * gaps)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from aheadscore.blocks import Array, each_block, extremes, fill, find
 from aheadscore.errors import Check
 from aheadscore.options import MAX_HORIZON
 from aheadscore.scoring.plan import Plan, TablePlan
+from aheadscore.scoring.runs import PerRow
 from aheadscore.tables.part import NO_STEP, Forecasts, Observations, Part
 from aheadscore.tables.times import DAY, NULL, Times
 
@@ -106,14 +108,9 @@ def _usual_phases(part: Part, plan: Plan) -> Array:
     return phases
 
 
-@dataclass(frozen=True)
-class Steps:
+class Steps(NamedTuple):
     step: Array
-    """Samples ahead; 0 where that is not known."""
     lag: Array
-    """Ticks since the last known actual. It is the step, unless that is unknown or was given."""
-    day: Array | None
-    """Local dates since the origin, for calendar bins."""
     horizon: int
 
 
@@ -140,8 +137,7 @@ def count_steps(part: Part, table: Forecasts, ticks: Array, axis: Axis, how: Tab
             "Look for a mistyped year, or check freq.",
         )
         raise part.refuse(Check.HORIZON, table, np.flatnonzero(step > MAX_HORIZON), cause, fix)
-    days = _days_ahead(table, ticks, lag, axis) if axis.plan.bins == "calendar" else None
-    return Steps(step, lag, days, horizon)
+    return Steps(step, lag, horizon)
 
 
 def _range(steps: Array) -> tuple[int, int]:
@@ -184,12 +180,15 @@ def _choose_steps(part: Part, table: Forecasts, counted: Array | None, plan: Pla
     return step if in_sample is None else np.where(in_sample & (step < 1), 1, step)
 
 
-def _days_ahead(table: Forecasts, ticks: Array, lag: Array, axis: Axis) -> Array:
+def days_ahead(table: Forecasts, lag: PerRow, axis: Axis) -> Array:
+    """The local dates from each row's origin to its time."""
+
     def count(block: slice) -> Array:
-        time = table.time[block].wall(axis.plan.zone)
+        time, series = table.time[block].wall(axis.plan.zone), table.series[block]
         origin = table.origin[block].wall(axis.plan.zone) if table.origin else np.full(len(time), NULL)
         if (unusable := (origin == NULL) | (origin >= time)).any():
-            origin = np.where(unusable, axis.wall(ticks[block] - lag[block], table.series[block]), origin)
+            ticks = axis.offsets(table.time[block], series) // axis.plan.grid.width
+            origin = np.where(unusable, axis.wall(ticks - lag[block], series), origin)
         return np.maximum(time // DAY - origin // DAY, 0)
 
     return fill(len(table), np.int32, count)

@@ -69,12 +69,12 @@ def tally_part(part: Part, plan: Plan) -> Tally:
     aligned, timeline = panel.tables[0], panel.timeline
     loss = WRONG if plan.task == "classification" else PINBALL if aligned.table.forecast is None else ABS_ERROR
     terms = loss | {name: term for metric in plan.metrics for name, term in metric.stored_terms.items()}
-    day, days = aligned.steps.day, 1 if aligned.steps.day is None else int(aligned.steps.day.max(initial=0)) + 1
+    day, days = aligned.day, 1 if aligned.day is None else int(aligned.day.max(initial=0)) + 1
 
     def cell(rows: PanelRows) -> Array:
         return rows.step if day is None else rows.step * np.int64(days) + day[rows.which]
 
-    cells = Grouping.by(panel, cell, 0, (aligned.steps.horizon + 1) * days - 1)
+    cells = Grouping.by(panel, cell, 0, len(panel.naive_lags) * days - 1)
     times = Grouping.by(panel, lambda rows: rows.tick, timeline.first_tick, timeline.last_tick)
     series = Grouping(
         cells.sides * part.series_count, cells.sides, lambda rows: aligned.table.series[rows.which], np.asarray
@@ -132,7 +132,7 @@ class _Adder:
         scores = []
 
         def adding(rows: PanelRows) -> Callable[[str, Array | None], None]:
-            cells = Groups(self.cells.numbers(rows))
+            cells = Groups(self.cells.numbers(rows), rows.issue.run_length)
             series = rows.series if rows.in_sample is None else Groups(self.series.numbers(rows))
 
             def add(name: str, values: Array | None) -> None:
@@ -150,7 +150,7 @@ class _Adder:
                 rows = self.panel.rows(block.start + np.flatnonzero(~np.logical_or.reduce(list(left_out.values()))))
                 if not len(rows):
                     continue
-            add, times = adding(rows), Groups(self.times.numbers(rows))
+            add, times = adding(rows), Groups(self.times.numbers(rows), rows.series.run_length)
             add("rows", None)
             times.add(by_time["rows"])
             for name, mask in self._flagged(rows):

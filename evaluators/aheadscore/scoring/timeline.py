@@ -50,9 +50,23 @@ class Timeline:
             return values.take(found)
         return np.where(self.points.take(found) == self.points.take(slots) - ticks, values.take(found), np.nan)
 
+    def lagged(self, values: Array, block: slice, ticks: int) -> Array:
+        """`earlier` for a block of consecutive slots."""
+        if self.points is not None or block.start < ticks:
+            slots = np.arange(block.start, block.stop)
+            return self.earlier(
+                values, slots, ticks, self.start[self.start.searchsorted(self.points_of(slots), "right") - 1]
+            )
+        found = values[block.start - ticks : block.stop - ticks].copy()
+        starts = self.start[slice(*self.start.searchsorted([block.start - ticks, block.stop]))] - block.start
+        # A series' first slots would see the series before it.
+        begins, ends = starts.clip(0), np.minimum(starts + ticks, np.append(starts[1:], len(found))).clip(0)
+        found[np.arange((ends - begins).sum()) + (ends - (ends - begins).cumsum()).repeat(ends - begins)] = np.nan
+        return found
 
-def lay_out(part: Part, ticks: Sequence[Array]) -> Timeline:
-    """Make the timeline for the part's tables, and turn their ticks into slots in place."""
+
+def lay_out(part: Part, ticks: Sequence[Array], rows: int) -> Timeline:
+    """Make the timeline for the part's tables, and turn their ticks into slots in place. They stand for `rows` rows."""
     ranges = [extremes(table.series, held, part.series_count) for table, held in zip(part.tables, ticks, strict=True)]
     first, last = np.minimum.reduce([low for low, _ in ranges]), np.maximum.reduce([high for _, high in ranges])
     present = first <= last
@@ -60,16 +74,16 @@ def lay_out(part: Part, ticks: Sequence[Array]) -> Timeline:
     first, last = np.where(present, first, 1), np.where(present, last, 0)
     spans = last.astype(np.float64) - first
     if spans.max() >= MAX_SPAN or spans.sum() >= 2.0**62:
-        table, held = part.tables[0], ticks[0]
-        rows = np.flatnonzero(spans[table.series] >= min(MAX_SPAN, spans.max()))
+        table = part.tables[0]
+        long = np.flatnonzero(spans[table.series] >= min(MAX_SPAN, spans.max()))
         cause = f"[is|are] in a series that spans more than the limit of {MAX_SPAN:,} samples"
-        raise part.refuse(Check.SPAN, table, rows, cause, "Look for a mistyped time, or check freq.")
+        raise part.refuse(Check.SPAN, table, long, cause, "Look for a mistyped time, or check freq.")
     ends = np.cumsum(last - first + 2)
     start = np.concatenate(([0], ends[:-1]))
     base = start + 1 - first
     for table, held in zip(part.tables, ticks, strict=True):
         _shift(held, table.series, base)
-    if ends[-1] <= SLOTS_PER_ROW * sum(map(len, ticks)) + FREE_SLOTS:
+    if ends[-1] <= SLOTS_PER_ROW * rows + FREE_SLOTS:
         return Timeline(base, start, None, int(ends[-1]), *bounds)
     slots, points = pd.factorize(np.concatenate([*ticks, start]), sort=True)
     for held, found in zip(ticks, np.split(slots, np.cumsum([len(held) for held in ticks])), strict=False):

@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from aheadscore.blocks import each_block
 from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.sources.base import Kind, Source, Window, is_numeric
@@ -69,7 +71,7 @@ class FrameSource(Source):
             return values
         if isinstance(values.dtype, pd.PeriodDtype):
             codes, periods = pd.factorize(values.array)
-            values = periods.to_timestamp().take(codes, allow_fill=True)
+            values = pd.Index(periods.to_timestamp().take(codes, allow_fill=True))
         array = _to_arrow(values)
         return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
@@ -77,6 +79,10 @@ class FrameSource(Source):
 def _to_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
     if values.dtype == "float64":  # NaN stays NaN, which spares a pass over the column
         return pa.array(values.to_numpy())
+    if values.dtype.kind == "M" and not isinstance(values.dtype, pd.ArrowDtype):
+        ticks = np.ascontiguousarray(values.array.asi8)
+        if pd.NaT.value not in each_block(len(ticks), lambda block: ticks[block].min()):
+            return pa.array(ticks).view(pa.array(values.array[:0]).type)
     if values.dtype == object and pd.api.types.infer_dtype(values) in ("datetime", "mixed"):
         # Arrow would read a naive datetime among zoned ones as UTC, and drop the time of day after a plain date.
         return pa.array(pd.Series(values).map(str, na_action="ignore"), from_pandas=True)

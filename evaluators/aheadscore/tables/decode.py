@@ -57,8 +57,8 @@ def decode(tables: Sequence[pa.Table], reading: Reading) -> Part:
     given = 0 if actuals is None else tables[-1].num_rows
     part = Part(ids, tuple(forecasts), actuals, frozenset(labels), given)
     _check_clocks(part, reading)
-    _check_cells(part, reading)
-    return replace(part, forecasts=tuple(_with_train_end(table, reading.options) for table in forecasts))
+    _check_cells(part, tables, reading)
+    return replace(part, forecasts=tuple(with_train_end(table, reading.options) for table in forecasts))
 
 
 def _valued(roles: Roles) -> list[str]:
@@ -185,9 +185,9 @@ def _check_clocks(part: Part, reading: Reading) -> None:
         )
 
 
-def _check_cells(part: Part, reading: Reading) -> None:
-    for table, roles in zip(part.tables, reading.roles, strict=True):
-        if len(rows := find(len(table), lambda block, time=table.time.values: time[block] == NULL)):  # type: ignore[misc]
+def _check_cells(part: Part, tables: Sequence[pa.Table], reading: Reading) -> None:
+    for table, stored, roles in zip(part.tables, tables, reading.roles, strict=True):
+        if roles.time and stored[roles.time].null_count and len(rows := np.flatnonzero(table.time.values == NULL)):
             raise part.refuse(
                 Check.EMPTY_TIME, table, rows, f"[has|have] no time in {roles.time!r}", "Fill or drop them."
             )
@@ -205,7 +205,7 @@ def _infinite(values: Array) -> Array:
     return find(len(values), lambda block: np.isinf(values[block]))
 
 
-def _with_train_end(table: Forecasts, options: Options) -> Forecasts:
+def with_train_end(table: Forecasts, options: Options) -> Forecasts:
     if options.train_end is None or table.in_sample is not None or not len(table):
         return table
     end = _train_end(options)

@@ -132,11 +132,10 @@ def _skips_weekends(spacing: Spacing, zone: str | None, partial: bool) -> bool:
     weekdays = np.is_busday(days.astype("datetime64[D]"))
     known = np.union1d(days, spacing.origins.wall(zone) // DAY)
     mondays = days[days % 7 == 4]
-    crossings = np.count_nonzero(
-        np.isin(mondays - 3, known) & ~np.isin(mondays - 2, days) & ~np.isin(mondays - 1, days)
-    )
-    if not weekdays.all():
-        return bool(np.count_nonzero(~weekdays) <= max(1, crossings // 20) and crossings >= 3)
+    crossed = np.isin(mondays - 3, known) & ~np.isin(mondays - 2, days) & ~np.isin(mondays - 1, days)
+    crossings, strays = int(crossed.sum()), int((~weekdays).sum())
+    if strays:
+        return crossings >= 3 and strays <= max(1, crossings // 20)
     if partial and not crossings:
         raise UnknownFrequency
     return bool(crossings)
