@@ -20,6 +20,7 @@ from mlflow.data.pyfunc_dataset_mixin import PyFuncConvertibleDatasetMixin, PyFu
 from aheadscore.options import Options
 from aheadscore.sources import open_source
 from aheadscore.sources.locations import display
+from aheadscore.sources.spark import is_spark
 from aheadscore.tracking.predicting import as_frame
 
 _SAMPLE_ROWS = 200
@@ -37,7 +38,7 @@ class TableDataset(Dataset, PyFuncConvertibleDatasetMixin):
         self.targets, self.predictions = targets, predictions
         self._rows: int | None = None
         self._ends: pd.DataFrame | None = None
-        if type(table).__module__.startswith("pyspark."):
+        if is_spark(table):
             identity = str(table.semanticHash())
         elif isinstance(table, pd.DataFrame) or hasattr(table, "__arrow_c_stream__"):
             table = table if isinstance(table, pd.DataFrame) else pa.table(table)  # a stream can be read only once

@@ -21,6 +21,7 @@ from aheadscore.tracking.arrivals import chosen_features, named_columns, table_o
 from aheadscore.tracking.backtests import logged_model
 from aheadscore.tracking.evaluator import JOINED, OWN_KEYS, OWNED, asks_for_us, unwrapped
 from aheadscore.tracking.extras import Extras, rows_for_extras
+from aheadscore.tracking.labels import chosen_name
 from aheadscore.tracking.logging import Record, checked_prefix, joined, points, refuse_second_report
 from aheadscore.tracking.predicting import with_forecasts
 
@@ -66,17 +67,19 @@ def evaluate(
     client = MlflowClient()
     run = client.get_run(run_id)
     refuse_second_report(run, prefix)
+    logged = logged_model(client, model_id or (model.metadata.model_id if hasattr(model, "metadata") else None))
 
     table = table_of(dataset, run, options, static=model is None)
     predict = None if model is None else partial(with_forecasts, model, feature_names=chosen_features(dataset))
     forecasts, scoring = predict(table, options) if predict else (table, options)
-    record = Record(score(forecasts, config.get("actuals"), **dict(scoring)), prefix, config.get("html", True))
+    report = score(forecasts, config.get("actuals"), **dict(scoring))
+    record = Record(report, prefix, config.get("html", True), _subject(logged) if logged else chosen_name(run))
     result = EvaluationResult(dict(record.headline), _artifacts(record, run), run_id)
 
     # In a joined call, MLflow's evaluator has run the extras if it ran at all.
     done = model_type in JOINED and f"{config.get('metric_prefix', '')}example_count" in run.data.metrics
     if (extra_metrics or custom_artifacts) and not done:
-        rows = rows_for_extras(table, forecasts, options, record.report.settings["columns"], predict)
+        rows = rows_for_extras(table, forecasts, options, report.settings["columns"], predict)
         extras = Extras(record.accuracy["all"]).evaluate(
             model_type=model_type,
             dataset=rows,
@@ -88,12 +91,11 @@ def evaluate(
         result.metrics.update({joined(prefix, key): value for key, value in extras.metrics.items()})
         result.artifacts.update(extras.artifacts)
 
-    logged = logged_model(client, model_id or (model.metadata.model_id if hasattr(model, "metadata") else None))
     about = {"dataset_name": dataset.name, "dataset_digest": dataset.digest}
     links = about | {"model_id": logged.model_id} if logged else {}
     # Given a model id, MLflow logs the result's metrics itself. It has none for a registered model's name.
     scalars = [] if model_id else points(result.metrics, **links)
-    record.write(client, run, scalars, subject=_subject(logged) if logged else None)
+    record.write(client, run, scalars)
     return result
 
 

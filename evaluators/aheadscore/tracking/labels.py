@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,7 +22,7 @@ def run_labels(
     run: Run, report: Report, accuracy: Mapping[str, Any], prefix: str | None, subject: str | None
 ) -> dict[str, str]:
     tags = {}
-    if _is_random(run.info.run_name):
+    if chosen_name(run) is None:
         subject = subject or report.settings["columns"].get("forecast") or "forecast"
         tags[MLFLOW_RUN_NAME] = f"{subject[:200]} ({run.info.run_id[:6]})"
     earlier = run.data.tags.get(MLFLOW_RUN_NOTE, "")
@@ -31,12 +32,10 @@ def run_labels(
     return tags
 
 
-def _is_random(name: str) -> bool:
-    """Whether MLflow made the name up, as in `gentle-crow-412`."""
-    match name.split("-"):
-        case [adjective, animal, digits]:
-            return adjective in _GENERATOR_PREDICATES and animal in _GENERATOR_NOUNS and digits.isdigit()
-    return False
+def chosen_name(run: Run) -> str | None:
+    """The run's name, unless MLflow made it up, as in `gentle-crow-412`."""
+    words = re.fullmatch(r"(\w+)-(\w+)-\d+", run.info.run_name)
+    return None if words and words[1] in _GENERATOR_PREDICATES and words[2] in _GENERATOR_NOUNS else run.info.run_name
 
 
 def _description(report: Report, overall: Mapping[str, Any], prefix: str | None) -> str:

@@ -19,11 +19,11 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric as Point
 from mlflow.entities import Param, Run, RunTag
 
-import aheadscore
 from aheadscore.errors import InputError, listing
+from aheadscore.html import to_html
 from aheadscore.metrics import Metric
 from aheadscore.report import Report
-from aheadscore.tracking.labels import SAMPLES, run_labels
+from aheadscore.tracking.labels import SAMPLES, chosen_name, run_labels
 
 FORMAT_VERSION = 1
 FOLDER = "aheadscore"
@@ -57,7 +57,7 @@ def write_report(
     files: Mapping[str, bytes] | None = None,
 ) -> dict[str, float]:
     """Write a report, with further tags and files, and leave the run open. Returns the `all` metrics."""
-    record = Record(report, prefix, html)
+    record = Record(report, prefix, html, chosen_name(run))
     record.files.update(files or {})
     record.write(client, run, points(record.headline), tags=tags)
     return record.headline
@@ -103,12 +103,13 @@ def points(values: Mapping[str, float], step: int = 0, **links: str | None) -> l
 class Record:
     """All that a report puts in a run. It is rendered in full first, so that a fault here writes nothing."""
 
-    def __init__(self, report: Report, prefix: str | None, html: bool) -> None:
+    def __init__(self, report: Report, prefix: str | None, html: bool, subject: str | None = None) -> None:
+        """`subject` says what was scored, for the page's title and the run's name."""
         if not isinstance(report, Report):
             raise InputError(f"Only a Report from aheadscore.score can be logged, not a {type(report).__name__}.")
         if unfit := [metric.name for metric in report.metrics if not _NAME.fullmatch(metric.name)]:
             raise InputError(f"MLflow cannot store a metric named {listing(unfit)}. Use letters, digits and _ - .")
-        self.report, self.prefix = report, checked_prefix(prefix)
+        self.report, self.prefix, self.subject = report, checked_prefix(prefix), subject
         self.folder = joined(FOLDER, self.prefix)
         self.accuracy = report.to_dict()
         self.details = {
@@ -126,24 +127,18 @@ class Record:
             SUMS: report.to_bytes(),
         }
         if html:
-            self.files["report.html"] = aheadscore.to_html(report).encode()
+            self.files["report.html"] = to_html(report, subject).encode()
 
     def write(
-        self,
-        client: MlflowClient,
-        run: Run,
-        scalars: Sequence[Point],
-        *,
-        subject: str | None = None,
-        tags: Mapping[str, str] | None = None,
+        self, client: MlflowClient, run: Run, scalars: Sequence[Point], tags: Mapping[str, str] | None = None
     ) -> None:
-        """`scalars` are the headline values that nobody else will log. `subject` is what was scored, for the name."""
+        """`scalars` are the headline values that nobody else will log."""
         refuse_second_report(run, self.prefix)
         with tempfile.TemporaryDirectory() as folder:
             for name, content in self.files.items():
                 Path(folder, name).write_bytes(content)
             client.log_artifacts(run.info.run_id, folder, self.folder)
-        labels = run_labels(run, self.report, self.accuracy, self.prefix, subject)
+        labels = run_labels(run, self.report, self.accuracy, self.prefix, self.subject)
         labels |= {_marker(self.prefix): str(FORMAT_VERSION), **(tags or {})}
         _log_batch(
             client,
