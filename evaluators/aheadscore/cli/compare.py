@@ -52,8 +52,10 @@ def compare(
       aheadscore compare champion.csv challenger.csv --actuals history.csv --metric mase
       aheadscore compare backtest.csv --champion-col AutoETS --challenger-col AutoARIMA
     """
-    tables = (table_of(table, connection) for table in (champion, challenger, actuals))
-    result = aheadscore.compare(*tables, metric, champion_col=champion_col, challenger_col=challenger_col, **options)
+    first, second, known = (table_of(table, connection) for table in (champion, challenger, actuals))
+    result = aheadscore.compare(
+        first, second, known, metric, champion_col=champion_col, challenger_col=challenger_col, **options
+    )
     if html:
         write_file(html, aheadscore.to_html(result))
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else str(result))

@@ -13,19 +13,24 @@ from aheadscore.monitoring.alert import Fault
 from aheadscore.monitoring.blame import most_to_blame
 from aheadscore.monitoring.config import Rule
 from aheadscore.monitoring.digest import Day, Digest, Loss
-from aheadscore.monitoring.shift import chance_of_shift, onset
+from aheadscore.monitoring.shift import chance_of_shift, onset, since_change
 from aheadscore.report.display import number
 
-# The trailing windows in days, and each one's share of a rule's false alerts.
-WINDOWS = {3: 0.85, 7: 0.05, 14: 0.05, 28: 0.05}
-LATEST = min(WINDOWS)
-LEAST_RECORD = 5  # days
-# The chance a day that a rule fires for a healthy model, over all its bins and windows.
-RISK: dict[Rule, float] = {"record": 0.006, "backtest": 0.002, "naive": 0.0005, "bias": 0.0005, "coverage": 0.0003}
+LATEST = 3  # days
+LONGER = (7, 14, 28)
+LEAST_RECORD = 5
+# The p-value that a rule needs over the latest days and over a longer window. Its bins share them.
+LEVELS: dict[Rule, tuple[float, float]] = {
+    "record": (0.005, 0.0001),
+    "backtest": (0.002, 0.0001),
+    "naive": (0.0005, 0.002),
+    "bias": (0.0002, 0.001),
+    "coverage": (0.0005, 0.001),
+}
 WORSE = 1.4  # times the reference
 WORSE_THAN_NAIVE = 1.1
-BIAS = 1 / 3  # of the mean absolute error
-MISSES = 1.75  # times the share that should fall outside an interval
+BIAS = 0.3  # of the mean absolute error
+MISSES = 1.5  # times the share that should fall outside an interval
 ROW_SPREAD = 0.75  # of normal errors' sizes, over their mean
 
 
@@ -88,7 +93,7 @@ def against_backtest(days: Sequence[Day], loss: Loss, backtest: Digest) -> Fault
 
 
 def against_naive(days: Sequence[Day]) -> Fault | None:
-    return _scan("naive", days, "naiveAbsError", _behind_naive)
+    return _scan("naive", days, "pairedAbsError", _behind_naive)
 
 
 def lasting_bias(days: Sequence[Day]) -> Fault | None:
@@ -111,7 +116,7 @@ def _scan(rule: Rule, days: Sequence[Day], term: str, check: Check, tests: int =
     found: list[tuple[Track, Evidence]] = []
     for name, share in shares.items():
         track = Track.of(days, name, term)
-        if strong := list(_strong(track, check, RISK[rule] * share / tests)):
+        if strong := list(_strong(track, term, check, [level * share / tests for level in LEVELS[rule]])):
             found.append((track, min(strong, key=lambda evidence: evidence.chance)))
     if not found:
         return None
@@ -130,12 +135,14 @@ def _scan(rule: Rule, days: Sequence[Day], term: str, check: Check, tests: int =
     )
 
 
-def _strong(track: Track, check: Check, risk: float) -> Iterator[Evidence]:
-    if len(track.days) < LATEST:
+def _strong(track: Track, term: str, check: Check, levels: Sequence[float]) -> Iterator[Evidence]:
+    count = len(track.days)
+    if count < LATEST:
         return
-    for window, share in WINDOWS.items():
-        evidence = check(track, min(window, len(track.days)))
-        if evidence and evidence.chance < risk * share:
+    windows = {LATEST, *(min(window, count) for window in LONGER), since_change(track.series(term).means)}
+    for window in sorted(window for window in windows if window >= LATEST):
+        evidence = check(track, window)
+        if evidence and evidence.chance < levels[window > LATEST]:
             yield evidence
 
 
@@ -174,17 +181,20 @@ def _least_spread(loss: Loss, mean: float) -> float:
     return float(np.cbrt(mean)) * relative / 3
 
 
-def _chance_above_zero(excess: Array, window: int, least_spread: float) -> float:
-    return chance_of_shift(excess[-window:].mean(), (window,), (excess[:-window], excess[-window:]), least_spread)
+def _lasting(excess: Daily, window: int, row_spread: float) -> tuple[float, int] | None:
+    """The chance and the start of an excess over what is tolerated, if the window and its latest days both have one."""
+    if min(excess.pooled(-window), excess.pooled(-LATEST)) <= 0:
+        return None
+    runs = excess.means[:-window], excess.means[-window:]
+    return chance_of_shift(runs[1].mean(), (window,), runs, row_spread * excess.noise(window)), onset(excess.means)
 
 
 def _behind_naive(track: Track, window: int) -> Evidence | None:
     own, naive = track.series("pairedAbsError"), track.series("naiveAbsError")
-    if any(own.pooled(-days) <= WORSE_THAN_NAIVE * naive.pooled(-days) for days in (window, LATEST)):
+    excess = Daily(own.means - WORSE_THAN_NAIVE * naive.means, own.rows)
+    if not (found := _lasting(excess, window, ROW_SPREAD * own.pooled(-window))):
         return None
-    excess = own.means - naive.means
-    chance = _chance_above_zero(excess, window, own.pooled(-window) * own.noise(window))
-    start = onset(excess - excess[-window:].mean() / 3)
+    chance, start = found
     value, reference = own.pooled(start), naive.pooled(start)
     finding = f"mae is {number(value)}, clearly worse than the seasonal naive's {number(reference)}"
     return Evidence(chance, start, "mae", value, reference, finding, "naive")
@@ -192,13 +202,12 @@ def _behind_naive(track: Track, window: int) -> Evidence | None:
 
 def _biased(track: Track, window: int) -> Evidence | None:
     error, size = track.series("error"), track.series("absError")
-    sign = np.sign(error.pooled(-window))
-    if any(sign * error.pooled(-days) <= BIAS * size.pooled(-days) for days in (window, LATEST)):
+    sign, side = (1, "high") if error.pooled(-window) > 0 else (-1, "low")
+    excess = Daily(sign * error.means - BIAS * size.means, error.rows)
+    if not (found := _lasting(excess, window, size.pooled(-window))):
         return None
-    excess = sign * error.means
-    chance = _chance_above_zero(excess, window, size.pooled(-window) * size.noise(window))
-    start = onset(excess - excess[-window:].mean() / 3)
-    value, side = error.pooled(start), "high" if sign > 0 else "low"
+    chance, start = found
+    value = error.pooled(start)
     finding = f"forecasts keep running {side}: bias is {number(value)} instead of 0"
     return Evidence(chance, start, "bias", value, 0.0, finding, side)
 
@@ -206,11 +215,9 @@ def _biased(track: Track, window: int) -> Evidence | None:
 def _uncovered(track: Track, window: int, level: str) -> Evidence | None:
     covered, nominal = track.series(f"covered{level}"), float(level) / 100
     enough = max(1 - MISSES * (1 - nominal), nominal / MISSES)
-    if max(covered.pooled(-window), covered.pooled(-LATEST)) >= enough:
+    if not (found := _lasting(Daily(enough - covered.means, covered.rows), window, (enough * (1 - enough)) ** 0.5)):
         return None
-    excess = nominal - covered.means
-    chance = _chance_above_zero(excess, window, (enough * (1 - enough)) ** 0.5 * covered.noise(window))
-    start = onset(excess - excess[-window:].mean() / 3)
+    chance, start = found
     value = covered.pooled(start)
     finding = f"the {level}% interval covers too little: coverage{level} is {number(value)} instead of {nominal:g}"
     return Evidence(chance, start, f"coverage{level}", value, nominal, finding, "uncovered")

@@ -30,7 +30,7 @@ def missing_forecasts(days: Sequence[Day], today: date) -> Fault | None:
     last = days[-1]
     gaps = [(later.day - day.day).days for day, later in pairwise(days)]
     repeated = sorted(gaps)[-2] if len(gaps) > 1 else 0  # one long gap was an outage, and two are a routine
-    if (today - last.day).days > max(repeated, last.digest.spacing):
+    if (today - last.day).days >= max(repeated, last.digest.spacing):
         rows = last.digest.forecasts
         finding = f"forecasts are missing: there are none after {last.day}, which had {rows:,}"
         since = last.day + timedelta(min(gaps, default=1))

@@ -25,6 +25,7 @@ def beyond_limit(limit: Limit, values: Sequence[tuple[Day, float]]) -> Fault | N
         if bound is not None and sign * value > sign * bound:
             beyond = [(day, sign * each > sign * bound) for day, each in reversed(values)]
             streak = [day for day, _ in takewhile(lambda each: each[1], beyond)]
+            earlier = [day for day, _ in values[: -len(streak)]]
             return Fault(
                 rule="limit",
                 bin=limit.bin,
@@ -32,7 +33,7 @@ def beyond_limit(limit: Limit, values: Sequence[tuple[Day, float]]) -> Fault | N
                 value=value,
                 reference=bound,
                 since=streak[-1].day,
-                series=most_to_blame(_topic(limit.metric, value, latest), streak),
+                series=most_to_blame(_topic(limit.metric, value, latest), streak, earlier),
                 finding=f"{limit.metric} is {number(value)} on {latest.day}, {side} the limit of {bound:g}",
             )
     return None

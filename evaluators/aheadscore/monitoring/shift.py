@@ -38,3 +38,10 @@ def _variance_of_mean(days: float, persistence: float) -> float:
 def onset(excess: Array) -> int:
     """Where the run of days began that, up to the last, has the greatest total excess."""
     return len(excess) - 1 - int(np.argmax(np.cumsum(excess[::-1])))
+
+
+def since_change(values: Array) -> int:
+    """How many of the last values differ most clearly, as a group, from those before them."""
+    counts = np.arange(1, len(values))
+    excess = np.cumsum(values[::-1] - values.mean())[:-1]
+    return int(counts[np.argmax(excess**2 / (counts * (len(values) - counts)))])

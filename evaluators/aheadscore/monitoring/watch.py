@@ -57,7 +57,7 @@ def _degradation(days: Sequence[Day], backtest: Digest | None, config: AlertConf
     """The backtest speaks only where the version's own record does not, so that one fault makes one alert."""
     digests = [day.digest for day in days]
     loss = None if "record" in config.disable else _shared_loss(digests, "earlier days", notes)
-    fault = loss and accuracy.against_record(days, loss)
+    fault = accuracy.against_record(days, loss) if loss else None
     if fault or backtest is None or "backtest" in config.disable:
         return fault
     loss = _shared_loss([backtest, *digests], "the backtest", notes)
