@@ -1,0 +1,94 @@
+"""`aheadscore daily`, and what it shares with `check` and `span`."""
+
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from aheadscore.errors import InputError, listing
+
+
+def _date(flag: str, description: str) -> Any:
+    return typer.Option(flag, formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=description)
+
+
+ConfigFile = Annotated[Path, typer.Option("--config", envvar="AHEADSCORE_CONFIG", metavar="FILE", help="The config.")]
+Day = Annotated[datetime | None, _date("--day", "The day to score; by default the last complete one.")]
+First = Annotated[datetime | None, _date("--from", "The first day of a range.")]
+Last = Annotated[datetime | None, _date("--to", "The last day of the range; by default the last complete one.")]
+
+
+def daily(config: ConfigFile, day: Day = None, first: First = None, last: Last = None) -> None:
+    """Score every deployed model, revisit the days before for late actuals, and log to MLFLOW_TRACKING_URI.
+
+    Exits 1 if a model failed or an alert fired. A repeated day adds no run.
+
+    \b
+    Example:
+      aheadscore daily --config aheadscore.yaml
+      aheadscore daily --config aheadscore.yaml --from 2024-03-01 --to 2024-03-31
+    """
+    summary = run_job("run", config, day, first, last)
+    for result in summary["models"]:
+        written = sum(run["new"] for run in result["runs"])
+        state = f"{written} written, {len(result['runs']) - written} unchanged" if result["runs"] else "nothing due"
+        say(f"{result['model']}: {state}")
+        for run in result["runs"]:
+            if run["new"] or run["day"] == summary["day"]:
+                say(f"  {run['day']}  version {run['version']}  {run['status']:11}  {_headline(run)}")
+        for line in (*(verdict["text"] for verdict in result["verdicts"]), *result["notes"]):
+            say(f"  {line}")
+    for alert in summary["alerts"]:
+        say(f"ALERT {alert}")
+    say(f"Fleet page: {summary['url']}")
+    finish(summary, failed=bool(summary["alerts"]))
+
+
+def run_job(step: str, path: Path, day: datetime | None, first: datetime | None, last: datetime | None) -> Any:
+    """Call the job's `run` or `check`. A job that cannot start has failed, though its input may be fine."""
+    from aheadscore.daily import job
+    from aheadscore.daily.config import load_config
+    from aheadscore.tracking.server import ServerDown
+
+    config = load_config(path)
+    call: Callable[..., Any] = getattr(job, step)
+    try:
+        return call(config, *days_asked(config.timezone, day, first, last))
+    except (job.NothingDeployed, ServerDown) as error:
+        say(f"Error: {error}", err=True)
+        raise typer.Exit(1) from None
+
+
+def days_asked(timezone: str, day: datetime | None, first: datetime | None, last: datetime | None) -> tuple[date, date]:
+    from aheadscore.daily.days import last_complete_day
+
+    if (day and (first or last)) or (last and not first):
+        raise InputError("Give --day for one day, or --from and --to for a range.")
+    end = given.date() if (given := day or last) else last_complete_day(datetime.now(UTC), timezone)
+    start = first.date() if first else end
+    if start > end:
+        raise InputError(f"The range starts on {start}, after its end on {end}.")
+    return start, end
+
+
+def finish(outcome: dict[str, Any], failed: bool = False) -> None:
+    if unconfigured := outcome["unconfigured"]:
+        say(f"Deployed, but not in the config: {listing(unconfigured, len(unconfigured))}")
+    for model, message in outcome["failures"].items():
+        say(f"FAILED {model}: {message}", err=True)
+    if failed or outcome["failures"]:
+        raise typer.Exit(1)
+
+
+def say(line: str, err: bool = False) -> None:
+    """Print a line in which names may hold anything, control characters too."""
+    typer.echo("".join(mark if mark.isprintable() else " " for mark in line), err=err)
+
+
+def _headline(run: dict[str, Any]) -> str:
+    shown = [
+        f"{name} {run['metrics'][name]:.4g}" for name in ("mae", "mase", "accuracy", "AUC") if name in run["metrics"]
+    ]
+    return "  ".join([f"{run['scored']:,} of {run['rows']:,} rows", *shown])

@@ -1,0 +1,45 @@
+"""`aheadscore span`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import aheadscore
+from aheadscore.cli.daily import ConfigFile, First, Last, days_asked, say
+from aheadscore.cli.output import check_output, write_file
+from aheadscore.errors import plural
+
+
+def span(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="The registered model's name.")],
+    config: ConfigFile,
+    first: First,
+    last: Last = None,
+    version: Annotated[int | None, typer.Option(help="Needed if several versions have runs on these days.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON, and nothing else.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as a page.")] = None,
+) -> None:
+    """Report a span of days exactly, from the sums in the daily runs. No forecasts or actuals are read.
+
+    \b
+    Example:
+      aheadscore span temperature --config aheadscore.yaml --from 2024-03-01 --to 2024-03-31 --html march.html
+    """
+    from aheadscore.daily.config import load_config
+    from aheadscore.daily.span import report_span
+
+    if html:
+        check_output(html, str(config))
+    loaded = load_config(config)
+    start, end = days_asked(loaded.timezone, None, first, last)
+    found = report_span(loaded, model, start, end, version)
+    if html:
+        write_file(html, aheadscore.to_html(found.report))
+    say(
+        f"{model} version {found.version}: runs on {len(found.days):,} of {plural((end - start).days + 1, 'day')}, "
+        f"{len(found.provisional):,} of them provisional.",
+        err=True,
+    )
+    typer.echo(json.dumps(found.report.to_dict(), indent=2, allow_nan=False) if as_json else str(found.report))

@@ -1,0 +1,170 @@
+"""Cutting parts into one version's forecasts for one day. This runs wherever the parts are, Spark's executors too."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aheadscore.blocks import Array
+from aheadscore.daily.fingerprints import Mark, actual_hashes, forecast_hashes
+from aheadscore.errors import InputError
+from aheadscore.metrics import choose_metrics
+from aheadscore.scoring import Pairs, Plan, Tally, pair_part, tally_part
+from aheadscore.tables.decode import with_train_end
+from aheadscore.tables.part import Forecasts, Part
+from aheadscore.tables.times import DAY, NULL, Times
+
+Slot = tuple[str, date]
+UNNAMED = ""
+"""The version of rows that name none and cannot be credited to one."""
+_EPOCH = date(1970, 1, 1).toordinal()
+
+
+@dataclass(frozen=True)
+class Issuer:
+    """Who issued a table of forecasts: one version, or else those that its rows name."""
+
+    version: str | None = None
+    train_end: Any = None
+
+
+@dataclass(frozen=True)
+class Slicer:
+    timezone: str
+    history: int
+    issuers: Sequence[Issuer]
+    """One for each table of forecasts."""
+    version_col: str
+    credits: Mapping[date, str]
+    """The version of each day's rows that name none."""
+
+    def marks(self, part: Part, plan: Plan, first: date, last: date) -> dict[Slot, Mark]:
+        """A mark of the rows and the history of each slot up to `last`; before `first`, only of their number."""
+        marks = {}
+        history = _History(part, plan, self.history)
+        actuals, tables = actual_hashes(part), [forecast_hashes(part, table) for table in part.forecasts]
+        for slot, table, rows in self._slots(part, plan):
+            if slot[1] < first:
+                marks[slot] = Mark(len(rows))
+            elif slot[1] <= last:
+                used = history.used_by(part.forecasts[table], rows)
+                marks[slot] = Mark.of(tables[table][rows], actuals[used])
+        return marks
+
+    def tallies(self, part: Part, plan: Plan, wanted: Collection[Slot]) -> dict[Slot, Tally]:
+        tallies = {}
+        history = _History(part, plan, self.history)
+        for slot, table, rows in self._slots(part, plan):
+            if slot in wanted:
+                own = replace(part, forecasts=(self._take(part, plan, table, rows),))
+                own = own.select([np.arange(len(rows))], history.used_by(part.forecasts[table], rows))
+                tallies[slot] = tally_part(own, self.plan_of(plan, slot[0]))
+        return tallies
+
+    def pairs(
+        self, part: Part, plan: Plan, versions: Sequence[str], first: date, last: date, loss: str
+    ) -> Pairs | None:
+        """Two versions' losses on the rows of these days that both forecast. None if neither has any here."""
+        slots = [(slot[0], rows) for slot, _, rows in self._slots(part, plan) if first <= slot[1] <= last]
+        history, used, tables = _History(part, plan, 0), [], []
+        for version in versions:
+            rows = np.concatenate([np.empty(0, np.int64), *(rows for issuer, rows in slots if issuer == version)])
+            tables.append(self._take(part, plan, self._table_of(version), rows))
+            used.append(history.used_by(tables[-1], np.arange(len(rows))))
+        if not any(map(len, tables)):
+            return None
+        both = replace(part, forecasts=tuple(tables), actuals=history.actuals.take(np.logical_or(*used)))
+        return pair_part(both, self.plan_of(plan, *versions), loss)
+
+    def plan_of(self, plan: Plan, *versions: str) -> Plan:
+        """The plan for these versions' tables alone. Grid, season, scale and bins stay those of the whole model."""
+        tables = [self._table_of(version) for version in versions]
+        roles, train_end = plan.tables[tables[0]].roles, self.issuers[tables[0]].train_end
+        return replace(
+            plan,
+            options=plan.options if train_end is None else plan.options.model_copy(update={"train_end": train_end}),
+            tables=tuple(plan.tables[table] for table in tables),
+            metrics=choose_metrics(plan.options.metrics, plan.task, roles.forecast is not None, list(roles.quantiles)),
+        )
+
+    def _table_of(self, version: str) -> int:
+        return next(table for table, issuer in enumerate(self.issuers) if issuer.version in (version, None))
+
+    def _take(self, part: Part, plan: Plan, table: int, rows: Array) -> Forecasts:
+        """Some rows. Whatever a sample column says, those that the version was trained on are in-sample."""
+        taken, train_end = part.forecasts[table].take(rows), self.issuers[table].train_end
+        if train_end is None or not len(taken):
+            return taken
+        guard = plan.options.model_copy(update={"train_end": train_end, "timezone": plan.zone or self.timezone})
+        trained = with_train_end(replace(taken, in_sample=None), guard).in_sample
+        return replace(taken, in_sample=trained if taken.in_sample is None else taken.in_sample | trained)
+
+    def _slots(self, part: Part, plan: Plan) -> Iterator[tuple[Slot, int, Array]]:
+        """Each version and day that has rows, with their table and their positions in it."""
+        for index, (table, issuer) in enumerate(zip(part.forecasts, self.issuers, strict=True)):
+            if not len(table):
+                continue
+            column = None if issuer.version else table.extra.get(self.version_col)
+            codes, names = (np.zeros(len(table), np.int64), [issuer.version]) if column is None else _versions(column)
+            keys = self._local_days(table.time, plan) * len(names) + codes
+            order = np.argsort(keys, kind="stable")
+            groups: dict[Slot, list[Array]] = {}
+            for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+                number, code = divmod(int(keys[rows[0]]), len(names))
+                day = date.fromordinal(_EPOCH + number)
+                groups.setdefault((names[code] or self.credits.get(day, UNNAMED), day), []).append(rows)
+            yield from ((slot, index, np.concatenate(rows)) for slot, rows in groups.items())
+
+    def _local_days(self, times: Times, plan: Plan) -> Array:
+        """A date is its own day. A time without a zone is in the options' zone, if that is not the config's."""
+        if times.kind == "naive" and plan.grid.unit == "elapsed" and plan.zone not in (None, self.timezone):
+            instants = times.instants(plan.zone)
+            times = Times(np.where(instants == NULL, times.values, instants), "zoned")  # scoring refuses the NULLs
+        return times.wall(self.timezone) // DAY
+
+
+class _History:
+    """Picks the actuals that some forecasts are scored with, so that nothing depends on how much else was read."""
+
+    def __init__(self, part: Part, plan: Plan, samples: int) -> None:
+        assert part.actuals is not None
+        self.actuals, self._grid, self._series_count = part.actuals, plan.grid, part.series_count
+        self._positions = plan.grid.positions(self.actuals.time)
+        self._known = ~np.isnan(np.asarray(self.actuals.actual))
+        self._reach = samples * plan.grid.width if plan.task == "forecasting" else 0
+
+    def used_by(self, table: Forecasts, rows: Array) -> Array:
+        """A mask of the actuals of the rows' series, from the history before their first time up to their last."""
+        times = self._grid.positions(table.time[rows])
+        if not len(times := times[times != NULL]):
+            return np.zeros(len(self.actuals), bool)
+        present = np.zeros(self._series_count, bool)
+        present[table.series[rows]] = True
+        start = max(int(times.min()) - self._reach, NULL + 1)
+        return (
+            self._known & present[self.actuals.series] & (self._positions >= start) & (self._positions <= times.max())
+        )
+
+
+def _versions(column: pa.ChunkedArray) -> tuple[Array, list[str | None]]:
+    """A code for each row, and the version number that each code stands for."""
+    codes, values = pd.factorize(pc.cast(column, pa.string()).to_pandas(), use_na_sentinel=False)
+    names: list[str | None] = []
+    for value in values:
+        text = "" if pd.isna(value) else value.strip()
+        number = re.fullmatch(r"[vV]?(\d+)(\.0*)?", text)
+        if not number and text not in ("", "nan"):
+            raise InputError(
+                f"The forecasts give {text!r} as a version. Store the number of the registered version that issued "
+                "them, such as 3, or name the column that holds it with version_col."
+            )
+        names.append(number and str(int(number[1])))
+    return codes, names

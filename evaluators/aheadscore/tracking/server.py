@@ -1,0 +1,138 @@
+"""Reaching MLflow from an unattended job: fail soon, say why, and show no password."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import mlflow
+import sqlalchemy
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from aheadscore.errors import InputError
+
+# MLflow's own defaults wait four minutes for a server that is down; these give up within one.
+_UNATTENDED = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
+_LOCAL_UI = "http://127.0.0.1:5000"
+_NO_ANSWER = re.compile(r"API request to \S+ failed with (timeout )?exception")
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@|(?<=[?&])password=[^&\s]*")
+
+
+class ServerDown(ConnectionError):
+    """MLflow did not answer. Trying again later may work."""
+
+
+@dataclass(frozen=True)
+class Server:
+    """An MLflow store, and the address at which a browser finds it."""
+
+    client: MlflowClient
+    url: str
+
+    def find_experiment(self, name: str) -> str | None:
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment and experiment.lifecycle_stage == "deleted":
+            raise InputError(
+                f"The experiment {name!r} has been deleted. Name another in the config, or restore it with "
+                f"`mlflow experiments restore --experiment-id {experiment.experiment_id}`."
+            )
+        return experiment.experiment_id if experiment else None
+
+    def ensure_experiment(self, name: str) -> str:
+        """The experiment's id. Artifacts of a SQLite store go beside it, and not wherever a worker happens to run."""
+        if found := self.find_experiment(name):
+            return found
+        store = _sqlite_file(self.client.tracking_uri)
+        try:
+            return self.client.create_experiment(name, store and (store.parent / "mlruns" / "aheadscore").as_uri())
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another job was quicker
+                raise
+            return self.client.get_experiment_by_name(name).experiment_id
+
+    @contextmanager
+    def unless_deleted(self, run_id: str) -> Iterator[None]:
+        """MLflow refuses writes to a run that another job has just removed, which then needs none."""
+        try:
+            yield
+        except MlflowException as error:
+            if is_outage(error) or self.client.get_run(run_id).info.lifecycle_stage != "deleted":
+                raise
+
+    def experiment_link(self, experiment_id: str) -> str:
+        return f"{self.url}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+
+    def run_link(self, experiment_id: str, run_id: str) -> str:
+        return f"{self.url}/#/experiments/{experiment_id}/runs/{run_id}"
+
+
+@contextmanager
+def reach(browser_url: str | None = None, create: bool = False) -> Iterator[Server]:
+    """The store that the tracking URI names. Inside the block, a server that does not answer raises ServerDown.
+
+    Only with `create` may MLflow make a new store, as it does for an unset URI or a missing SQLite file.
+    """
+    if not (create or mlflow.is_tracking_uri_set()):
+        raise InputError("No MLflow tracking URI is set. Set MLFLOW_TRACKING_URI, for example to http://mlflow:5000.")
+    uri = mlflow.get_tracking_uri()
+    shown = without_credentials(uri)
+    if not create and (store := _sqlite_file(uri)) and not store.is_file():
+        raise InputError(f"There is no MLflow store at {uri}. Check MLFLOW_TRACKING_URI.")
+    ours = {name: value for name, value in _UNATTENDED.items() if name not in os.environ}
+    os.environ.update(ours)
+    try:
+        _check_database(uri)
+        url = browser_url or (uri if uri.startswith("http") else _LOCAL_UI)
+        yield Server(MlflowClient(), without_credentials(url).rstrip("/"))
+    except MlflowException as error:
+        if is_outage(error):
+            raise ServerDown(f"The MLflow server at {shown} is down or cannot be reached.") from None
+        if error.get_http_status_code() in (401, 403):
+            raise InputError(
+                f"The MLflow server at {shown} refused access. Check the token, or the user name and password, "
+                "and that the server's --allowed-hosts lists this host name."
+            ) from None
+        if error.get_http_status_code() == 400:
+            raise InputError(f"MLflow at {shown} refused: {without_credentials(str(error.message))}") from None
+        raise
+    finally:
+        for name in ours:
+            os.environ.pop(name, None)
+
+
+def is_outage(error: BaseException) -> bool:
+    return isinstance(error, MlflowException) and (
+        error.error_code == "TEMPORARILY_UNAVAILABLE" or _NO_ANSWER.search(str(error.message)) is not None
+    )
+
+
+def without_credentials(text: str) -> str:
+    """The text with the user name and password of each URL in it left out."""
+    return _CREDENTIALS.sub("", text)
+
+
+def _sqlite_file(uri: str) -> Path | None:
+    return Path(sqlalchemy.make_url(uri).database or "").resolve() if uri.startswith("sqlite") else None
+
+
+def _check_database(uri: str) -> None:
+    """MLflow would retry a database that is down for minutes."""
+    if uri.startswith(("postgresql", "mysql")):
+        engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool, connect_args={"connect_timeout": 15})
+        try:
+            engine.connect().close()
+        except sqlalchemy.exc.OperationalError:
+            raise ServerDown(
+                f"The MLflow database at {without_credentials(uri)} is down or refused the connection."
+            ) from None
