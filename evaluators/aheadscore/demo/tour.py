@@ -1,0 +1,102 @@
+"""The demo from start to finish."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shlex
+import sys
+from contextlib import chdir
+from datetime import date
+from pathlib import Path
+
+import mlflow
+from mlflow import MlflowClient
+from rich.console import Console
+from rich.table import Table
+
+from aheadscore import progress
+from aheadscore.daily.config import load_config
+from aheadscore.daily.job import discover, score_model
+from aheadscore.demo.folder import CONFIG, STORE
+from aheadscore.demo.seed import FAULT, seed
+from aheadscore.report import Report
+from aheadscore.tracking.backtests import find_backtest
+from aheadscore.tracking.logging import read_report
+from aheadscore.tracking.server import reach, without_credentials
+from aheadscore_airflow.local import run_days
+
+DAYS = [date(2013, 11, day) for day in (9, 10, 11, 12)]
+_HEADLINES = {"temperature": ("mae", "skill", "coverage80"), "rain": ("AUC", "brier")}
+
+
+def tour(folder: Path, tracking_uri: str | None, seed_only: bool) -> bool:
+    """Run the demo in a folder that it has claimed. Returns whether every model was scored."""
+    uri = tracking_uri or f"sqlite:///{folder / STORE}"
+    console = Console(markup=False, highlight=False)
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    for name in [name for name in os.environ if name.startswith(("MLFLOW_EXPERIMENT_", "MLFLOW_RUN_ID"))]:
+        del os.environ[name]
+    mlflow.set_tracking_uri(uri)
+    mlflow.set_registry_uri(uri)  # or MLFLOW_REGISTRY_URI could lead the demo's models into a real registry
+    with chdir(folder):  # where a SQLite store puts its artifacts
+        if tracking_uri is None:
+            MlflowClient().search_experiments()  # creates the store
+        with reach() as server:
+            _seed(console, server.client, folder)
+            if seed_only:
+                console.print(f"The config is {folder / CONFIG}. Score a day up to {DAYS[-1]} with it.", soft_wrap=True)
+                return True
+            if not _run_dag(console, folder, uri):
+                return False
+            _show_results(console, server.client, folder / CONFIG)
+    console.print("\nSee the runs, their horizon curves and each run's aheadscore/report.html:", style="bold")
+    command = shlex.join([sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", without_credentials(uri)])
+    console.print(f"  {server.url if uri.startswith('http') else command}", soft_wrap=True)
+    return True
+
+
+def _seed(console: Console, client: MlflowClient, folder: Path) -> None:
+    console.print("Training on the 2013 weather at New York's airports, and backtesting in MLflow", style="bold")
+    with progress.track("Backtesting", 3) as advance:
+        for alias, version in seed(client, folder):
+            console.print(f"  registered {version.name} v{version.version} as @{alias}")
+            advance()
+    console.print(f"\nThe demo injected a fault: {FAULT}.\n", style="yellow", soft_wrap=True)
+
+
+def _run_dag(console: Console, folder: Path, uri: str) -> bool:
+    console.print("Running the DAG aheadscore_daily in Airflow", style="bold")
+    stores = {"MLFLOW_TRACKING_URI": uri, "MLFLOW_REGISTRY_URI": uri}
+    with progress.track("Scoring", len(DAYS)) as advance:
+        for run in run_days(folder / "airflow", folder / CONFIG, DAYS, env=stores):
+            if not run.tasks["all_scored"] == run.tasks["summary"] == "success":
+                console.print(f"  {run.day}: scoring failed. See {folder / 'airflow' / 'airflow.log'}.", soft_wrap=True)
+                return False
+            console.print(f"  {run.day}: scored, {'no alert' if run.tasks['alerts'] == 'success' else 'ALERT'}")
+            advance()
+    return True
+
+
+def _show_results(console: Console, client: MlflowClient, path: Path) -> None:
+    """Repeating the last day writes nothing, and returns what the DAG recorded."""
+    config = load_config(path)
+    results = [score_model(config, item, DAYS[-1]) for item in discover(config)["items"]]
+    table = Table("Model", "Metric", title="Out-of-sample accuracy", title_style="bold")
+    for heading in ("Backtest", "Daily runs"):
+        table.add_column(heading, justify="right")
+    for result in results:
+        for version in result["versions"]:
+            name, number = result["model"], version["version"]
+            days = [read_report(client, run["run_id"]) for run in result["trend"] if run["version"] == number]
+            reports = find_backtest(client, client.get_model_version(name, number)), Report.merge(days)
+            sides = [report.to_dict()["all"]["outOfSample"] for report in reports if report]
+            cells = ["\n".join(f"{side[metric]:.3f}" for metric in _HEADLINES[name]) for side in sides]
+            table.add_row(
+                f"{name} v{number} @{version['aliases'][0]}", "\n".join(_HEADLINES[name]), *cells, end_section=True
+            )
+    console.print("", table)
+    for heading, key in ("Verdict on the challenger", "verdicts"), ("Alerts", "alerts"):
+        console.print(f"\n{heading}", style="bold")
+        for finding in (finding for result in results for finding in result[key]):
+            console.print(f"  {finding['text']}", soft_wrap=True)
