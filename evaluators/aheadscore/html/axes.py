@@ -14,6 +14,9 @@ from aheadscore.html.words import as_datetime
 from aheadscore.tables.times import DAY
 
 MOST_TICKS = 6
+MOST_TIME_TICKS = 7
+LONGEST_LABEL = 8
+"""An axis with longer labels has room for them only at its ends."""
 SUFFIXES = {"B": 1e9, "M": 1e6, "k": 1e3}
 # NumPy's units of time, with the counts of them that make round ticks.
 TIME_STRIDES = {
@@ -35,6 +38,13 @@ class Axis:
     ticks: Sequence[tuple[float, str]] = ()
     title: str = ""
 
+    def tick_classes(self, index: int) -> str:
+        """Every other long label gives way on a narrow chart, and very long ones at the ends turn inwards."""
+        value, label = self.ticks[index]
+        place, minor = self.place(value), index % 2 and len(self.ticks) > 4 and len(label) > 4
+        turn = "" if len(label) <= LONGEST_LABEL else "first" if place < 10 else "last" if place > 90 else ""
+        return f"{turn} {'minor' if minor else ''}".strip()
+
     def place(self, values: Any) -> Any:
         """How far along the axis values lie, from 0 to 100. An axis of one value has it in the middle."""
         return (values - self.low) / (self.high - self.low) * 100 if self.high > self.low else values * 0 + 50
@@ -55,6 +65,8 @@ def value_axis(*columns: Any, title: str = "", shares: bool = False) -> Axis:
 
 def count_axis(first: int, last: int, title: str = "", cycle: int = 1) -> Axis:
     """An axis of whole numbers, whose ticks divide a cycle or are round multiples of it."""
+    if len(f"{max(-first, last):,}") > LONGEST_LABEL:
+        return Axis(first, last, [(tick, f"{tick:,}") for tick in sorted({first, last})], title)
     least = max((last - first) / MOST_TICKS, 1)
     parts = (cycle // part for part in (24, 12, 8, 6, 4, 3, 2, 1) if cycle % part == 0)
     stride = next((part for part in parts if least <= part <= 3 * least), 0)
@@ -73,7 +85,7 @@ def time_axis(first: int, last: int, dated: bool, finest: str = "ms") -> Axis:
     units = list(TIME_STRIDES)
     for unit in units[units.index(finest) :]:
         low, high = ends.astype(f"M8[{unit}]").astype(np.int64).tolist()
-        if stride := next((stride for stride in TIME_STRIDES[unit] if high - low <= stride * MOST_TICKS), 0):
+        if stride := next((stride for stride in TIME_STRIDES[unit] if high - low <= stride * MOST_TIME_TICKS), 0):
             break
     start = low + ((FIRST_MONDAY if unit == "D" else 0) - low) % stride
     ticks = np.arange(start, high + 1, stride).astype(f"M8[{unit}]").astype("M8[us]").astype(np.int64).tolist()

@@ -18,6 +18,7 @@ from aheadscore.html.axes import Axis
 MOST_POINTS = 720
 MOST_DOTS = 32
 MOST_TIPS = 100
+LAYERS = ("guide", "naive", "main", "second", "actual")
 GAP = 4
 """A line breaks where points are this many times further apart than usual."""
 LABEL_ROOM = 7
@@ -31,6 +32,11 @@ class Line(NamedTuple):
     x: Array
     y: Array
     style: Literal["main", "second", "naive", "actual", "guide"] = "main"
+
+    @property
+    def known(self) -> Array:
+        """The positions that have a value."""
+        return np.flatnonzero(np.isfinite(self.y))
 
 
 class Band(NamedTuple):
@@ -69,24 +75,29 @@ class Chart:
             yield "band", self._band(self.band)
         if self.bars:
             x, y = self.bars
-            for style, own in (("bar above", y >= 0), ("bar below", y < 0)):
-                sides = zip(self.x.place(x[own] - 0.36), self.x.place(x[own] + 0.36), self._down(y[own]), strict=True)
-                base = f"{self._down(np.zeros(1))[0]:.1f}"
-                yield style, "".join(f"M{left:.1f} {base}V{top:.1f}H{right:.1f}V{base}z" for left, right, top in sides)
-        for line in reversed(self.lines):
+            base = f"{self._down(np.zeros(1))[0]:.1f}"
+            sides = zip(self.x.place(x - 0.36), self.x.place(x + 0.36), self._down(y), strict=True)
+            yield "bars", "".join(f"M{left:.1f} {base}V{top:.1f}H{right:.1f}V{base}z" for left, right, top in sides)
+        for line in sorted(self.lines, key=lambda line: LAYERS.index(line.style)):
             pieces = [self._points(line.x[run], line.y[run]) for run in self._runs(line.x, line.y)]
             yield f"line {line.style}", "".join(f"M{' '.join(piece)}" for piece in pieces if len(piece) > 1)
             few = len(line.x) <= MOST_DOTS and line.style in ("main", "second")
             dots = (point for piece in pieces if few or len(piece) == 1 for point in piece)
             yield f"dots {line.style}", "".join(f"M{point}h.001" for point in dots)
 
-    def end_labels(self) -> list[tuple[float, Line]]:
-        """Each labelled line with the height of its last value, moved apart where labels would touch."""
-        ends = [(self._down(line.y[np.isfinite(line.y)][-1:]), line) for line in self.lines if line.label]
-        placed: list[tuple[float, Line]] = []
-        for height, line in sorted(((end[0], line) for end, line in ends if len(end)), key=lambda end: -end[0]):
-            placed.append((min(height, placed[-1][0] - LABEL_ROOM) if placed else height, line))
-        return placed
+    def end_labels(self) -> dict[str, tuple[float, str]]:
+        """The height and style of each label whose line reaches the right, moved apart where they would touch."""
+        ends = [
+            (float(self._down(line.y[last])), line.label, line.style)
+            for line in self.lines
+            for last in line.known[-1:]
+            if line.label and self.x.place(line.x[last]) >= 90
+        ]
+        labels, lowest = {}, 100.0
+        for height, label, style in sorted(ends, reverse=True):
+            labels[label] = min(height, lowest), style
+            lowest = min(height, lowest) - LABEL_ROOM
+        return labels
 
     def tip_zones(self) -> Iterator[tuple[float, float, str]]:
         """The left edge, width and text of the strip around each tip."""

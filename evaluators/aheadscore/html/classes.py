@@ -35,7 +35,7 @@ def roc(ranking: Ranking) -> Chart:
         "ROC",
         value_axis(0, 1, title="negatives flagged", shares=True),
         value_axis(0, 1, shares=True),
-        [Line("model", false, true), _diagonal("chance", 1)],
+        [Line("", false, true), _diagonal("chance", 1)],
         caption="The share of positives found, as the threshold falls. The nearer the top left, the better.",
         gaps=False,
     )
@@ -59,7 +59,7 @@ def reliability(ranking: Ranking) -> Chart:
         "Reliability",
         x,
         value_axis(0, x.high, observed, shares=True),
-        [Line("model", forecast, observed), _diagonal("perfect", x.high)],
+        [Line("", forecast, observed), _diagonal("perfect", x.high)],
         tips=tips,
         caption="How often the positive class came. Below the diagonal, the probabilities are too high.",
         gaps=False,

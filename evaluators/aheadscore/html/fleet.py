@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from itertools import accumulate, pairwise
 from typing import Any
@@ -16,7 +16,7 @@ from aheadscore.html.axes import time_axis, value_axis
 from aheadscore.html.charts import Chart, Line
 from aheadscore.html.rendering import TEMPLATES, Tile, Tone, render
 from aheadscore.html.view import LEADS
-from aheadscore.html.words import as_datetime, clip, day_name, figure, figures
+from aheadscore.html.words import as_datetime, clip, day_name, figure, figures, metric_label
 from aheadscore.tables.times import DAY
 
 BUDGET = 950_000
@@ -49,7 +49,7 @@ class Model:
     trend: Sequence[Run] = ()
     alerts: Sequence[Mapping[str, Any]] = ()
     verdicts: Sequence[Mapping[str, Any]] = ()
-    notes: Sequence[str] = field(default_factory=tuple)
+    notes: Sequence[str] = ()
 
     @property
     def status(self) -> str:
@@ -78,7 +78,9 @@ class Model:
         """The first version's last value, in a few words."""
         metric, runs = self.metric, next(iter(self.by_version().values()), [])
         run = next((run for run in reversed(runs) if metric in run["metrics"]), None)
-        return f"{clip(metric)} {figure(run['metrics'][metric])} on {run['day']}" if run else ""
+        return (
+            f"{clip(metric_label(metric))} {figure(run['metrics'][metric])} on {run['day']}" if run and metric else ""
+        )
 
     def chart(self) -> Chart | None:
         if (metric := self.metric) is None:
@@ -93,7 +95,7 @@ class Model:
                 tips[day] = f"{said}\n{lines[-1].label}: {text}, {run['status']}"
         x = time_axis(min(tips) - DAY // 2, max(tips) + DAY // 2, dated=True, finest="D")
         y = value_axis(0, *(line.y for line in lines))
-        return Chart(f"Daily {metric}", x, y, lines, tips=sorted(tips.items()))
+        return Chart(f"Daily {metric_label(metric)}", x, y, lines, tips=sorted(tips.items()))
 
     def provisional(self) -> list[Run]:
         """A run for each day that still waits for actuals."""

@@ -20,11 +20,12 @@ GUIDES = {"skill": ("baseline", 0.0), "AUC": ("chance", 0.5)}
 
 def by_step(view: View) -> list[Chart]:
     """The lead measure, then a few that say something else."""
-    if not view.defined or not view.side("samplesAhead").sums["rows"].any():
+    if not view.defined or not view.horizon:
         return []
     lead, *others = view.defined
     own = [one for one in others if not one.metric.needs][:MOST_OWN]
-    more = [one for one in others if one.name in BESIDE_THE_LEAD or one in view.coverages]
+    more = [one for name in BESIDE_THE_LEAD for one in others if one.name == name]
+    more += [one for one in view.coverages if one is not lead]
     spans = _bin_spans(view)
     return [_chart(view, one, spans, one is lead) for one in (lead, *more, *own)]
 
@@ -36,7 +37,7 @@ def _chart(view: View, measure: Measure, spans: Sequence[Span], leads: bool) -> 
     x = count_axis(int(steps[0]), int(steps[-1]), title, view.report.settings["season"])
     lines = [
         Line(SAMPLE_WORDS[sample], steps, measure.of(view.report.side("samplesAhead", sample)), style)
-        for sample, style in zip(view.samples, ("main", "second"), strict=False)
+        for sample, style in zip(view.samples, ("main", "second") if leads else ("main",), strict=False)
     ]
     sums, caption = view.side("samplesAhead").sums, metric.description
     if measure.name == "mae" and view.total("naiveAbsError:rows") > 0:
@@ -44,7 +45,7 @@ def _chart(view: View, measure: Measure, spans: Sequence[Span], leads: bool) -> 
         lines.append(Line(view.naive, steps, sums["naiveAbsError"] / np.where(paired > 0, paired, np.nan), "naive"))
         if view.total("naiveAbsError:rows") < view.rows:
             caption += f" The {view.naive} covers fewer rows than the model; skill compares them on the same rows."
-    lines = [line for line in lines if np.isfinite(line.y).any()]
+    lines = [line for line in lines if len(line.known)]
 
     tips = []
     if len(steps) <= MOST_TIPS:
@@ -55,9 +56,11 @@ def _chart(view: View, measure: Measure, spans: Sequence[Span], leads: bool) -> 
     elif measure.name in GUIDES:
         lines.append(level(GUIDES[measure.name][0], x, GUIDES[measure.name][1]))
     is_share = metric.unit == "fraction" and metric.direction != "lower"
+    if not leads:
+        lines = [line._replace(label="") if line.style == "main" else line for line in lines]
     y = value_axis([] if is_share else [0], *(line.y for line in lines))
     spans = spans if leads else [span._replace(label="") for span in spans]
-    return Chart(measure.name, x, y, lines, spans=spans, tips=tips, caption=caption, gaps=False)
+    return Chart(measure.heading, x, y, lines, spans=spans, tips=tips, caption=caption, gaps=False)
 
 
 def _bin_spans(view: View) -> list[Span]:

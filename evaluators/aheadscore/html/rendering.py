@@ -24,6 +24,13 @@ class Tile(NamedTuple):
     note: str = ""
 
 
+class Finding(NamedTuple):
+    """A sentence under a verdict. `caveat` is set on one that qualifies it, in words that can follow "but"."""
+
+    text: str
+    caveat: str = ""
+
+
 def _is_web_address(url: object) -> bool:
     return isinstance(url, str) and re.fullmatch(r"https?://\S{1,1000}", url, re.IGNORECASE) is not None
 
@@ -43,6 +50,7 @@ TEMPLATES.filters |= {
     "count": "{:,.0f}".format,
     "error_change": words.error_change,
     "figure": words.figure,
+    "metric_label": words.metric_label,
     "percent": words.percent,
     "place": "{:.2f}%".format,
     "plural": plural,

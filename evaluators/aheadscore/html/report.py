@@ -12,15 +12,15 @@ from aheadscore.html.view import View
 from aheadscore.html.words import moment
 from aheadscore.metrics.catalog import CONFUSION
 from aheadscore.report import Report
+from aheadscore.tables.times import DAY
 
 
 def report_page(report: Report, title: str | None) -> str:
     view = View(report)
-    columns = report.settings["columns"]
     confusion = {name: view.total(name) for name in CONFUSION if name in view.side("all").sums and view.rows}
     return render(
         "report.html",
-        title=title or " for ".join(filter(None, (columns["forecast"] or "Quantiles", columns["actual"]))),
+        title=title or f"Accuracy of {report.settings['columns']['forecast'] or 'the quantiles'}",
         scope=_scope(view),
         view=view,
         verdict=judge(view),
@@ -42,8 +42,8 @@ def _scope(view: View) -> list[str]:
     if not view.rows:
         return []
     tally = view.report.tally
-    times = view.own(tally.periods)["time"]
-    ends = dict.fromkeys(moment(int(time), tally.dated) for time in (times.min(), times.max()))
-    steps = view.steps[view.side("samplesAhead").sums["rows"] > 0]
-    ahead = [f"up to {view.distance(step)} ahead" for step in steps[-1:]]
-    return [f"{len(view.series):,} series", plural(view.rows, "row"), " to ".join(ends), *ahead]
+    times, grain = view.own(tally.periods)["time"], DAY if tally.dated else 1
+    ends = dict.fromkeys(moment(int(time) // grain * grain, tally.dated) for time in (times.min(), times.max()))
+    dates = "about " * (tally.period_width > grain) + " to ".join(ends)
+    ahead = [f"up to {view.distance(view.horizon)} ahead"] if view.horizon else []
+    return [f"{len(view.series):,} series", plural(view.rows, "row"), dates, *ahead]

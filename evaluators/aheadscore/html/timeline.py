@@ -56,14 +56,15 @@ def _series_chart(view: View, name: str, rows: pd.DataFrame) -> Chart:
     band = None
     if np.isfinite(lower + upper).any():
         quantiles = sorted(map(float, view.report.settings["columns"]["quantiles"]))
-        band = Band(f"quantiles {quantiles[0]:g} to {quantiles[-1]:g}", time, lower, upper)
+        low, high = 100 * quantiles[0], 100 * quantiles[-1]
+        label = f"{high - low:g}% interval" if np.isclose(low + high, 100) else f"{low:g}% to {high:g}% quantile"
+        band = Band(label, time, lower, upper)
     caption = ""
     if step.min() > 0:
-        near, far = view.distance(step.min()), view.distance(step.max())
-        caption = f"Forecast {far if near == far else f'{near} to {far}'} ahead."
+        caption = f"Forecast {'up to ' * (len(set(step)) > 1)}{view.distance(step.max())} ahead."
     x = time_axis(int(time[0]), int(time[-1]), view.report.tally.dated)
     y = value_axis(actual, forecast, lower, upper)
-    return Chart(name, x, y, [line for line in lines if np.isfinite(line.y).any()], band, caption=caption)
+    return Chart(name, x, y, [line for line in lines if len(line.known)], band, caption=caption)
 
 
 def bias_by_calendar(view: View) -> list[Chart]:

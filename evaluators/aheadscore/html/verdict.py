@@ -2,76 +2,102 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from math import isfinite
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import isfinite, sqrt
 
 import numpy as np
 
+from aheadscore.blocks import Array
 from aheadscore.errors import plural
-from aheadscore.html.rendering import Tile, Tone
-from aheadscore.html.view import View
-from aheadscore.html.words import error_change, figure, moment, percent, ranges
+from aheadscore.html.rendering import Finding, Tile, Tone
+from aheadscore.html.view import Measure, View
+from aheadscore.html.words import error_change, figure, figures, moment, percent, ranges, sentence
 from aheadscore.report.notes import SAMPLE_WORDS
 
 LEVEL = 0.02
 """A skill this near 0, or an AUC this near 0.5, is no lead."""
 FEW_ROWS = 30
+CLEAN_CUT = 0.8
+"""A model is good up to a step if it wins this share of the steps before it, and loses as many after it."""
 NOTABLE_BIAS = 0.25
 """As a share of the mean absolute error."""
 COVERAGE_SLACK = 0.05
 NOTABLE_RATIO = 2
 """A series or period is named if its error is this many times its due."""
+NOTABLE_MISSING = 0.01
+FAIR_AUC = 0.7
+AUC_WORDS: tuple[tuple[float, Tone, str], ...] = (
+    (0.8, "good", "Tells the classes apart well"),
+    (FAIR_AUC, "good", "Tells the classes apart fairly well"),
+    (0.5 + LEVEL, "mixed", "Tells the classes apart only weakly"),
+    (0.5 - LEVEL, "bad", "About level with chance"),
+    (0, "bad", "Worse than chance: check which class is positive"),
+)
 MOST_TILES = 4
+TILE_NOTES = {
+    "mase": "error over the series' own scale",
+    "bias": "forecast minus actual",
+    "accuracy": "share classified correctly",
+    "recall": "share of positives found",
+}
 
 
 @dataclass(frozen=True)
 class Verdict:
     tone: Tone
     headline: str
-    findings: list[str] = field(default_factory=list)
-    tiles: list[Tile] = field(default_factory=list)
+    findings: Sequence[Finding] = ()
+    tiles: Sequence[Tile] = ()
 
 
 def judge(view: View) -> Verdict:
+    """The model against its baseline, then whatever qualifies that, then where the error lies."""
     if not view.samples:
-        return Verdict("neutral", "Nothing was scored", ["No row has both a forecast and an actual.", *_gaps(view)])
+        return Verdict(
+            "neutral", "Nothing was scored", [Finding("No row has both a forecast and an actual."), *_gaps(view)]
+        )
     verdict = _classifier(view) if view.classifies else _forecaster(view)
-    doubts = [*_doubts(view), *_miscoverage(view)]
-    findings = [*verdict.findings, *_growth(view), *doubts, *_bias(view), *_culprits(view), *_gaps(view)]
+    checks = (_growth, _evidence, _miscoverage, _bias, _culprits, _gaps)
+    findings = [*verdict.findings, *(finding for check in checks for finding in check(view))]
+    findings.sort(key=lambda finding: not finding.caveat)
     tiles = [*_lead_tile(view), *verdict.tiles, *_more_tiles(view)][:MOST_TILES]
-    tone = "mixed" if verdict.tone == "good" and doubts else verdict.tone
-    headline = verdict.headline + (", in-sample" if view.sample == "inSample" else "")
-    return replace(verdict, tone=tone, headline=headline, findings=findings, tiles=tiles)
+    if verdict.tone == "good" and (caveat := findings[0].caveat):
+        return Verdict("mixed", f"{verdict.headline}, but {caveat}", findings, tiles)
+    return replace(verdict, findings=findings, tiles=tiles)
 
 
 def _forecaster(view: View) -> Verdict:
     skill, naive = view.value("skill"), f"the {view.naive}"
     if not isfinite(skill):
         return _without_baseline(view)
-    season = view.distance(view.report.settings["season"])
-    repeats = "the last known actual" if view.naive == "naive" else f"the last known {season}"
-    findings = [f"The baseline is {naive}, which repeats {repeats}."]
-    tone: Tone = "good" if skill >= LEVEL else "bad" if skill <= -LEVEL else "mixed"
-    headline = f"{error_change(-skill).capitalize()} {'of' if skill <= -1 else 'than'} {naive}"
-    if tone == "mixed":
-        headline = f"About level with {naive}"
+    findings, tiles = [], [Tile("Skill", figure(skill), f"0 is {naive}, 1 is perfect")]
+    for text, reach in _reach(view):
+        findings.append(Finding(text))
+        tiles.append(Tile(f"Beats {naive}", reach, f"of a horizon of {view.distance(view.horizon)}"))
     if (paired := view.total("naiveAbsError:rows") / view.rows) < 1:
-        findings[0] += f" It has a forecast for {percent(paired)} of the rows, and only those are compared."
-    if tone == "good" and (paired < 0.5 or (view.side("bin").values["skill"]["skill"] <= 0).any()):
-        tone, headline = "mixed", headline + (", on a minority of rows" if paired < 0.5 else ", but not in every bin")
-    tiles = [Tile("Skill", figure(skill), f"0 is {naive}, 1 is perfect")]
-    for sentence, reach in _reach(view):
-        findings.insert(0, sentence)
-        tiles.append(Tile("Beats the baseline", reach, f"of a horizon of {view.distance(view.steps[-1])}"))
-    return Verdict(tone, headline, findings, tiles)
+        text = f"The {view.naive} has a forecast for {percent(paired)} of the rows, and only those are compared."
+        findings.append(Finding(text, "few rows could be compared" * (paired < 0.5)))
+    if abs(skill) < LEVEL:
+        return Verdict("mixed", f"About level with {naive}", findings, tiles)
+    if skill > 0:
+        bins = view.side("bin").sums
+        findings += _weak_bins(view, bins["pairedAbsError"] > bins["naiveAbsError"], f"more error than {naive}")
+    headline = f"{sentence(error_change(-skill))} {'of' if skill <= -1 else 'than'} {naive}"
+    return Verdict("good" if skill > 0 else "bad", headline, findings, tiles)
+
+
+def _weak_bins(view: View, weak: Array, fault: str) -> Iterator[Finding]:
+    if names := [view.side("bin").names[i] for i in np.flatnonzero(weak)]:
+        where = names[0] if len(names) == 1 else f"{len(names):,} bins, the first being {names[0]}"
+        yield Finding(f"The model has {fault} in {where}.", "not in every bin")
 
 
 def _without_baseline(view: View) -> Verdict:
     if view.total("naiveAbsError:rows") > 0 and view.total("naiveAbsError") == 0:
         error = view.total("pairedAbsError") / view.total("pairedAbsError:rows")
         finding = f"On the rows where it has a forecast, the model's mean absolute error is {figure(error)}."
-        return Verdict("bad" if error else "neutral", f"The {view.naive} makes no error here", [finding])
+        return Verdict("bad" if error else "neutral", f"The {view.naive} makes no error here", [Finding(finding)])
     if view.classifies:
         reason = "The chosen metrics have no baseline to be judged against."
     elif view.report.settings["columns"]["forecast"] is None:
@@ -82,7 +108,7 @@ def _without_baseline(view: View) -> Verdict:
         reason = f"There is no comparison with the {view.naive}, because skill is not among the metrics."
     loss = view.total(view.report.tally.loss) / (view.total(f"{view.report.tally.loss}:rows") or np.nan)
     headline = f"The {view.loss} is {figure(loss)}" if isfinite(loss) else "No baseline to judge by"
-    return Verdict("neutral", headline, [reason])
+    return Verdict("neutral", headline, [Finding(reason)])
 
 
 def _reach(view: View) -> Iterator[tuple[str, str]]:
@@ -98,86 +124,106 @@ def _reach(view: View) -> Iterator[tuple[str, str]]:
     if wins.all():
         far = view.distance(steps[-1])
         which = "every step" if len(steps) == np.count_nonzero(sums["rows"]) else "every step compared"
-        yield f"The model beats the baseline at {which}, up to {far} ahead.", f"Up to {far}"
+        yield f"The model beats the {view.naive} at {which}, up to {far} ahead.", f"Up to {far}"
     elif not wins.any():
-        yield f"The model beats the baseline at none of the {len(steps):,} steps.", "At no step"
-    elif wins[0] and wins[:cut].mean() >= 0.8 and naive[cut:].sum() > 0:
+        yield f"The model beats the {view.naive} at none of the {len(steps):,} steps.", "At no step"
+    elif wins[0] and naive[cut:].sum() > 0 and min(wins[:cut].mean(), 1 - wins[cut:].mean()) >= CLEAN_CUT:
         near, beyond = (
             error_change(model[part].sum() / naive[part].sum() - 1) for part in (slice(cut), slice(cut, None))
         )
         far = view.distance(steps[cut - 1])
-        yield f"Against the baseline, the model has {near} up to {far} ahead, and {beyond} beyond.", f"Up to {far}"
+        yield f"Against the {view.naive}, the model has {near} up to {far} ahead, and {beyond} beyond.", f"Up to {far}"
     else:
         share, lost = f"{wins.sum():,} of {len(steps):,} steps", steps[~wins]
-        yield f"The model beats the baseline at {share}, but not at step{'s' * (len(lost) > 1)} {ranges(lost)}.", share
+        yield (
+            f"The model beats the {view.naive} at {share}, but not at step{'s' * (len(lost) > 1)} {ranges(lost)}.",
+            share,
+        )
 
 
 def _classifier(view: View) -> Verdict:
-    auc, accuracy = view.value("AUC"), 1 - view.total("wrong") / view.rows
+    auc, wrong = view.value("AUC"), view.total("wrong")
     found, missed, false = map(view.total, ("truePositive", "falseNegative", "falsePositive"))
-    positives = found + missed
-    findings, beats_guess = [], None
-    if 0 < positives < view.rows:
-        guess = max(positives, view.rows - positives) / view.rows
-        beats_guess = view.total("wrong") < min(positives, view.rows - positives)
-        common = "positive" if 2 * positives > view.rows else "negative"
-        findings = [
-            f"The model is right on {percent(accuracy, 1)} of rows; always answering {common} would be right on "
-            f"{percent(guess, 1)}.",
-            f"It finds {found:,.0f} of {plural(int(positives), 'positive')} ({percent(found / positives)}), with "
-            f"{plural(int(false), 'false alarm')}.",
-        ]
+    positives, right = found + missed, percent(1 - wrong / view.rows, 1)
     tiles = [Tile("Positive rows", percent(positives / view.rows, 1), "the base rate")] if isfinite(positives) else []
-    if isfinite(auc):
-        findings.insert(0, f"A positive row outscores a negative one {percent(auc)} of the time; chance is 50%.")
-        if auc < 0.5 + LEVEL:
-            return Verdict("bad", "No better than chance at ranking the classes", findings, tiles)
-        if beats_guess is False:
-            headline = "Ranks better than chance, but at this threshold does not beat the commoner class"
-            return Verdict("mixed", headline, findings, tiles)
-        return Verdict("good", "Tells the classes apart better than chance", findings, tiles)
-    if beats_guess is not None:
-        headline = f"{'More' if beats_guess else 'No more'} accurate than always answering the commoner class"
-        return Verdict("good" if beats_guess else "bad", headline, findings, tiles)
+    if positives in (0, view.rows):
+        text = f"Every actual is {'positive' if positives else 'negative'}, so the classes cannot be told apart."
+        return Verdict("neutral", f"Right on {right} of rows", [Finding(text)], tiles)
+    rare = min(positives, view.rows - positives)
+    guess = f"always answering {'negative' if rare == positives else 'positive'}"
+    findings = []
     if isfinite(positives):
-        finding = f"Every actual is {'positive' if positives else 'negative'}, so the classes cannot be told apart."
-        return Verdict("neutral", f"Right on {percent(accuracy, 1)} of rows", [finding], tiles)
-    return _without_baseline(view)
+        accuracy = (
+            f"The model is right on {right} of rows; {guess} would be right on {percent(1 - rare / view.rows, 1)}."
+        )
+        recall = (
+            f"It finds {found:,.0f} of {plural(int(positives), 'positive')}, with {plural(int(false), 'false alarm')}."
+        )
+        findings = [Finding(accuracy, f"is no more accurate than {guess}" * (wrong >= rare)), Finding(recall)]
+    if not isfinite(auc):
+        if not findings:
+            return _without_baseline(view)
+        headline = f"{'More' if wrong < rare else 'No more'} accurate than {guess}"
+        return Verdict("good" if wrong < rare else "bad", headline, findings, tiles)
+    findings.insert(0, Finding(f"A positive row outscores a negative one {percent(auc)} of the time; chance is 50%."))
+    tone, headline = next((tone, headline) for least, tone, headline in AUC_WORDS if auc >= least)
+    if tone == "good":
+        findings += _weak_bins(view, view.side("bin").values["AUC"]["AUC"] < 0.5 + LEVEL, "an AUC near or below chance")
+        tiles = [*_ranking_reach(view), *tiles]
+    return Verdict(tone, headline, findings, tiles)
 
 
-def _growth(view: View) -> Iterator[str]:
+def _ranking_reach(view: View) -> Iterator[Tile]:
+    auc = view.side("samplesAhead").values["AUC"]["AUC"]
+    steps, fair = view.steps[np.isfinite(auc)], auc[np.isfinite(auc)] >= FAIR_AUC
+    if len(steps) > 1 and fair[0]:
+        far = view.distance(steps[np.logical_and.accumulate(fair)][-1])
+        yield Tile(f"AUC stays at {FAIR_AUC} or more", f"Up to {far}", f"of a horizon of {view.distance(view.horizon)}")
+
+
+def _growth(view: View) -> Iterator[Finding]:
     for lead in view.defined[:1]:
         values = lead.of(view.side("samplesAhead"))
         if len(known := np.flatnonzero(np.isfinite(values))) > 1:
-            near, far = (
-                f"{figure(values[i], lead.metric.unit)} at {view.distance(view.steps[i])}" for i in known[[0, -1]]
-            )
-            yield f"Its {lead.name} is {near} ahead and {far}."
+            ends = np.unique(known[[values[known].argmin(), values[known].argmax()]])
+            texts = zip(figures(values[ends], lead.metric.unit), view.steps[ends], strict=True)
+            if len(ends) > 1:
+                near, far = (f"{text} at {view.distance(step)}" for text, step in texts)
+                yield Finding(f"Its {lead.label} ranges from {near} ahead to {far}.")
 
 
-def _doubts(view: View) -> Iterator[str]:
+def _evidence(view: View) -> Iterator[Finding]:
     if view.sample == "inSample":
-        yield "Only in-sample rows were scored. The model has seen them, so expect it to do worse on new ones."
+        text = "Only in-sample rows were scored. The model has seen them, so expect it to do worse on new ones."
+        yield Finding(text, "only in-sample")
     if view.rows < FEW_ROWS:
-        yield f"This rests on only {plural(view.rows, 'row')}."
-    if missing := view.report.counts[view.sample]["missingForecast"]:
-        yield f"The model gave no forecast for {plural(missing, 'row')}."
+        yield Finding(f"This rests on only {plural(view.rows, 'row')}.", "on few rows")
+    counts = view.report.counts[view.sample]
+    if missing := counts["missingForecast"]:
+        text = f"The model gave no forecast for {plural(missing, 'row')} ({percent(missing / counts['rows'])})."
+        yield Finding(text, "forecasts are missing" * (missing >= NOTABLE_MISSING * counts["rows"]))
 
 
-def _miscoverage(view: View) -> Iterator[str]:
-    misses = [(view.value(one.name) - target, target) for one in view.coverages if (target := one.metric.target)]
-    miss, target = max(misses, key=lambda pair: abs(pair[0]), default=(0, 0))
-    if abs(miss) > COVERAGE_SLACK:
-        fault = "narrow" if miss < 0 else "wide"
-        yield f"The {100 * target:g}% interval is too {fault}: it holds {percent(target + miss)} of the actuals."
+def _miscoverage(view: View) -> Iterator[Finding]:
+    """The interval that is furthest from its level, if that is more than a little and more than chance explains."""
+    misses = []
+    for name, target in ((one.name, one.metric.target) for one in view.coverages if one.metric.target):
+        slack = max(min(COVERAGE_SLACK, (1 - target) / 2), 2 * sqrt(target * (1 - target) / view.rows))
+        misses.append((abs(view.value(name) - target) / slack, view.value(name), target))
+    excess, held, target = max(misses, default=(0, 0, 0))
+    if excess > 1:
+        fault = f"{100 * target:g}% interval is too {'narrow' if held < target else 'wide'}"
+        yield Finding(f"The {fault}: it holds {percent(held)} of the actuals.", f"the {fault}")
+    if crossed := view.report.counts[view.sample]["crossedQuantiles"]:
+        yield Finding(f"The quantiles are out of order in {plural(crossed, 'row')} ({percent(crossed / view.rows)}).")
 
 
-def _bias(view: View) -> Iterator[str]:
+def _bias(view: View) -> Iterator[Finding]:
     if abs(bias := view.value("bias")) > NOTABLE_BIAS * view.total("absError") / view.rows:
-        yield f"The forecasts run {'high' if bias > 0 else 'low'}, by {figure(abs(bias))} on average."
+        yield Finding(f"The forecasts run {'high' if bias > 0 else 'low'}, by {figure(abs(bias))} on average.")
 
 
-def _culprits(view: View) -> Iterator[str]:
+def _culprits(view: View) -> Iterator[Finding]:
     tally = view.report.tally
     if not 0 < (total := view.total(tally.loss)) < np.inf:
         return
@@ -185,34 +231,34 @@ def _culprits(view: View) -> Iterator[str]:
     share = few[tally.loss].sum() / total
     if share >= NOTABLE_RATIO * len(few) / len(view.series):
         name = f"“{view.names(few)[0]}”"
-        subject = f"The series {name} carries" if len(few) == 1 else f"The worst {len(few)}, led by {name}, carry"
-        yield f"{subject} {percent(share)} of the error of {len(view.series):,} series."
+        subject = f"{name} carries" if len(few) == 1 else f"the worst {len(few)}, led by {name}, carry"
+        yield Finding(f"Of {len(view.series):,} series, {subject} {percent(share)} of the error.")
     periods = view.own(tally.periods)
     ratios = periods["loss"].to_numpy() / periods["rows"].to_numpy() / (total / view.rows)
     if not view.classifies and ratios.max() >= NOTABLE_RATIO:
         when = moment(int(periods["time"].iloc[ratios.argmax()]), tally.dated)
-        yield f"The error peaks around {when}, at {ratios.max():,.1f} times its mean."
+        yield Finding(f"The error peaks around {when}, at {ratios.max():,.1f} times its mean.")
 
 
-def _gaps(view: View) -> Iterator[str]:
+def _gaps(view: View) -> Iterator[Finding]:
     for sample, words in SAMPLE_WORDS.items():
         counts = view.report.counts[sample]
         if waiting := counts["missingActual"]:
-            yield f"Waiting for an actual: {plural(waiting, f'{words} row')} ({percent(waiting / counts['rows'])})."
+            yield Finding(f"No actual yet for {plural(waiting, f'{words} row')} ({percent(waiting / counts['rows'])}).")
 
 
 def _lead_tile(view: View) -> Iterator[Tile]:
     for lead in view.defined[:1]:
-        value = figure(lead.of(view.side("all"))[0], lead.metric.unit)
-        yield Tile(lead.name, value, f"over {plural(view.rows, f'{SAMPLE_WORDS[view.sample]} row')}")
+        yield _tile(view, lead, f"over {plural(view.rows, f'{SAMPLE_WORDS[view.sample]} row')}")
 
 
 def _more_tiles(view: View) -> Iterator[Tile]:
     """The caller's own metrics come first."""
-    notes = {one.name: f"should be {one.metric.target:g}" for one in view.coverages[-1:]}
-    notes |= {"mase": "error over the series' scale", "bias": "forecast minus actual"}
-    notes |= {"accuracy": "share classified correctly", "recall": "share of positives found"}
     others = {one.name: one for one in view.defined[1:]}
-    for one in [*(one for one in others.values() if not one.metric.needs), *(others[n] for n in notes if n in others)]:
-        value = figure(one.of(view.side("all"))[0], one.metric.unit)
-        yield Tile(one.name, value, notes.get(one.name, one.metric.description))
+    notes = {name: one.metric.description for name, one in others.items() if not one.metric.needs}
+    notes |= {one.name: f"should be {one.metric.target:g}" for one in view.coverages[-1:]} | TILE_NOTES
+    yield from (_tile(view, others[name], note) for name, note in notes.items() if name in others)
+
+
+def _tile(view: View, measure: Measure, note: str) -> Tile:
+    return Tile(measure.heading, figure(measure.of(view.side("all"))[0], measure.metric.unit), note)

@@ -27,6 +27,15 @@ class Measure(NamedTuple):
     metric: Metric
     name: str
 
+    @property
+    def label(self) -> str:
+        """Its name within a sentence. The caller's own names stay as they are."""
+        return words.metric_label(self.name) if self.metric.needs else self.name
+
+    @property
+    def heading(self) -> str:
+        return words.sentence(self.label) if self.metric.needs else self.name
+
     def of(self, side: Side) -> Array:
         return side.values[self.metric.name][self.name]
 
@@ -90,12 +99,23 @@ class View:
     def steps(self) -> Array:
         return np.array(self.side("samplesAhead").names, np.int64)
 
+    @property
+    def horizon(self) -> int:
+        """The furthest step with scored rows; 0 if no step is known."""
+        return int(self.steps[self.side("samplesAhead").sums["rows"] > 0].max(initial=0))
+
     def distance(self, steps: int) -> str:
         return words.distance(int(steps), self.report.settings["freq"])
 
     @property
     def naive(self) -> str:
         return "naive" if self.report.settings["season"] == 1 else "seasonal naive"
+
+    @property
+    def baseline(self) -> str:
+        """What the naive forecast is."""
+        season = self.report.settings["season"]
+        return f"The {self.naive} repeats the last known {'actual' if season == 1 else self.distance(season)}."
 
     @property
     def loss(self) -> str:

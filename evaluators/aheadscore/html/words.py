@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 
@@ -14,6 +15,7 @@ from aheadscore.tables.grid import parse_freq
 from aheadscore.tables.times import DAY, HOUR, SECOND
 
 UNDEFINED = "–"
+ACRONYMS = ("mae", "mape", "rmse", "mse", "mase", "smape", "wape", "rmsse", "wql", "msis", "f1")
 SPANS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND, "millisecond": 1_000}
 
 
@@ -21,8 +23,8 @@ def figures(values: Iterable[float | None], unit: str = "") -> list[str]:
     """A column of numbers with the same decimals: enough for three significant digits in a typical one."""
     column = [math.nan if value is None else float(value) for value in values]
     sizes = sorted(abs(value) for value in column if value and math.isfinite(value)) or [1.0]
-    typical = sizes[len(sizes) // 2]
-    decimals = 0 if unit == "rows" else max(0, 2 - math.floor(math.log10(typical)))
+    typical = sizes[(len(sizes) - 1) * 3 // 4]
+    decimals = 0 if unit == "rows" else max(int(unit == "percent"), 2 - math.floor(math.log10(typical)))
     form = f"z,.{decimals}f" if decimals <= 6 and sizes[-1] < 1e12 else ".3g"
     mark = "%" if unit == "percent" else ""
     return [f"{value:{form}}{mark}".replace("-", "−") if math.isfinite(value) else UNDEFINED for value in column]
@@ -46,9 +48,20 @@ def error_change(change: float) -> str:
     return f"{percent(abs(change))} {'more' if change > 0 else 'less'} error" if change else "the same error"
 
 
+def metric_label(name: str) -> str:
+    """A built-in metric's name as it is written in prose."""
+    stem = name if name in ACRONYMS else name.rstrip("0123456789.")
+    words = stem.upper() if stem in ACRONYMS else re.sub(r"(?<=[a-z])[A-Z]", lambda m: f" {m[0].lower()}", stem)
+    return words if stem == name else f"{name.removeprefix(stem)}% {words}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def clip(text: object, most: int = 80) -> str:
     """Text without its middle if it is long, since names often differ only at the end."""
-    whole = str(text)
+    whole = str(text).encode(errors="replace").decode()
     return whole if len(whole) <= most else f"{whole[: most * 2 // 3]}…{whole[-(most // 3) :]}"
 
 

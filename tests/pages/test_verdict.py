@@ -1,0 +1,101 @@
+"""The plain words are true to the numbers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import aheadscore
+from aheadscore.html.verdict import judge
+from aheadscore.html.view import View
+from tests.support.pages import classes, ramp
+
+STEPS = np.arange(1, 9)
+SWING = (-1.0) ** STEPS
+
+
+def verdict_of(*tables, **options):
+    verdict = judge(View(aheadscore.score(*tables, **options)))
+    return verdict.tone, verdict.headline, " ".join(finding.text for finding in verdict.findings)
+
+
+@pytest.mark.parametrize(
+    ("errors", "tone", "headline", "finding"),
+    [
+        (0.75 * STEPS, "good", "25% less error than the naive", "at every step, up to 8 hours ahead"),
+        (1.5 * STEPS, "bad", "50% more error than the naive", "at none of the 8 steps"),
+        (3 * STEPS, "bad", "3.00 times the error of the naive", "at none of the 8 steps"),
+        (1.01 * STEPS, "mixed", "About level with the naive", "at none of the 8 steps"),
+        (1e-5 * STEPS, "good", "Over 99.9% less error than the naive", "at every step"),
+        # 3 against 15 over five steps, then 25.2 against 21.
+        (
+            STEPS * np.where(STEPS <= 5, 0.2, 1.2),
+            "mixed",
+            "22% less error than the naive, but not in every bin",
+            "80% less error up to 5 hours ahead, and 20% more error beyond",
+        ),
+        # A win at step 1 says nothing about how far the model reaches if it also wins later.
+        ([0.9, 9, 9, 9, 4, 5, 6, 7], "bad", "39% more error than the naive", "at 5 of 8 steps, but not at steps 2–4"),
+    ],
+)
+def test_against_the_naive(errors, tone, headline, finding):
+    found = verdict_of(*ramp(errors * SWING), season=1, bins=[5])
+    assert found[:2] == (tone, headline)
+    assert finding in found[2]
+
+
+def test_the_range_names_the_best_and_worst_steps_rather_than_the_ends():
+    assert "MAE ranges from 1.00 at 2 days ahead to 9.00 at 3 days" in verdict_of(*ramp([2, 1, 9, 2], freq="D"))[2]
+
+
+@pytest.mark.parametrize(("errors", "words"), [([2, 2], "run high, by 2.00"), ([-1, -2], "run low, by 1.50")])
+def test_bias_has_its_direction(errors, words):
+    assert words in verdict_of(*ramp(errors), season=1)[2]
+    assert "run" not in verdict_of(*ramp([2, -2]), season=1)[2]
+
+
+def test_a_good_model_is_not_called_fine_when_something_qualifies_it():
+    forecasts, actuals = ramp(0.5 * STEPS)
+    holes = forecasts.assign(forecast=forecasts["forecast"].mask(forecasts.index % 10 == 0))
+    narrow = forecasts.assign(**{"0.1": forecasts["forecast"] - 1, "0.9": forecasts["forecast"] + 1})
+    with pytest.warns(aheadscore.MissingForecastWarning):
+        cases = {
+            "only in-sample": verdict_of(forecasts.assign(sample="train"), actuals, season=1),
+            "on few rows": verdict_of(forecasts.head(3), actuals, season=1),
+            "forecasts are missing": verdict_of(holes, actuals, season=1),
+            "the 80% interval is too narrow": verdict_of(narrow, actuals, season=1),
+        }
+    for caveat, (tone, headline, _) in cases.items():
+        assert (tone, headline) == ("mixed", f"50% less error than the naive, but {caveat}")
+    assert "holds 25% of the actuals" in cases["the 80% interval is too narrow"][2]
+
+
+def test_no_claim_is_made_without_a_baseline():
+    forecasts, actuals = ramp([1, -2])
+    tone, headline, text = verdict_of(forecasts, actuals, metrics=["rmse"])
+    assert (tone, headline) == ("neutral", "The mean absolute error is 1.50")
+    assert "skill is not among the metrics" in text
+    assert verdict_of(forecasts, actuals.assign(actual=5.0), season=1)[:2] == ("bad", "The naive makes no error here")
+
+
+def test_it_says_where_the_error_lies():
+    forecasts, actuals = ramp([1], series="abcde")
+    forecasts.loc[(forecasts["series"] == "d") & (forecasts["time"] == "2024-01-02 03:00"), "forecast"] += 200
+    text = verdict_of(forecasts, actuals, season=1)[2]
+    assert "Of 5 series, “d” carries 60% of the error" in text  # 240 of 400
+    assert "peaks around 2 Jan 2024 03:00, at 20.5 times its mean" in text  # 41 against 2
+
+
+def test_classifiers():
+    table = classes()
+    rare = pd.DataFrame({"actual": [0] * 95 + [1] * 5, "forecast": [0.1] * 95 + [0.4] * 5})
+    cases = [
+        (table, "good", "Tells the classes apart well"),
+        (classes(separation=0.5), "mixed", "Tells the classes apart only weakly"),
+        (table.assign(forecast=0.3), "bad", "About level with chance"),
+        (table.assign(forecast=1 - table["forecast"]), "bad", "Worse than chance: check which class is positive"),
+        (rare, "mixed", "Tells the classes apart well, but is no more accurate than always answering negative"),
+        (rare.assign(forecast=0), "bad", "No more accurate than always answering negative"),
+        (rare.assign(forecast=rare["actual"]), "good", "More accurate than always answering negative"),
+        (rare.assign(actual=0), "neutral", "Right on 100.0% of rows"),
+    ]
+    assert [verdict_of(rows, task="classification")[:2] for rows, *_ in cases] == [case[1:] for case in cases]
