@@ -14,7 +14,7 @@ from aheadscore_airflow.operators import AlertOperator, DiscoverOperator, ScoreO
 with DAG(
     "aheadscore_daily",
     doc_md=__doc__,
-    schedule=CronTriggerTimetable("0 6 * * *", timezone=config_timezone()),
+    schedule=CronTriggerTimetable("0 6 * * *", timezone=config_timezone(), run_immediately=True),
     catchup=False,
     max_active_runs=1,
     params=DAY_PARAMS,

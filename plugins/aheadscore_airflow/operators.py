@@ -162,7 +162,7 @@ def batches(items: list[Any], most: int) -> list[dict[str, Any]]:
 
 def _failure(errors: list[Exception], message: str) -> AirflowException:
     """Bad input would fail again, so Airflow retries only if some fault may pass."""
-    lasting = all(isinstance(error, InputError) for error in errors)
+    lasting = all(isinstance(error, InputError) and not isinstance(error, ConnectionError) for error in errors)
     return AirflowFailException(message) if lasting else AirflowException(message)
 
 
