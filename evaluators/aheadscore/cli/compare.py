@@ -25,7 +25,7 @@ def _column(model: str) -> Any:
 def compare(
     champion: Annotated[str, typer.Argument(metavar="CHAMPION", help="A file, folder, glob or URL, or sql:...")],
     challenger: Annotated[
-        str | None, typer.Argument(metavar="[CHALLENGER]", help="The same; leave it out for two columns of one table.")
+        str | None, typer.Argument(metavar="CHALLENGER", help="The same; leave it out for two columns of one table.")
     ] = None,
     actuals: Actuals = None,
     connection: Connection = None,
@@ -61,7 +61,7 @@ def compare(
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else str(result))
     if result.verdict == "worse" or result.p_value is None or (require == Gate.BETTER and result.verdict != "better"):
         missed = f"the verdict is {result.verdict}" + ("" if result.p_value is not None else ", with no test possible")
-    elif 100 * result.skipped > max_skipped:
+    elif result.skipped > max_skipped / 100:
         missed = f"the challenger lacks {result.skipped:.1%} of the champion's rows, over --max-skipped {max_skipped:g}"
     else:
         return

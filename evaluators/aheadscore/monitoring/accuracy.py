@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from aheadscore.blocks import Array
 from aheadscore.monitoring.alert import Fault
 from aheadscore.monitoring.blame import most_to_blame
 from aheadscore.monitoring.config import Rule
 from aheadscore.monitoring.digest import Day, Digest, Loss
 from aheadscore.monitoring.shift import chance_of_shift, onset, since_change
+from aheadscore.monitoring.track import Daily, Track
 from aheadscore.report.display import number
 
 LATEST = 3  # days
@@ -35,37 +35,13 @@ ROW_SPREAD = 0.75  # of normal errors' sizes, over their mean
 
 
 @dataclass(frozen=True)
-class Track:
-    """One bin over the days that hold a given term."""
+class Reference:
+    """A usual loss, its daily cube root, the days that it rests on and, for a backtest, how they differed."""
 
-    bin: str
-    days: list[Day]
-
-    @classmethod
-    def of(cls, days: Sequence[Day], name: str, term: str) -> Track:
-        held = [day for day in days if name in day.digest.cells and term in day.digest.cells[name].sums]
-        if name == "all" and held:  # days that reach different distances ahead differ for that reason alone
-            held = [day for day in held if day.digest.cells.keys() == held[-1].digest.cells.keys()]
-        return cls(name, held)
-
-    def series(self, term: str) -> Daily:
-        total, rows = np.array([day.digest.cells[self.bin].sums[term] for day in self.days]).T
-        return Daily(total / rows, rows)
-
-
-@dataclass(frozen=True)
-class Daily:
-    """A term's mean and row count on each day."""
-
-    means: Array
-    rows: Array
-
-    def pooled(self, first: int | None, last: int | None = None) -> float:
-        return float(np.average(self.means[first:last], weights=self.rows[first:last]))
-
-    def noise(self, window: int) -> float:
-        """The spread of a day's mean, if rows were independent and each had a spread of 1."""
-        return float(np.mean(1 / self.rows[-window:]) ** 0.5)
+    mean: float
+    root: float
+    days: float
+    swings: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -85,11 +61,11 @@ Check = Callable[[Track, int], Evidence | None]
 
 
 def against_record(days: Sequence[Day], loss: Loss) -> Fault | None:
-    return _scan("record", days, loss.term, partial(_worse, loss=loss, backtest=None))
+    return _scan("record", days, loss.term, partial(_behind_record, loss=loss))
 
 
 def against_backtest(days: Sequence[Day], loss: Loss, backtest: Digest) -> Fault | None:
-    return _scan("backtest", days, loss.term, partial(_worse, loss=loss, backtest=backtest))
+    return _scan("backtest", days, loss.term, partial(_behind_backtest, loss=loss, backtest=backtest))
 
 
 def against_naive(days: Sequence[Day]) -> Fault | None:
@@ -146,33 +122,45 @@ def _strong(track: Track, term: str, check: Check, levels: Sequence[float]) -> I
             yield evidence
 
 
-def _worse(track: Track, window: int, loss: Loss, backtest: Digest | None) -> Evidence | None:
-    """Days are compared by the cube root of their loss, which makes a mean of skewed losses close to normal."""
-    daily = track.series(loss.term)
-    roots = np.cbrt(daily.means)
-    runs = [roots[:-window], roots[-window:]]
-    if backtest is None:
-        if len(runs[0]) < LEAST_RECORD:
-            return None
-        reference, centre, span = daily.pooled(0, -window), runs[0].mean(), float(len(runs[0]))
-    else:
-        cell = backtest.cells.get(track.bin)
-        same_reach = track.bin != "all" or backtest.cells.keys() == track.days[-1].digest.cells.keys()
-        if cell is None or loss.term not in cell.sums or not same_reach:
-            return None
-        total, rows = cell.sums[loss.term]
-        reference, centre = total / rows, np.cbrt(total / rows)
-        span = max(min(rows / daily.rows.mean(), len(backtest.swings) or np.inf), 1)
-        runs.append(centre * np.cbrt(backtest.swings))
-    if min(daily.pooled(-window), daily.pooled(-LATEST)) <= WORSE * reference:
+def _behind_record(track: Track, window: int, loss: Loss) -> Evidence | None:
+    daily, span = track.series(loss.term), len(track.days) - window
+    if span < LEAST_RECORD:
         return None
-    least = _least_spread(loss, max(reference, daily.pooled(0))) * daily.noise(window)
-    chance = chance_of_shift(runs[1].mean() - centre, (window, span), runs, least)
-    start = max(onset(roots - (runs[1].mean() + centre) / 2), 0 if backtest else LEAST_RECORD)
-    value, reference = daily.pooled(start), reference if backtest else daily.pooled(0, start)
-    source = "in its backtest" if backtest else f"over the {start} days before"
-    finding = f"{loss.name} is {number(value)}, clearly worse than {number(reference)} {source}"
+    usual = Reference(daily.pooled(0, span), float(np.cbrt(daily.means[:span]).mean()), span)
+    if not (found := _rise(daily, window, loss, usual)):
+        return None
+    chance, start = found[0], max(found[1], LEAST_RECORD)
+    value, reference = daily.pooled(start), daily.pooled(0, start)
+    finding = f"{loss.name} is {number(value)}, clearly worse than {number(reference)} over the {start} days before"
     return Evidence(chance, start, loss.name, value, reference, finding, loss.name)
+
+
+def _behind_backtest(track: Track, window: int, loss: Loss, backtest: Digest) -> Evidence | None:
+    cell = backtest.cells.get(track.bin)
+    same_reach = track.bin != "all" or backtest.bins == track.days[-1].digest.bins
+    if cell is None or loss.term not in cell.sums or not same_reach:
+        return None
+    daily, (total, rows) = track.series(loss.term), cell.sums[loss.term]
+    reference = total / rows
+    span = max(min(rows / daily.rows.mean(), len(backtest.swings) or np.inf), 1)
+    if not (found := _rise(daily, window, loss, Reference(reference, np.cbrt(reference), span, backtest.swings))):
+        return None
+    chance, start = found
+    value = daily.pooled(start)
+    finding = f"{loss.name} is {number(value)}, clearly worse than {number(reference)} in its backtest"
+    return Evidence(chance, start, loss.name, value, reference, finding, loss.name)
+
+
+def _rise(daily: Daily, window: int, loss: Loss, usual: Reference) -> tuple[float, int] | None:
+    """The chance and the start of a large rise. Days are compared by cube roots, which are close to normal."""
+    if min(daily.pooled(-window), daily.pooled(-LATEST)) <= WORSE * usual.mean:
+        return None
+    roots = np.cbrt(daily.means)
+    recent = roots[-window:].mean()
+    runs = roots[:-window], roots[-window:], usual.root * np.cbrt(usual.swings)
+    least = _least_spread(loss, max(usual.mean, daily.pooled(0))) * daily.noise(window)
+    chance = chance_of_shift(recent - usual.root, (window, usual.days), runs, least)
+    return chance, onset(roots - (recent + usual.root) / 2)
 
 
 def _least_spread(loss: Loss, mean: float) -> float:
