@@ -69,8 +69,9 @@ def test_trend_version_changes_provisional_days_and_links(show):
     card = show(fleet_page(summary([result("load", old + new)]))).locator(".model")
     assert drawn(card) == pytest.approx([3, 2, 1], abs=0.01)
     assert drawn(card, "line second") == pytest.approx([4, 4, 4], abs=0.01)
+    assert card.locator(".span").count() == 1
     assert card.locator("li").all_inner_texts() == [
-        "Provisional, with actuals still to come: 2024-03-28.",
+        "Provisional, with actuals missing: 2024-03-28.",
         "Version 2 first scored on 2024-03-26.",
         "Version 2 scored as champion from 2024-03-27.",
         "Version 1 is no longer deployed; last scored on 2024-03-26.",

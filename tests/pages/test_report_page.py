@@ -121,7 +121,7 @@ EDGES = {
     "one dated row": (JOINED.head(1), {"freq": "h"}, "1 Jan 2024"),
     "one step": (ramp([1])[0].merge(ACTUALS), {}, "up to 1 hour ahead"),
     "no steps": (JOINED.drop(columns="origin").drop_duplicates(["series", "time"]), {}, "Neither origin nor step"),
-    "nothing scored": (JOINED.assign(actual=np.nan), {}, "No actual yet for 240 out-of-sample rows"),
+    "nothing scored": (JOINED.assign(actual=np.nan), {}, "No actual yet for 240 rows"),
     "all metrics null": (JOINED.assign(actual=0.0), {"metrics": ["mape", "mase", NEVER]}, "mape is undefined"),
     "no error": (JOINED.assign(actual=0.0, forecast=0.0), {}, "makes no error"),
     "only in-sample": (JOINED.assign(sample="train"), {}, "Only in-sample rows"),

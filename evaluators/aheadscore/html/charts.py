@@ -50,6 +50,7 @@ class Span(NamedTuple):
     label: str
     first: float
     last: float
+    shaded: bool = True
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Chart:
     bars: tuple[Array, Array] | None = None
     """Whole x values, and their heights."""
     spans: Sequence[Span] = ()
-    """Stretches of x to shade in turn."""
+    """Stretches of x to name or shade."""
     tips: Sequence[tuple[float, str]] = ()
     """What to say when the pointer rests near an x."""
     caption: str = ""

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from aheadscore.blocks import Array
 from aheadscore.errors import plural
 from aheadscore.html.axes import time_axis, value_axis
-from aheadscore.html.charts import Chart, Line
+from aheadscore.html.charts import Chart, Line, Span
 from aheadscore.html.rendering import TEMPLATES, Tile, Tone, render
 from aheadscore.html.view import LEADS
-from aheadscore.html.words import as_datetime, clip, day_name, figure, figures, metric_label
+from aheadscore.html.words import as_datetime, clip, day_name, figure, figures, metric_label, sentence
 from aheadscore.tables.times import DAY
 
 BUDGET = 950_000
@@ -37,7 +38,7 @@ Run = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Model:
-    """A daily job's result for one model. One that failed or is not configured has only a name and a note."""
+    """A daily job's result for one model. One that failed or is not configured has little more than a name."""
 
     model: str
     failure: str | None = None
@@ -63,7 +64,7 @@ class Model:
 
     @property
     def metric(self) -> str | None:
-        """The one to follow: defined on every day that has any, if there is such a one."""
+        """The one to follow: that with a value on the most days, and of those the usual lead."""
         days = Counter(name for run in self.trend for name in run["metrics"])
         return max([*(name for name in LEADS if name in days), *days], key=days.__getitem__, default=None)
 
@@ -87,7 +88,7 @@ class Model:
             return None
         lines, tips = [], dict[int, str]()
         for (version, runs), style in zip(self.by_version().items(), STYLES, strict=False):
-            days = np.array([run["day"] for run in runs], "M8[us]").astype(np.int64)
+            days = _times(runs)
             values = np.array([run["metrics"].get(metric) for run in runs], float)
             lines.append(Line(f"version {clip(version, 12)}", days, values, style))
             for day, run, text in zip(days.tolist(), runs, figures(values), strict=True):
@@ -95,7 +96,10 @@ class Model:
                 tips[day] = f"{said}\n{lines[-1].label}: {text}, {run['status']}"
         x = time_axis(min(tips) - DAY // 2, max(tips) + DAY // 2, dated=True, finest="D")
         y = value_axis(0, *(line.y for line in lines))
-        return Chart(f"Daily {metric_label(metric)}", x, y, lines, tips=sorted(tips.items()))
+        waiting = [day for day in _times(self.provisional()).tolist() if day in tips]
+        spans = [Span("", day - DAY / 2, day + DAY / 2) for day in waiting]
+        title, caption = f"{sentence(metric_label(metric))} by day", "Shaded days are provisional." * bool(spans)
+        return Chart(title, x, y, lines, spans=spans, tips=sorted(tips.items()), caption=caption)
 
     def provisional(self) -> list[Run]:
         """A run for each day that still waits for actuals."""
@@ -139,6 +143,10 @@ def fleet_page(summary: Mapping[str, Any]) -> str:
         rows=rows,
         left_out=Counter(model.status for model in models[len(cards) + len(rows) :]),
     )
+
+
+def _times(runs: Sequence[Run]) -> Array:
+    return np.array([run["day"] for run in runs], "M8[us]").astype(np.int64)
 
 
 def _headline(counts: Counter[str]) -> tuple[Tone, str]:

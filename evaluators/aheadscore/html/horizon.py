@@ -75,4 +75,4 @@ def _bin_spans(view: View) -> list[Span]:
         if (ends[1:, 0] <= ends[:-1, 1]).any():
             return []
     ends = ends.clip(view.steps[0], view.steps[-1])
-    return [Span(one.name, first - 0.5, last + 0.5) for one, (first, last) in zip(bins, ends, strict=True)]
+    return [Span(bins[i].name, first - 0.5, last + 0.5, i % 2 == 1) for i, (first, last) in enumerate(ends)]

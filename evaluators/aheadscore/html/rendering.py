@@ -54,6 +54,8 @@ TEMPLATES.filters |= {
     "percent": words.percent,
     "place": "{:.2f}%".format,
     "plural": plural,
+    "sentence": words.sentence,
+    "without_prefix": str.removeprefix,
 }
 
 

@@ -26,6 +26,7 @@ COVERAGE_SLACK = 0.05
 NOTABLE_RATIO = 2
 """A series or period is named if its error is this many times its due."""
 NOTABLE_MISSING = 0.01
+"""A smaller share of rows without a forecast, an actual or a naive does not qualify the verdict."""
 FAIR_AUC = 0.7
 AUC_WORDS: tuple[tuple[float, Tone, str], ...] = (
     (0.8, "good", "Tells the classes apart well"),
@@ -71,11 +72,11 @@ def _forecaster(view: View) -> Verdict:
     skill, naive = view.value("skill"), f"the {view.naive}"
     if not isfinite(skill):
         return _without_baseline(view)
-    findings, tiles = [], [Tile("Skill", figure(skill), f"0 is {naive}, 1 is perfect")]
+    findings, tiles = [], [Tile("Skill", figure(skill), "0 is the naive, 1 is perfect")]
     for text, reach in _reach(view):
         findings.append(Finding(text))
-        tiles.append(Tile(f"Beats {naive}", reach, f"of a horizon of {view.distance(view.horizon)}"))
-    if (paired := view.total("naiveAbsError:rows") / view.rows) < 1:
+        tiles.append(Tile("Beats the naive", reach, f"of {view.distance(view.horizon)} forecast"))
+    if (paired := view.total("naiveAbsError:rows") / view.rows) <= 1 - NOTABLE_MISSING:
         text = f"The {view.naive} has a forecast for {percent(paired)} of the rows, and only those are compared."
         findings.append(Finding(text, "few rows could be compared" * (paired < 0.5)))
     if abs(skill) < LEVEL:
@@ -178,7 +179,7 @@ def _ranking_reach(view: View) -> Iterator[Tile]:
     steps, fair = view.steps[np.isfinite(auc)], auc[np.isfinite(auc)] >= FAIR_AUC
     if len(steps) > 1 and fair[0]:
         far = view.distance(steps[np.logical_and.accumulate(fair)][-1])
-        yield Tile(f"AUC stays at {FAIR_AUC} or more", f"Up to {far}", f"of a horizon of {view.distance(view.horizon)}")
+        yield Tile(f"AUC of {FAIR_AUC} or more", f"Up to {far}", f"of {view.distance(view.horizon)} forecast")
 
 
 def _growth(view: View) -> Iterator[Finding]:
@@ -241,10 +242,9 @@ def _culprits(view: View) -> Iterator[Finding]:
 
 
 def _gaps(view: View) -> Iterator[Finding]:
-    for sample, words in SAMPLE_WORDS.items():
-        counts = view.report.counts[sample]
-        if waiting := counts["missingActual"]:
-            yield Finding(f"No actual yet for {plural(waiting, f'{words} row')} ({percent(waiting / counts['rows'])}).")
+    counts = view.report.counts[view.sample]
+    if (waiting := counts["missingActual"]) and waiting >= NOTABLE_MISSING * counts["rows"]:
+        yield Finding(f"No actual yet for {plural(waiting, 'row')} ({percent(waiting / counts['rows'])}).")
 
 
 def _lead_tile(view: View) -> Iterator[Tile]:

@@ -16,7 +16,7 @@ from aheadscore.report import Report
 from aheadscore.report.sections import Side
 from aheadscore.scoring.tally import SAMPLES
 
-LEADS = ("mae", "AUC", "accuracy", "pinball")
+LEADS = ("mae", "AUC", "brier", "accuracy", "pinball")
 LOSSES = {"absError": "mean absolute error", "wrong": "share classified wrongly", "pinball": "mean pinball loss"}
 MOST_SERIES = 10
 

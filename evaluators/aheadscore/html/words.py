@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
@@ -11,23 +10,18 @@ import numpy as np
 
 from aheadscore.blocks import Array
 from aheadscore.errors import plural
+from aheadscore.report.display import column, number
 from aheadscore.tables.grid import parse_freq
 from aheadscore.tables.times import DAY, HOUR, SECOND
 
-UNDEFINED = "–"
 ACRONYMS = ("mae", "mape", "rmse", "mse", "mase", "smape", "wape", "rmsse", "wql", "msis", "f1")
 SPANS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND, "millisecond": 1_000}
 
 
 def figures(values: Iterable[float | None], unit: str = "") -> list[str]:
-    """A column of numbers with the same decimals: enough for three significant digits in a typical one."""
-    column = [math.nan if value is None else float(value) for value in values]
-    sizes = sorted(abs(value) for value in column if value and math.isfinite(value)) or [1.0]
-    typical = sizes[(len(sizes) - 1) * 3 // 4]
-    decimals = 0 if unit == "rows" else max(int(unit == "percent"), 2 - math.floor(math.log10(typical)))
-    form = f"z,.{decimals}f" if decimals <= 6 and sizes[-1] < 1e12 else ".3g"
-    mark = "%" if unit == "percent" else ""
-    return [f"{value:{form}}{mark}".replace("-", "−") if math.isfinite(value) else UNDEFINED for value in column]
+    """A column of a metric's values."""
+    texts = column(values, digits=1 if unit == "rows" else 3, least_decimals=int(unit == "percent"))
+    return [text.replace("-", "−") + "%" * (unit == "percent" and text != number(None)) for text in texts]
 
 
 def figure(value: float | None, unit: str = "") -> str:
