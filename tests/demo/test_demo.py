@@ -34,7 +34,7 @@ def test_the_backtests_show_models_with_skill(client):
         backtests[f"{name} backtest"] for name in ("temperature champion", "temperature challenger", "rain champion")
     )
     for run in champion, challenger:
-        assert run.data.metrics["outOfSample/all/skill"] > 0.1
+        assert run.data.metrics["outOfSample/all/skill"] > 0
         assert run.data.metrics["inSample/all/coverage80"] == pytest.approx(0.8, abs=0.01)
         errors = dict(curve(client, run.info.run_id, "outOfSample/samplesAhead/mae"))
         assert list(errors) == list(range(1, 49))
@@ -72,7 +72,7 @@ def test_it_ends_with_a_verdict_the_alert_of_its_fault_and_the_way_to_the_ui(dem
     assert "injected a fault" in progress
     assert "2013-11-09: scored, no alert" in progress
     assert "2013-11-12: scored, ALERT" in progress
-    assert "better" in verdict
+    assert "version 2 is better than version 1" in verdict
     assert "JFK" in alerts
     assert f"mlflow ui --backend-store-uri {demo.tracking_uri}" in alerts
 

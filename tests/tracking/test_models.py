@@ -73,6 +73,19 @@ def test_a_model_gets_the_columns_that_it_expects(client, features, knows):
     assert forecast(model.model_uri, table).metrics[MAE] == pytest.approx(4)
 
 
+def test_numbers_from_a_file_take_the_signatures_types_unless_that_loses_something(client, features, tmp_path):
+    x, y = identity(["signal", "series"])
+    signature = infer_signature(x.astype({"signal": "int32", "series": "int64"}))
+    model = register(LinearRegression().fit(x, y), "typed", signature=signature)
+    table = features.assign(series=np.where(features.series == "a", 1, 2))
+    table.to_csv(tmp_path / "features.csv", index=False)
+
+    data = aheadscore.dataset(tmp_path / "features.csv", targets="y")
+    assert mlflow.models.evaluate(model.model_uri, data, model_type="forecaster").metrics[MAE] == pytest.approx(4)
+    with refused(client, "do not fit the model's signature.*signal"):
+        forecast(model.model_uri, table.assign(signal=0.5))
+
+
 def test_a_model_is_never_shown_the_actuals(client, features):
     model = register(LinearRegression().fit(*identity(["y"])), "leaky")
     with refused(client, r"expects the columns \['y'\]"):
@@ -99,6 +112,7 @@ def test_headline_values_are_logged_once_and_only_they_are_linked(client, featur
         lambda table: table.signal.tolist(),
         lambda table: table.signal.rename("y"),
         lambda table: table.signal.sort_values(),
+        lambda table: table.sort_values("signal", inplace=True) or table.signal,
         lambda table: table.signal.reset_index(drop=True),
         lambda table: table.assign(mine=table.signal + 0.0 * table.noise).sort_values("time"),
         lambda table: {"yhat": table.signal.tolist(), "trend": [0.0] * len(table)},
@@ -129,6 +143,18 @@ def test_output_that_does_not_fit_the_rows_is_refused(client, features, function
         forecast(function, features)
 
 
+def test_feature_names_narrow_a_datasets_features_and_keep_its_keys(client, features):
+    def evaluate(names):
+        data = aheadscore.dataset(features, targets="y")
+        return mlflow.models.evaluate(
+            lambda table: table.sum(axis=1), data, model_type="forecaster", feature_names=names
+        )
+
+    assert curve(client, evaluate(["signal"]).run_id, "outOfSample/samplesAhead/mae") == [(1, 2), (2, 4), (3, 6)]
+    with refused(client, "feature_names has 'sginal'"):
+        evaluate(["sginal"])
+
+
 def test_a_model_predicts_from_a_file_and_from_arrays(client, features, tmp_path):
     features.to_csv(tmp_path / "features.csv", index=False)
     data = aheadscore.dataset(tmp_path / "features.csv", targets="y")
@@ -149,6 +175,15 @@ def test_words_for_labels_need_a_positive_class(client, failures):
     with refused(client, "positive="):
         classify("models:/failures@champion")
     assert classify("models:/failures@champion", pos_label="fail").metrics[AUC] == 1
+
+
+def test_it_joins_mlflows_classifier_evaluator(client, failures):
+    config = {"positive": "fail", "pos_label": "fail", "log_model_explainability": False}
+    table = MACHINES.drop(columns="site")
+    result = mlflow.models.evaluate(
+        "models:/failures/1", table, targets="state", model_type="classifier", evaluator_config=config
+    )
+    assert result.metrics["accuracy_score"] == result.metrics[AUC] == 1
 
 
 def test_extra_metrics_see_a_classifiers_labels(client, failures):

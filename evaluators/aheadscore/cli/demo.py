@@ -34,7 +34,8 @@ def demo(
             "aheadscore, or pass --seed-only to stop after the backtests."
         )
     folder = claim(folder)
-    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # MLflow reads it when it is imported
+    # Both are read on import. MLflow imports Matplotlib, which would write a font list in the user's home.
+    os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MPLCONFIGDIR=str(folder / ".matplotlib"))
     from aheadscore.demo.tour import tour
 
     if not tour(folder, tracking_uri, seed_only):

@@ -11,9 +11,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-RECENT_TEMPERATURE = ["now", "day_mean", "same_hour", "usual_cycle", "cycle_now"]
+PERSISTENCE = ["now", "same_hour"]
+DAILY_CYCLE = ["day_mean", "usual_cycle", "cycle_now", "warming", "hour_sin", "hour_cos"]
 AIR = ["dryness", "moistening", "pressure", "pressure_3h", "pressure_12h", "wind_east", "wind_north"]
-WHOLE_WEATHER = [*RECENT_TEMPERATURE, *AIR, "warming", "hour_sin", "hour_cos"]
+WHOLE_WEATHER = [*PERSISTENCE, *DAILY_CYCLE, *AIR]
 SIGNS_OF_RAIN = [*AIR, "visibility", "wet_now", "wet_6h", "hours_ahead"]
 
 

@@ -62,7 +62,7 @@ def seed(client: MlflowClient, folder: Path) -> Iterator[tuple[str, ModelVersion
     mlflow.set_experiment(EXPERIMENT)
     temperature, rain = problems()
     issued = []
-    for alias, predictors in ("champion", models.RECENT_TEMPERATURE), ("challenger", models.WHOLE_WEATHER):
+    for alias, predictors in ("champion", models.PERSISTENCE), ("challenger", models.WHOLE_WEATHER):
         model = models.Temperature(predictors, temperature.training)
         version = _deploy(client, temperature, alias, _log_temperature, model)
         forecasts = temperature.live[weather.KEYS].join(model.predict(None, temperature.live))

@@ -6,9 +6,11 @@ import logging
 import os
 import shlex
 import sys
+from collections.abc import Mapping, Sequence
 from contextlib import chdir
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import mlflow
 from mlflow import MlflowClient
@@ -79,24 +81,34 @@ def _run_dag(console: Console, folder: Path, uri: str) -> bool:
 
 
 def _show_results(console: Console, client: MlflowClient, path: Path) -> None:
-    """Repeating the last day writes nothing, and returns what the DAG recorded."""
     config = load_config(path)
-    results = [score_model(config, item, DAYS[-1]) for item in discover(config)["items"]]
+    items = discover(config)["items"]
+    # Repeating a day adds no run, and returns what the DAG recorded.
+    healthy, last = ([score_model(config, item, day) for item in items] for day in (DAYS[0], DAYS[-1]))
+    console.print("", _accuracy(client, last))
+    findings = {
+        f"Verdict on the challenger on {DAYS[0]}, before the fault": [
+            one for result in healthy for one in result["verdicts"]
+        ],
+        f"Alerts on {DAYS[-1]}": [one for result in last for one in result["alerts"]],
+    }
+    for heading, found in findings.items():
+        console.print(f"\n{heading}", style="bold")
+        for one in found:
+            console.print(f"  {one['text']}", soft_wrap=True)
+
+
+def _accuracy(client: MlflowClient, results: Sequence[Mapping[str, Any]]) -> Table:
     table = Table("Model", "Metric", title="Out-of-sample accuracy", title_style="bold")
     for heading in ("Backtest", "Daily runs"):
         table.add_column(heading, justify="right")
     for result in results:
+        name, metrics = result["model"], _HEADLINES[result["model"]]
         for version in result["versions"]:
-            name, number = result["model"], version["version"]
+            number = version["version"]
             days = [read_report(client, run["run_id"]) for run in result["trend"] if run["version"] == number]
             reports = find_backtest(client, client.get_model_version(name, number)), Report.merge(days)
             sides = [report.to_dict()["all"]["outOfSample"] for report in reports if report]
-            cells = ["\n".join(f"{side[metric]:.3f}" for metric in _HEADLINES[name]) for side in sides]
-            table.add_row(
-                f"{name} v{number} @{version['aliases'][0]}", "\n".join(_HEADLINES[name]), *cells, end_section=True
-            )
-    console.print("", table)
-    for heading, key in ("Verdict on the challenger", "verdicts"), ("Alerts", "alerts"):
-        console.print(f"\n{heading}", style="bold")
-        for finding in (finding for result in results for finding in result[key]):
-            console.print(f"  {finding['text']}", soft_wrap=True)
+            cells = ["\n".join(f"{side[metric]:.3f}" for metric in metrics) for side in sides]
+            table.add_row(f"{name} v{number} @{version['aliases'][0]}", "\n".join(metrics), *cells, end_section=True)
+    return table

@@ -94,7 +94,7 @@ def evaluate(
     about = {"dataset_name": dataset.name, "dataset_digest": dataset.digest}
     links = about | {"model_id": logged.model_id} if logged else {}
     # Given a model id, MLflow logs the result's metrics itself. It has none for a registered model's name.
-    scalars = [] if model_id else points(result.metrics, **links)
+    scalars = [] if model_id else points(result.metrics, 0, **links)
     record.write(client, run, scalars)
     return result
 

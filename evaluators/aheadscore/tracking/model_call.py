@@ -8,12 +8,14 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import mlflow
 import numpy as np
 import pandas as pd
+from mlflow.exceptions import MlflowException
 
 UNNAMED = "output "  # followed by its position, the name of an output column that has none
 
@@ -31,7 +33,14 @@ def call(model: Any, table: pd.DataFrame, keys: Sequence[str], probabilities: bo
     inputs = _inputs(model, estimator, table, keys)
     if probabilities and hasattr(estimator, "predict_proba") and hasattr(estimator, "classes_"):
         return pd.DataFrame(estimator.predict_proba(inputs), columns=[str(label) for label in estimator.classes_])
-    return _as_frame(model.predict(inputs), inputs.index)
+    try:
+        return _as_frame(model.predict(inputs.copy()), inputs.index)
+    except MlflowException as error:
+        if not error.message.startswith("Failed to enforce schema"):
+            raise
+        raise Unfit(
+            f"The features do not fit the model's signature. {error.message.rpartition('Error: ')[2]}"
+        ) from None
 
 
 def _estimator(model: Any) -> Any:
@@ -48,14 +57,15 @@ def _inputs(model: Any, estimator: Any, table: pd.DataFrame, keys: Sequence[str]
         given = {*table.columns, *table.index.names}
         specs = [spec for spec in schema.inputs if spec.name in given or getattr(spec, "required", True)]
         inputs = _named(table, [spec.name for spec in specs])
-        # MLflow will not take whole numbers for floats, and a file does not say which it holds.
-        floats = {spec.name: spec.type.to_numpy() for spec in specs if spec.type.name in ("float", "double")}
-        return inputs.astype(floats)
+        numbers = [spec for spec in specs if spec.type.name in ("float", "double", "integer", "long")]
+        return inputs.assign(**{spec.name: _as_declared(inputs[spec.name], spec.type.to_numpy()) for spec in numbers})
     if (names := getattr(estimator, "feature_names_in_", None)) is not None:
         return _named(table, list(names))
     width = getattr(estimator, "n_features_in_", None)
+    if schema and schema.is_tensor_spec() and len(shape := schema.inputs[0].shape) == 2 and shape[1] > 0:
+        width = shape[1]
     if width is None or width == table.shape[1]:
-        return table.copy()
+        return table
     others = table.drop(columns=list(keys), errors="ignore")
     if width != others.shape[1]:
         raise Unfit(
@@ -63,6 +73,15 @@ def _inputs(model: Any, estimator: Any, table: pd.DataFrame, keys: Sequence[str]
             "Log the model with a signature that names its columns."
         )
     return others
+
+
+def _as_declared(values: pd.Series, kind: np.dtype) -> pd.Series:
+    """MLflow insists on the signature's type of number, and a file does not say which type it holds."""
+    with suppress(TypeError, ValueError):
+        numbers = pd.to_numeric(values)
+        if kind.kind == "f" or (numbers.astype(kind) == numbers).all():
+            return numbers.astype(kind)
+    return values
 
 
 def _named(table: pd.DataFrame, names: list[Any]) -> pd.DataFrame:

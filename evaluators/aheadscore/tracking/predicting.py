@@ -43,6 +43,8 @@ def with_forecasts(
     named = (*roles.series, roles.time, roles.origin, roles.origin_clock, roles.step, roles.sample)
     keys = [column for column in named if column and column in frame.columns]
     actual = [roles.actual] if roles.actual in frame.columns else []
+    if unknown := [name for name in feature_names or () if name not in frame.columns]:
+        raise InputError(f"feature_names has {listing(unknown)}, but the columns are {listing(frame.columns)}.")
     features = frame[list(feature_names)] if feature_names else frame
     features = features.drop(columns=actual, errors="ignore")
     if frame.index.names == [None] and frame.index.dtype.kind == "i":
@@ -55,7 +57,7 @@ def with_forecasts(
 
     output = _without_echoes(output, frame, keys, options.forecast_col)
     column = _forecast_column(output, options)
-    if classifying and not options.forecast_col:
+    if classifying and not (options.forecast_col and column in output.columns):
         column = _positive_column(output, frame[actual], options.positive)
     if column is not None and (classifying or output.shape[1] == 1 or column in actual):
         output, column = output[[column]].set_axis([FORECAST], axis=1), FORECAST
