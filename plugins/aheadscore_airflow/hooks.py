@@ -75,10 +75,10 @@ class MlflowHook(BaseHook):
         return True, "MLflow answered."
 
 
-def database_url(conn_id: str) -> str | URL:
+def database_url(conn_id: str) -> URL:
     """The SQLAlchemy URL of a connection: its provider's own if that is installed, else built from its fields."""
     from airflow.providers.common.sql.hooks.sql import DbApiHook
-    from sqlalchemy import URL
+    from sqlalchemy import URL, make_url
 
     try:
         connection = BaseHook.get_connection(conn_id)
@@ -88,8 +88,11 @@ def database_url(conn_id: str) -> str | URL:
         hook = connection.get_hook()
     except AirflowException:
         hook = None
+    extras = {key: str(value) for key, value in connection.extra_dejson.items()}
     if isinstance(hook, DbApiHook):
-        return hook.get_uri()
+        # The postgres provider uses sslmode and its kin when it connects, but leaves them out of its URL.
+        tls = {key: extras[key] for key in extras if key.startswith("ssl") and connection.conn_type == "postgres"}
+        return make_url(hook.get_uri()).update_query_dict(tls)
     if hook or not connection.conn_type:
         raise InputError(f"The connection {conn_id!r} is not to a database. Give it a type such as postgres.")
     if connection.conn_type == "sqlite":
@@ -101,7 +104,7 @@ def database_url(conn_id: str) -> str | URL:
         host=connection.host or None,
         port=connection.port,
         database=connection.schema or None,
-        query={key: str(value) for key, value in connection.extra_dejson.items()},
+        query=extras,
     )
 
 

@@ -59,13 +59,14 @@ def run_days(
 
 def _run_here(out: TextIO, path: str, days: list[str]) -> None:
     from airflow.dag_processing.dagbag import DagBag
+    from airflow.sdk import DAG
     from airflow.utils.db import upgradedb
 
     upgradedb()
     bag = DagBag(path)
-    if len(bag.dags) != 1:
-        sys.exit(f"{path} must hold one DAG. {bag.import_errors}")
-    (dag,) = bag.dags.values()
+    dag = next(iter(bag.dags.values()), None)
+    if not isinstance(dag, DAG):
+        sys.exit(f"{path} holds no DAG. {bag.import_errors}")
     for day in days:
         run = dag.test(logical_date=None, run_conf={"day": day})
         tasks = {

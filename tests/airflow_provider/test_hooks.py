@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import mlflow
 import pytest
-import sqlalchemy
-from airflow.sdk import BaseHook
+from airflow.providers.common.sql.hooks.sql import DbApiHook
+from airflow.sdk import BaseHook, Connection
 
 from aheadscore import InputError
 from aheadscore_airflow.hooks import MlflowHook, database_url
@@ -116,11 +116,23 @@ def test_a_worker_with_no_store_fails_and_creates_none(connect, tmp_path, fields
 def test_a_database_connection_becomes_a_url(connect):
     fields = {"host": "db", "port": 6543, "login": "a@b", "password": "p@ss/w%rd", "schema": "sales"}
     connect("warehouse", "postgres", extra={"sslmode": "require"}, **fields)
-    url = sqlalchemy.make_url(database_url("warehouse"))
+    url = database_url("warehouse")
     assert url.get_backend_name() == "postgresql" and url.query == {"sslmode": "require"}
     assert [url.host, url.port, url.username, url.password, url.database] == list(fields.values())
     connect("local", "sqlite", host="/data/sales.db")
     assert str(database_url("local")) == "sqlite:////data/sales.db"
+
+
+def test_a_providers_url_is_used_and_keeps_the_demand_for_tls(connect, monkeypatch):
+    class ProviderHook(DbApiHook):
+        conn_name_attr = "conn_id"
+
+        def get_uri(self):
+            return "postgresql+psycopg2://db/sales"
+
+    monkeypatch.setattr(Connection, "get_hook", lambda connection: ProviderHook(connection.conn_id))
+    connect("warehouse", "postgres", extra={"sslmode": "require", "cursor": "dictcursor"})
+    assert str(database_url("warehouse")) == "postgresql+psycopg2://db/sales?sslmode=require"
 
 
 @pytest.mark.parametrize(("name", "message"), [("absent", "does not have"), ("aheadscore_mlflow", "not to a database")])

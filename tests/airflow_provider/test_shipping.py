@@ -59,6 +59,12 @@ def test_airflow_loads_the_checkouts_folders_without_mlflow_pandas_or_a_config(t
     }
 
 
+def test_the_dag_in_the_docs_loads(tmp_path):
+    (tmp_path / "example.py").write_text((ROOT / "docs/airflow.md").read_text().split("```py\n")[1].split("```")[0])
+    code = "import sys; from airflow.dag_processing.dagbag import DagBag; print(DagBag(sys.argv[1]).dag_ids)"
+    assert python(code, tmp_path / "example.py", AIRFLOW_HOME=str(tmp_path)) == "['load_accuracy']"
+
+
 def test_the_provider_info_needs_no_airflow():
     code = "import sys; sys.modules['airflow'] = None; import aheadscore_airflow as a; print(a.get_provider_info())"
     assert "aheadscore_mlflow" in python(code)

@@ -1,7 +1,6 @@
 """The Compose stack as plain processes: a real scheduler on PostgreSQL, an MLflow server, and the demo's models."""
 
 import json
-import shutil
 from datetime import datetime, timedelta
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
@@ -11,11 +10,10 @@ import pytest
 import requests
 import yaml
 from mlflow import MlflowClient
-from playwright.sync_api import sync_playwright
 
 from tests.support.airflow_stack import compose_stack, wait_for
+from tests.support.browser import chromium, open_tab
 from tests.support.fleet import current_runs
-from tests.support.needs import need
 
 DAG = "aheadscore_daily"
 ZONE = ZoneInfo("America/New_York")
@@ -115,10 +113,8 @@ def test_the_links_open_each_models_run_and_the_fleet_page(ran):
     champions = {model: current_runs(ran.client, model)["1", "2013-10-28"].info for model in buttons}
     assert all(run.run_id in buttons[model]["MLflow run"] for model, run in champions.items())
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=need(shutil.which("chromium"), "Chromium is missing"))
-        page = browser.new_page()
-        page.route(lambda url: not url.startswith((ran.stack.mlflow_url, "blob:")), lambda route: route.abort())
+    with chromium() as browser, open_tab(browser) as tab:
+        page = tab.page
         page.set_default_timeout(120_000)
         page.goto(buttons["temperature"]["MLflow run"])
         page.get_by_text(champions["temperature"].run_name).first.wait_for()
