@@ -31,7 +31,7 @@ def test_it_writes_in_its_folder_only_and_keeps_what_is_not_its_own(demo):
 def test_the_backtests_show_models_with_skill(client):
     backtests = {run.info.run_name: run for run in runs(client, "backtests")}
     champion, challenger, rain = (
-        backtests[f"{name} backtest"] for name in ("temperature champion", "temperature challenger", "rain champion")
+        backtests[f"{name} backtest"] for name in ("temperature v1", "temperature v2", "rain v1")
     )
     for run in champion, challenger:
         assert run.data.metrics["outOfSample/all/skill"] > 0

@@ -113,8 +113,9 @@ def test_a_run_gets_a_name_and_its_headline_numbers(client, report):
     run = client.get_run(aheadscore.log(report, html=False))
 
     assert run.info.run_name == f"yhat ({run.info.run_id[:6]})"
-    header, _, values = (line.split(" | ") for line in run.data.tags["mlflow.note.content"].splitlines()[2:])
-    assert dict(zip(header, values, strict=True)).items() >= {"Rows": "12", "`mae`": "4", "`mase`": "2"}.items()
+    description = run.data.tags["mlflow.note.content"]
+    assert "- Out of sample: 12 rows, `mae` **4**" in description
+    assert "`mase` **2**" in description
 
 
 def test_a_users_name_and_description_are_kept(client, report):

@@ -14,6 +14,7 @@ import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.models import infer_signature
+from mlflow.models.model import ModelInfo
 
 import aheadscore
 from aheadscore.demo import models, weather
@@ -115,15 +116,20 @@ def _claim_names(client: MlflowClient) -> None:
 
 
 def _deploy(
-    client: MlflowClient, problem: Problem, alias: str, log: Callable[[Any, pd.DataFrame], str], model: Any
+    client: MlflowClient, problem: Problem, alias: str, log: Callable[[Any, pd.DataFrame], ModelInfo], model: Any
 ) -> ModelVersion:
     """The version under an alias. Training is repeatable, so one that an earlier demo registered is kept."""
     if alias not in client.get_registered_model(problem.name).aliases:
-        with mlflow.start_run(run_name=f"{problem.name} {alias} backtest") as run:
-            uri = log(model, problem.training.head(100))
+        with mlflow.start_run() as run:
+            logged = log(model, problem.training.head(100))
             version = client.create_model_version(
-                problem.name, uri, run.info.run_id, tags={TRAIN_END_TAG: TRAIN_END.isoformat()}
+                problem.name,
+                logged.model_uri,
+                run.info.run_id,
+                tags={TRAIN_END_TAG: TRAIN_END.isoformat()},
+                model_id=logged.model_id,
             )
+            client.update_run(run.info.run_id, name=f"{problem.name} v{version.version} backtest")
             mlflow.models.evaluate(
                 f"models:/{problem.name}/{version.version}",
                 data=aheadscore.dataset(problem.backtest, targets="actual", name=f"{problem.name} backtest"),
@@ -139,21 +145,21 @@ def _deploy(
     return client.get_model_version_by_alias(problem.name, alias)
 
 
-def _log_temperature(model: models.Temperature, example: pd.DataFrame) -> str:
+def _log_temperature(model: models.Temperature, example: pd.DataFrame) -> ModelInfo:
     return mlflow.pyfunc.log_model(
         name="temperature",
         python_model=model,
         signature=infer_signature(example[model.inputs], model.predict(None, example)),
         input_example=example[model.inputs].head(3),
         pip_requirements=["aheadscore", "scikit-learn"],
-    ).model_uri
+    )
 
 
-def _log_rain(model: Any, example: pd.DataFrame) -> str:
+def _log_rain(model: Any, example: pd.DataFrame) -> ModelInfo:
     return mlflow.sklearn.log_model(
         model,
         name="rain",
         signature=infer_signature(example[models.SIGNS_OF_RAIN]),
         serialization_format="cloudpickle",
         pip_requirements=["scikit-learn"],
-    ).model_uri
+    )

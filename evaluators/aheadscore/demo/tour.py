@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 import shlex
@@ -11,6 +12,7 @@ from contextlib import chdir
 from datetime import date
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import mlflow
 from mlflow import MlflowClient
@@ -25,7 +27,7 @@ from aheadscore.demo.seed import FAULT, seed
 from aheadscore.report import Report
 from aheadscore.tracking.backtests import find_backtest
 from aheadscore.tracking.logging import read_report
-from aheadscore.tracking.server import reach, without_credentials
+from aheadscore.tracking.server import Server, reach, without_credentials
 from aheadscore_airflow.local import run_days
 
 DAYS = [date(2013, 11, day) for day in (9, 10, 11, 12)]
@@ -52,9 +54,12 @@ def tour(folder: Path, tracking_uri: str | None, seed_only: bool) -> bool:
             if not _run_dag(console, folder, uri):
                 return False
             _show_results(console, server.client, folder / CONFIG)
+            overlay = _overlay_link(server)
     console.print("\nSee the runs, their horizon curves and each run's aheadscore/report.html:", style="bold")
     command = shlex.join([sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", without_credentials(uri)])
     console.print(f"  {server.url if uri.startswith('http') else command}", soft_wrap=True)
+    console.print("The two temperature backtests by hour ahead, once that is open:", style="bold")
+    console.print(f"  {overlay}", soft_wrap=True)
     return True
 
 
@@ -96,6 +101,20 @@ def _show_results(console: Console, client: MlflowClient, path: Path) -> None:
         console.print(f"\n{heading}", style="bold")
         for one in found:
             console.print(f"  {one['text']}", soft_wrap=True)
+
+
+def _overlay_link(server: Server) -> str:
+    versions = [server.client.get_model_version_by_alias("temperature", alias) for alias in ("champion", "challenger")]
+    runs = [server.client.get_run(str(version.run_id)).info for version in versions]
+    key = "outOfSample/samplesAhead/mae"
+    chart = {
+        "runs": [run.run_id for run in runs],
+        "metric": key,
+        "experiments": [runs[0].experiment_id],
+        "plot_metric_keys": [key],
+    }
+    query = urlencode({name: json.dumps(value, separators=(",", ":")) for name, value in chart.items()})
+    return f"{server.url}/#/metric?{query}&x_axis=step"
 
 
 def _accuracy(client: MlflowClient, results: Sequence[Mapping[str, Any]]) -> Table:

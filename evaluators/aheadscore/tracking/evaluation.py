@@ -73,7 +73,7 @@ def evaluate(
     predict = None if model is None else partial(with_forecasts, model, feature_names=chosen_features(dataset))
     forecasts, scoring = predict(table, options) if predict else (table, options)
     report = score(forecasts, config.get("actuals"), **dict(scoring))
-    record = Record(report, prefix, config.get("html", True), _subject(logged) if logged else chosen_name(run))
+    record = Record(report, prefix, config.get("html", True), chosen_name(run) or _subject(logged))
     result = EvaluationResult(dict(record.headline), _artifacts(record, run), run_id)
 
     # In a joined call, MLflow's evaluator has run the extras if it ran at all.
@@ -119,7 +119,9 @@ def _options(
     return parse_options(given)
 
 
-def _subject(model: LoggedModel) -> str:
+def _subject(model: LoggedModel | None) -> str | None:
+    if model is None:
+        return None
     versions = json.loads(model.tags.get("mlflow.modelVersions", "[]"))
     return f"{versions[-1]['name']} v{versions[-1]['version']}" if versions else model.name
 

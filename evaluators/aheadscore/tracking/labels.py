@@ -10,6 +10,7 @@ from mlflow.entities import Run
 from mlflow.utils.mlflow_tags import MLFLOW_RUN_NAME, MLFLOW_RUN_NOTE
 from mlflow.utils.name_utils import _GENERATOR_NOUNS, _GENERATOR_PREDICATES
 
+from aheadscore.errors import plural
 from aheadscore.report import Report
 from aheadscore.report.display import headline_metrics, number
 
@@ -39,15 +40,11 @@ def chosen_name(run: Run) -> str | None:
 
 
 def _description(report: Report, overall: Mapping[str, Any], prefix: str | None) -> str:
-    """A Markdown table of the headline numbers. A prefix or a metric's name holds no backtick, so it stays text."""
-    sides = {sample: overall[sample] for sample in SAMPLES if overall[sample]}
-    title = f"{_HEADING}{f' of `{prefix}`' if prefix else ''}**"
-    if not sides:
-        return f"{title}: no row could be scored."
-    first = next(iter(sides.values()))
-    names = [name for name in headline_metrics(report) if isinstance(first[name], (int, float))]
-    rows = [["Sample", "Rows", *(f"`{name}`" for name in names)], ["---", *["---:"] * (len(names) + 1)]]
-    for sample, values in sides.items():
-        scored = report.counts[sample]["scored"]
-        rows.append([SAMPLES[sample], f"{scored:,}", *(number(values[name]) for name in names)])
-    return "\n".join([title, "", *(f"| {' | '.join(row)} |" for row in rows)])
+    """The headline numbers in Markdown. A prefix or a metric's name holds no backtick, so it stays text."""
+    lines = []
+    for sample, words in SAMPLES.items():
+        if values := overall[sample]:
+            names = [name for name in headline_metrics(report) if isinstance(values[name], (int, float))]
+            numbers = "".join(f", `{name}` **{number(values[name])}**" for name in names)
+            lines.append(f"- {words}: {plural(report.counts[sample]['scored'], 'row')}{numbers}")
+    return "\n".join([f"{_HEADING}{f' of `{prefix}`' if prefix else ''}**", "", *(lines or ["No row was scored."])])
