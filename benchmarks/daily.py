@@ -104,6 +104,8 @@ def _copy_runs(store: Path, experiment: str, copies: int) -> None:
         for table in ("runs", "tags", "params", "latest_metrics"):
             columns = [row[1] for row in database.execute(f"pragma table_info({table})")]
             changed = {"run_uuid": "substr(run_uuid, 1, 26) || :copy", "experiment_id": "0"}
+            if table == "tags":  # the tag by which a model's runs are found has another name for each model
+                changed["key"] = "iif(key like 'aheadscore.key.%', key || :copy, key)"
             values = ", ".join(changed.get(column, f'"{column}"') for column in columns)
             database.executemany(
                 f"insert into {table} select {values} from {table} where run_uuid in ({runs})",

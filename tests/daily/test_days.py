@@ -77,7 +77,7 @@ def test_a_month_of_late_revised_and_lost_actuals_ends_equal_to_scoring_the_fina
     runs = current_runs(client, "load")
     march = forecasts[forecasts["time"].dt.month == 3]
     slots = march.groupby([march["model_version"].astype(str), march["time"].dt.date.astype(str)])
-    assert runs.keys() == slots.groups.keys() >= {("1", "2024-03-16"), ("2", "2024-03-16")}
+    assert runs.keys() == slots.groups.keys() >= {("1", "2024-03-15"), ("2", "2024-03-15")}
     for slot, rows in slots:
         assert flat(stored(runs[slot])) == pytest.approx(flat(aheadscore.score(rows, final).to_dict()), rel=1e-9)
     for version, rows in march.groupby("model_version"):

@@ -18,7 +18,7 @@ from aheadscore.daily.config import load_config
 def processes():
     """A context whose processes start with the job already imported."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "mlflow.store.tracking.sqlalchemy_store"])
+    context.set_forkserver_preload([job.__name__, "mlflow.store.tracking.sqlalchemy_store", "pytest"])
     return context
 
 

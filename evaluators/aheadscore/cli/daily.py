@@ -50,14 +50,15 @@ def run_job(step: str, path: Path, day: datetime | None, first: datetime | None,
     """Call the job's `run` or `check`. A job that cannot start has failed, though its input may be fine."""
     from aheadscore.daily import job
     from aheadscore.daily.config import load_config
-    from aheadscore.tracking.server import ServerDown
 
     config = load_config(path)
     call: Callable[..., Any] = getattr(job, step)
     try:
         return call(config, *days_asked(config.timezone, day, first, last))
-    except (job.NothingDeployed, ServerDown) as error:
-        say(f"Error: {error}", err=True)
+    except Exception as error:
+        if isinstance(error, InputError) and not isinstance(error, job.NothingDeployed):
+            raise
+        say(f"Error: {job.describe_failure(error)}", err=True)
         raise typer.Exit(1) from None
 
 

@@ -12,6 +12,7 @@ from aheadscore.tables.times import DAY
 TREND_DAYS = 28
 _PERIODS = 3
 _WEEK = 7
+_GRID_SAMPLES = 60  # of the actuals, read to show the frequency however little history is used
 _MOST_DAYS = {"elapsed": 1 / DAY, "day": 1, "business": 7 / 5, "month": 31, "integer": 1}
 _EARLIEST = date(1700, 1, 1)
 
@@ -59,7 +60,7 @@ class Calendar:
         """The times to read of the forecasts, with at least so many trailing periods, and of the actuals."""
         shows_grid = _before(self.first, max(_WEEK, _PERIODS * self.period))
         start = min(self.start, shows_grid, self.trailing(periods))
-        starts = start, min(start, _before(self.start, ceil(history * self.sample_days) + 2))
+        starts = start, min(start, _before(self.start, ceil(max(history, _GRID_SAMPLES) * self.sample_days) + 2))
         return [(datetime.combine(day, time.min, UTC), datetime.combine(self.last, time.max, UTC)) for day in starts]
 
 

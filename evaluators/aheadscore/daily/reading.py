@@ -74,9 +74,11 @@ class Reader:
         latest = None if self._entry.options.freq else self._record.latest()
         guess = sample_days(self._entry.options.freq or (latest and latest.run.data.params.get("freq")) or None)
         with ExitStack() as stack:
-            try:
+            job = None
+            with suppress(NoForecasts, UnknownFrequency):
                 job = self._open(stack, replace(asked, sample_days=guess))
-            except (NoForecasts, UnknownFrequency):
+            if job is None or job.plan.grid.freq is None:  # too few rows to tell anything by
+                stack.close()
                 guess = max(guess, sample_days("Y"))
                 job = self._open(stack, replace(asked, sample_days=guess), open_ended=True)
             self._check(job.plan)
@@ -120,12 +122,12 @@ class Reader:
 
     def _predict(self, calendar: Calendar, window: Span) -> list[_Issued]:
         """By the deployed versions, and by those whose earlier days are still being revisited."""
-        options, model = self._entry.options, self._item["model"]
+        options, model, client = self._entry.options, self._item["model"], self._record.server.client
         features, _ = as_frame(self._source, options, window)
         recorded = {version for version, _ in self._record.current(calendar.start, calendar.last)}
         issued = []
         for version in (*self._item["versions"], *(v for v in self._item["others"] if v["version"] in recorded)):
-            uri = f"models:/{model}/{version['version']}"
+            uri = client.get_model_version_download_uri(model, version["version"])  # a models:/ URI garbles odd names
             table, found = with_forecasts(uri, features, options, env_manager=self._entry.env_manager)
             issuer = Issuer(version["version"], _train_end(version, options.train_end))
             issued.append(_Issued(table.assign(**{INPUTS: feature_hashes(features)}), issuer, found.forecast_col))

@@ -51,7 +51,9 @@ class _Reviewer:
         if comparison := self._compare(version, found["notes"]):
             found["verdicts"].append(self._verdict(comparison, run))
             files["comparison.json"] = json.dumps(comparison.to_dict(), indent=1)
-            files["comparison.html"] = to_html(comparison)
+            files["comparison.html"] = to_html(
+                comparison, f"{self._record.model}: version {version} against {self._champion}"
+            )
             tags["verdict"] = comparison.verdict
         if run.day == self._calendar.last or (version, run.day) in self._written:  # else it holds its own day's
             self._record.attach(run, {ALERTS: json.dumps(found, indent=1), **files}, {**tags, "review": self._key})
@@ -85,7 +87,8 @@ class _Reviewer:
     def _day(self, run: Entry) -> Day:
         digest = Digest.model_validate_json(self._record.read(run, DIGEST))
         scored_on = date.fromisoformat(run.tag("scored_on"))
-        return Day(day=run.day, final=run.tag("status") == FINAL, scored_on=scored_on, digest=digest)
+        given_up = (self._calendar.last - run.day).days > self._calendar.lookback  # no job will look at it again
+        return Day(day=run.day, final=given_up or run.tag("status") == FINAL, scored_on=scored_on, digest=digest)
 
     def _backtest(self, version: str, notes: list[str]) -> Digest | None:
         client = self._record.server.client
@@ -94,7 +97,7 @@ class _Reviewer:
         except InputError as error:
             notes.append(f"Version {version} is not checked against a backtest. {error}")
             return None
-        return report and Digest.of(report)
+        return Digest.of(report) if report else None
 
     def _compare(self, version: str, notes: list[str]) -> Comparison | None:
         if version == self._champion or self._champion not in self._latest:

@@ -96,7 +96,10 @@ class Slicer:
         )
 
     def _table_of(self, version: str) -> int:
-        return next(table for table, issuer in enumerate(self.issuers) if issuer.version in (version, None))
+        for table, issuer in enumerate(self.issuers):
+            if issuer.version in (version, None):
+                return table
+        raise InputError(f"There is no file of forecasts for version {version}.")
 
     def _take(self, part: Part, plan: Plan, table: int, rows: Array) -> Forecasts:
         """Some rows. Whatever a sample column says, those that the version was trained on are in-sample."""

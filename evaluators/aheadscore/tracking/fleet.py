@@ -28,4 +28,4 @@ def log_fleet_page(server: Server, experiment: str, day: date, html: str) -> str
             client.set_terminated(running)
     for other in raced:
         client.delete_run(other)
-    return f"{server.run_link(experiment_id, run_id)}/artifacts/{_PAGE}"
+    return server.run_link(experiment_id, run_id, _PAGE)

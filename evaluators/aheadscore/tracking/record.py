@@ -20,7 +20,7 @@ from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mlflow.entities import Run
+from mlflow.entities import Run, RunTag
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
@@ -29,8 +29,8 @@ from aheadscore.tracking.server import Server, is_outage
 
 FINAL, PROVISIONAL, SUPERSEDED = "final", "provisional", "superseded"
 FOLDER = "aheadscore"
-_KEY, _STATUS = "aheadscore.key", "aheadscore.status"
-_ATTEMPTS = 3
+_STATUS = "aheadscore.status"
+_ATTEMPTS = 5
 _MOST_SEARCHES = 8
 
 Slot = tuple[str, date]
@@ -70,7 +70,9 @@ class Record:
         self.server, self.model = server, model
         self.experiment_id = server.find_experiment(experiment)
         self._experiment, self._client = experiment, server.client
-        self._hash = hashlib.sha256(model.encode()).hexdigest()[:16]  # a filter cannot quote every name
+        # Runs are found by a tag whose name holds a hash of the model's, and whose value is the day. A filter cannot
+        # quote every name, and MLflow indexes the names of tags alone: a search never visits another model's runs.
+        self._key = f"key.{hashlib.sha256(model.encode()).hexdigest()[:16]}"
         self._seen: dict[Slot, list[Entry]] = {}
 
     def current(self, first: date, last: date) -> dict[Slot, Entry]:
@@ -90,15 +92,16 @@ class Record:
     def write(self, slot: Slot, status: str, tags: Mapping[str, str], fill: Callable[[Run], object]) -> Entry:
         """Make a new run current. `fill` logs its contents; the run that it replaces stays until that is done.
 
-        Another job may take this run for a dead one and clear it away. Then that job's run stands if it has the
-        same fingerprint, and otherwise this one is written again.
+        Another job may take this run for a dead one and clear it away. Then it is written again, unless that job
+        has replaced the old run itself.
         """
+        replaced = {entry.id for entry in self._seen.get(slot, [])}
         for _ in range(_ATTEMPTS):
             run = self._create(slot, tags)
             try:
                 with self.server.unless_deleted(run.info.run_id):
                     fill(run)
-                    self._client.set_tag(run.info.run_id, _STATUS, status)
+                    self._client.set_tag(run.info.run_id, _STATUS, status, synchronous=True)
                     self._client.set_terminated(run.info.run_id)
             except BaseException as error:  # a task's timeout is not an Exception
                 if not is_outage(error):
@@ -106,9 +109,9 @@ class Record:
                         self._discard(run.info.run_id, "FAILED")
                 raise
             entry = self._settle(slot)
-            if entry and entry.tag("fingerprint") == tags["fingerprint"]:
+            if entry and entry.id not in replaced:
                 return entry
-        raise RuntimeError(f"Other jobs keep replacing the run of version {slot[0]} on {slot[1]}.")
+        raise RuntimeError(f"Other jobs keep clearing away the run of version {slot[0]} on {slot[1]}.")
 
     def tidy(self) -> None:
         """Finish what interrupted jobs left undone."""
@@ -131,8 +134,8 @@ class Record:
         with self.server.unless_deleted(entry.id):
             for name, text in files.items():
                 self._client.log_text(entry.id, text, f"{FOLDER}/{name}")
-            for name, value in tags.items():
-                self._client.set_tag(entry.id, f"aheadscore.{name}", value)
+            batch = [RunTag(f"aheadscore.{name}", value) for name, value in tags.items()]
+            self._client.log_batch(entry.id, tags=batch, synchronous=True)  # unlike set_tag, this survives a race
 
     def link(self, entry: Entry | None = None) -> str | None:
         """The address of a run, or else of the model's runs."""
@@ -145,7 +148,7 @@ class Record:
     def _create(self, slot: Slot, tags: Mapping[str, str]) -> Run:
         version, day = slot
         self.experiment_id = self.experiment_id or self.server.ensure_experiment(self._experiment)
-        ours = {"key": f"{self._hash}:{day}", "model": self.model, "version": version, "day": str(day), **tags}
+        ours = {self._key: str(day), "model": self.model, "version": version, "day": str(day), **tags}
         # A run starts after those that it replaces, even if this worker's clock is behind.
         after = [entry.run.info.start_time + 1 for entry in self._seen.get(slot, [])]
         return self._client.create_run(
@@ -185,7 +188,7 @@ class Record:
                 self._finish(entry)
 
     def _filter(self, day_prefix: str) -> str:
-        return f"tags.`{_KEY}` LIKE '{self._hash}:{day_prefix}%'"
+        return f"tags.`aheadscore.{self._key}` LIKE '{day_prefix}%'"
 
     def _search(self, day_prefix: str, more: str = "") -> list[Entry]:
         if self.experiment_id is None:

@@ -25,6 +25,7 @@ _UNATTENDED = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
 _LOCAL_UI = "http://127.0.0.1:5000"
+_CLASSIC_VIEW = "?workflowType=machine_learning"  # a new browser would get the GenAI view
 _NO_ANSWER = re.compile(r"API request to \S+ failed with (timeout )?exception")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@|(?<=[?&])password=[^&\s]*")
 
@@ -71,10 +72,11 @@ class Server:
                 raise
 
     def experiment_link(self, experiment_id: str) -> str:
-        return f"{self.url}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+        return f"{self.url}/#/experiments/{experiment_id}/runs{_CLASSIC_VIEW}"
 
-    def run_link(self, experiment_id: str, run_id: str) -> str:
-        return f"{self.url}/#/experiments/{experiment_id}/runs/{run_id}"
+    def run_link(self, experiment_id: str, run_id: str, artifact: str | None = None) -> str:
+        tab = f"/artifacts/{artifact}" if artifact else ""
+        return f"{self.url}/#/experiments/{experiment_id}/runs/{run_id}{tab}{_CLASSIC_VIEW}"
 
 
 @contextmanager
@@ -103,7 +105,7 @@ def reach(browser_url: str | None = None, create: bool = False) -> Iterator[Serv
                 f"The MLflow server at {shown} refused access. Check the token, or the user name and password, "
                 "and that the server's --allowed-hosts lists this host name."
             ) from None
-        if error.get_http_status_code() == 400:
+        if error.error_code == "INVALID_PARAMETER_VALUE":
             raise InputError(f"MLflow at {shown} refused: {without_credentials(str(error.message))}") from None
         raise
     finally:
