@@ -8,6 +8,7 @@ from sklearn.metrics import confusion_matrix, roc_auc_score
 
 import aheadscore
 from aheadscore.html.classes import reliability, roc
+from tests.support.browser import open_tab
 from tests.support.pages import HOSTILE, classes, drawn, ramp, table
 
 
@@ -89,6 +90,13 @@ def test_names_show_as_text(show):
     assert set(table(page.locator("#series table"))) == set(HOSTILE)
     assert set(page.locator("#extracts figcaption b").all_inner_texts()) < set(HOSTILE)
     assert show(aheadscore.to_html(report, HOSTILE[1])).title() == f"Forecast report: {HOSTILE[1]}"
+
+
+def test_the_policy_stops_a_script_that_gets_in(browser):
+    with open_tab(browser) as tab:
+        tab.page.set_content(page_of(*ramp([1])).replace("<main>", f"<main>{HOSTILE[0]}"))
+        assert tab.dialogs == []
+        assert ["Content Security Policy" in text for _, text in tab.errors] == [True]
 
 
 def test_a_spike_among_8760_steps_is_drawn_and_its_bin_is_listed(show):

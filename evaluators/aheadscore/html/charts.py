@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,12 +26,12 @@ LABEL_ROOM = 7
 
 
 class Line(NamedTuple):
-    """Values at rising x. The style is a class in the style sheet, with a dash pattern as well as a colour."""
+    """Values at rising x. The style is one of LAYERS: a class with its own dashes or width as well as a colour."""
 
     label: str
     x: Array
     y: Array
-    style: Literal["main", "second", "naive", "actual", "guide"] = "main"
+    style: str = "main"
 
     @property
     def known(self) -> Array:
@@ -115,7 +115,7 @@ class Chart:
 
     def _runs(self, x: Array, *columns: Array) -> list[Array]:
         """The positions to draw, split where a value is missing or x leaps."""
-        known = np.isfinite(columns).all(axis=0)
+        known = np.isfinite(sum(columns, np.zeros(len(x))))
         breaks = ~known
         if self.gaps and len(x) > 2:
             spacing = np.diff(x)

@@ -16,6 +16,7 @@ from aheadscore.metrics import Ranking, Scores
 
 ROC_POINTS = 150
 GROUPS = 10
+LEAST_ROWS = 10
 
 
 def class_charts(view: View) -> list[Chart]:
@@ -47,13 +48,17 @@ def reliability(ranking: Ranking) -> Chart:
     top = max(scores.values[-1] for scores in classes if len(scores.values))
     edges = np.append(np.linspace(0, top, GROUPS + 1)[:-1], np.inf)
     negatives, positives = (np.diff(scores.below(edges)) for scores in classes)
-    used = negatives + positives > 0
-    rows = (negatives + positives)[used]
+    sizes = negatives + positives
+    used = sizes >= min(LEAST_ROWS, sizes.max())
+    rows = sizes[used]
     forecast, observed = (_totals(classes[0], edges) + _totals(classes[1], edges))[used] / rows, positives[used] / rows
     tips = [
         (mean, f"Forecast {percent(mean, 1)}, happened {percent(share, 1)}: {plural(count, 'row')}")
         for mean, share, count in zip(forecast, observed, rows, strict=True)
     ]
+    caption = "How often the positive class came. Below the diagonal, the probabilities are too high."
+    if hidden := int(sizes[~used].sum()):
+        caption += f" Not drawn: {plural(hidden, 'row')} in groups of under {LEAST_ROWS}."
     x = value_axis(0, top, title="forecast probability", shares=True)
     return Chart(
         "Reliability",
@@ -61,7 +66,7 @@ def reliability(ranking: Ranking) -> Chart:
         value_axis(0, x.high, observed, shares=True),
         [Line("", forecast, observed), _diagonal("perfect", x.high)],
         tips=tips,
-        caption="How often the positive class came. Below the diagonal, the probabilities are too high.",
+        caption=caption,
         gaps=False,
     )
 

@@ -10,6 +10,7 @@ from aheadscore.html.axes import count_axis, value_axis
 from aheadscore.html.charts import MOST_TIPS, Chart, Line, Span, level
 from aheadscore.html.view import Measure, View
 from aheadscore.html.words import figures
+from aheadscore.metrics import Metric
 from aheadscore.report.notes import SAMPLE_WORDS
 
 MOST_SPANS = 60
@@ -55,12 +56,18 @@ def _chart(view: View, measure: Measure, spans: Sequence[Span], leads: bool) -> 
         lines.append(level("nominal" if metric.needs else "target", x, metric.target))
     elif measure.name in GUIDES:
         lines.append(level(GUIDES[measure.name][0], x, GUIDES[measure.name][1]))
-    is_share = metric.unit == "fraction" and metric.direction != "lower"
     if not leads:
         lines = [line._replace(label="") if line.style == "main" else line for line in lines]
-    y = value_axis([] if is_share else [0], *(line.y for line in lines))
+    y = value_axis(_anchors(metric), *(line.y for line in lines))
     spans = spans if leads else [span._replace(label="") for span in spans]
     return Chart(measure.heading, x, y, lines, spans=spans, tips=tips, caption=caption, gaps=False)
+
+
+def _anchors(metric: Metric) -> list[float]:
+    """Values that an axis must hold, so that a small wobble looks small."""
+    if metric.unit != "fraction" or metric.direction == "lower":
+        return [0]
+    return [1] if metric.target is None else [max(0, metric.target - 0.1), min(1, metric.target + 0.1)]
 
 
 def _bin_spans(view: View) -> list[Span]:

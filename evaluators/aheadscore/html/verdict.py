@@ -12,7 +12,7 @@ from aheadscore.blocks import Array
 from aheadscore.errors import plural
 from aheadscore.html.rendering import Finding, Tile, Tone
 from aheadscore.html.view import Measure, View
-from aheadscore.html.words import error_change, figure, figures, moment, percent, ranges, sentence
+from aheadscore.html.words import error_change, figure, moment, percent, ranges, sentence
 from aheadscore.report.notes import SAMPLE_WORDS
 
 LEVEL = 0.02
@@ -75,7 +75,7 @@ def _forecaster(view: View) -> Verdict:
     findings, tiles = [], [Tile("Skill", figure(skill), "0 is the naive, 1 is perfect")]
     for text, reach in _reach(view):
         findings.append(Finding(text))
-        tiles.append(Tile("Beats the naive", reach, f"of {view.distance(view.horizon)} forecast"))
+        tiles.append(Tile("Beats the naive", reach, f"the horizon is {view.distance(view.horizon)}"))
     if (paired := view.total("naiveAbsError:rows") / view.rows) <= 1 - NOTABLE_MISSING:
         text = f"The {view.naive} has a forecast for {percent(paired)} of the rows, and only those are compared."
         findings.append(Finding(text, "few rows could be compared" * (paired < 0.5)))
@@ -179,7 +179,7 @@ def _ranking_reach(view: View) -> Iterator[Tile]:
     steps, fair = view.steps[np.isfinite(auc)], auc[np.isfinite(auc)] >= FAIR_AUC
     if len(steps) > 1 and fair[0]:
         far = view.distance(steps[np.logical_and.accumulate(fair)][-1])
-        yield Tile(f"AUC of {FAIR_AUC} or more", f"Up to {far}", f"of {view.distance(view.horizon)} forecast")
+        yield Tile(f"AUC of {FAIR_AUC} or more", f"Up to {far}", f"the horizon is {view.distance(view.horizon)}")
 
 
 def _growth(view: View) -> Iterator[Finding]:
@@ -187,10 +187,9 @@ def _growth(view: View) -> Iterator[Finding]:
         values = lead.of(view.side("samplesAhead"))
         if len(known := np.flatnonzero(np.isfinite(values))) > 1:
             ends = np.unique(known[[values[known].argmin(), values[known].argmax()]])
-            texts = zip(figures(values[ends], lead.metric.unit), view.steps[ends], strict=True)
-            if len(ends) > 1:
-                near, far = (f"{text} at {view.distance(step)}" for text, step in texts)
-                yield Finding(f"Its {lead.label} ranges from {near} ahead to {far}.")
+            texts = [f"{figure(values[i], lead.metric.unit)} at {view.distance(view.steps[i])}" for i in ends]
+            if len(texts) > 1:
+                yield Finding(f"Its {lead.label} ranges from {texts[0]} ahead to {texts[1]}.")
 
 
 def _evidence(view: View) -> Iterator[Finding]:
