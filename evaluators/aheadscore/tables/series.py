@@ -51,12 +51,19 @@ def _encode_piece(column: pa.ChunkedArray) -> tuple[Array, pa.Array, Array | Non
         codes, used, lengths = _encode_piece(pa.chunked_array(positions))
         return codes, pa.concat_arrays([values for _, values in parts]).take(used), lengths
     lengths = None
-    if not column.null_count and 4 * len(_run_starts(column[:PROBE])) < min(PROBE, len(column)):
+    if not column.null_count and _comes_in_runs(column[:PROBE]):
         starts = _run_starts(column)
         column, lengths = _take(column, starts), np.diff(starts, append=len(column))
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     codes = pa.chunked_array([chunk.indices for chunk in encoded.chunks]).to_numpy()
     return codes, _plain(encoded.chunks[-1].dictionary), lengths
+
+
+def _comes_in_runs(column: pa.ChunkedArray) -> bool:
+    try:
+        return 4 * len(_run_starts(column)) < len(column)
+    except pa.ArrowNotImplementedError:  # a type that Arrow can hash but not compare
+        return False
 
 
 def _run_starts(column: pa.ChunkedArray) -> Array:
