@@ -43,6 +43,12 @@ def test_against_the_naive(errors, tone, headline, finding):
     assert finding in found[2]
 
 
+def test_a_good_model_may_leave_nothing_more_to_say():
+    forecasts, actuals = ramp([0])
+    forecasts["forecast"] += 0.5 * (-1.0) ** forecasts.index
+    assert verdict_of(forecasts, actuals, season=1) == ("good", "50% less error than the naive", "")
+
+
 def test_the_range_names_the_best_and_worst_steps_rather_than_the_ends():
     assert "MAE ranges from 1.00 at 2 days ahead to 9.00 at 3 days" in verdict_of(*ramp([2, 1, 9, 2], freq="D"))[2]
 

@@ -24,7 +24,7 @@ NOTABLE_BIAS = 0.25
 """As a share of the mean absolute error."""
 COVERAGE_SLACK = 0.05
 NOTABLE_RATIO = 2
-"""A series or period is named if its error is this many times its due."""
+"""A series or period is named if its error is this many times the usual."""
 NOTABLE_MISSING = 0.01
 """A smaller share of rows without a forecast, an actual or a naive does not qualify the verdict."""
 FAIR_AUC = 0.7
@@ -63,7 +63,8 @@ def judge(view: View) -> Verdict:
     findings = [*verdict.findings, *(finding for check in checks for finding in check(view))]
     findings.sort(key=lambda finding: not finding.caveat)
     tiles = [*_lead_tile(view), *verdict.tiles, *_more_tiles(view)][:MOST_TILES]
-    if verdict.tone == "good" and (caveat := findings[0].caveat):
+    caveat = next((finding.caveat for finding in findings if finding.caveat), "")
+    if verdict.tone == "good" and caveat:
         return Verdict("mixed", f"{verdict.headline}, but {caveat}", findings, tiles)
     return replace(verdict, findings=findings, tiles=tiles)
 
@@ -229,7 +230,7 @@ def _culprits(view: View) -> Iterator[Finding]:
         return
     few = view.worst_series.head(max(1, len(view.series) // 10))
     share = few[tally.loss].sum() / total
-    if share >= NOTABLE_RATIO * len(few) / len(view.series):
+    if (others := len(view.series) - len(few)) and share / len(few) >= NOTABLE_RATIO * (1 - share) / others:
         name = f"“{view.names(few)[0]}”"
         subject = f"{name} carries" if len(few) == 1 else f"the worst {len(few)}, led by {name}, carry"
         yield Finding(f"Of {len(view.series):,} series, {subject} {percent(share)} of the error.")

@@ -29,11 +29,11 @@ class Measure(NamedTuple):
 
     @property
     def label(self) -> str:
-        """Its name within a sentence. The caller's own names stay as they are."""
-        return words.metric_label(self.name) if self.metric.needs else self.name
+        return words.metric_label(self.name)
 
     @property
     def heading(self) -> str:
+        """The caller's own names keep their case."""
         return words.sentence(self.label) if self.metric.needs else self.name
 
     def of(self, side: Side) -> Array:

@@ -14,7 +14,8 @@ from aheadscore.report.display import column, number
 from aheadscore.tables.grid import parse_freq
 from aheadscore.tables.times import DAY, HOUR, SECOND
 
-ACRONYMS = ("mae", "mape", "rmse", "mse", "mase", "smape", "wape", "rmsse", "wql", "msis", "f1")
+LABELS = {name: name.upper() for name in ("mae", "mape", "rmse", "mse", "mase", "smape", "wape", "rmsse", "wql", "f1")}
+LABELS |= {"msis": "MSIS", "logLoss": "log loss", "averagePrecision": "average precision", "errorRate": "error rate"}
 SPANS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND, "millisecond": 1_000}
 
 
@@ -43,10 +44,10 @@ def error_change(change: float) -> str:
 
 
 def metric_label(name: str) -> str:
-    """A built-in metric's name as it is written in prose."""
-    stem = name if name in ACRONYMS else name.rstrip("0123456789.")
-    words = stem.upper() if stem in ACRONYMS else re.sub(r"(?<=[a-z])[A-Z]", lambda m: f" {m[0].lower()}", stem)
-    return words if stem == name else f"{name.removeprefix(stem)}% {words}"
+    """A metric's name as it is written in prose."""
+    if interval := re.fullmatch(r"(coverage|width|msis)([\d.]+)", name):
+        return f"{interval[2]}% {metric_label(interval[1])}"
+    return LABELS.get(name, name)
 
 
 def sentence(text: str) -> str:
