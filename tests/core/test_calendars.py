@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aheadscore import InputError, score
+from aheadscore import InputError, compare, score
 from aheadscore.scoring import survey
 from tests.support.tables import assert_same_report, names, out, panel
 
@@ -173,3 +173,10 @@ def test_a_repeated_local_hour_is_refused():
 def test_a_frequency_that_cannot_be_seen_is_asked_for(times):
     with pytest.raises(InputError, match="freq="):
         score(forecast(times, pd.Timestamp("2024-01-01")))
+
+
+def test_a_comparison_pairs_the_latest_issues_between_the_same_samples():
+    times = dates("2024-01-01 08:00", "h")[:2]
+    early, late, other = (forecast(times, pd.Timestamp(f"2024-01-01 07:{m}"), yhat=m) for m in (10, 40, 45))
+    found = compare(pd.concat([late, early]), other)
+    assert (found.rows, found.difference, found.counts["championOnly"]) == (2, 5, 2)

@@ -10,8 +10,8 @@ import pytest
 from pytest import approx
 from sklearn import metrics as sk
 
-from aheadscore import Report, blocks, score
-from aheadscore.scoring import runs, survey, timeline
+from aheadscore import Report, blocks, compare, score
+from aheadscore.scoring import grouping, runs, survey, timeline
 from tests.support.tables import assert_same_report, out, panel
 
 SEEDS = range(6)
@@ -31,6 +31,7 @@ def kernel(request, monkeypatch):
     if request.param == "sparse timeline":
         monkeypatch.setattr(timeline, "SLOTS_PER_ROW", 0)
         monkeypatch.setattr(timeline, "FREE_SLOTS", 0)
+        monkeypatch.setattr(grouping, "DIRECT_KEYS", 0)
 
 
 def entries(report, joined, sample="outOfSample"):
@@ -198,3 +199,14 @@ def test_a_huge_series_costs_a_tiny_one_no_precision():
     actuals["actual"] *= actuals["series"].map(sizes)
     assert score(forecasts, actuals).by_series()["mase"].to_numpy() == approx(alone, rel=1e-12)
     assert out(score(forecasts, actuals))["mase"] == approx(alone.mean())
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_comparison_is_of_the_rows_that_a_join_gives(seed, kernel):
+    champion, actuals = panel(seed, origins=10, gaps=0.1)
+    challenger = champion.assign(forecast=champion["forecast"] + 1).sample(frac=0.9 if seed else 1, random_state=seed)
+    shared = champion.merge(challenger, on=["series", "origin", "time"]).merge(actuals)
+    found = compare(champion, challenger, actuals)
+    losses = [(shared[column] - shared["actual"]).abs().mean() for column in ("forecast_x", "forecast_y")]
+    assert (found.rows, found.difference) == (len(shared), approx(losses[1] - losses[0]))
+    assert (found.overall.origins, found.counts["championOnly"]) == (10, len(champion) - len(challenger))

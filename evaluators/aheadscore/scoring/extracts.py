@@ -52,7 +52,7 @@ def extract(panel: Panel, series: pd.DataFrame, codes: Array, loss: str) -> pd.D
         picked.append(own[late[np.diff(rows.slot[late], prepend=-1) > 0]])
     rows = panel.rows(which := np.concatenate(picked))
     bounds = list(rows.quantiles.values()) if len(table.quantiles) > 1 else [np.full(len(which), np.nan)]
-    ids = {name: panel.part.ids[name].take(table.series[which]).to_pandas() for name in panel.part.ids.column_names}
+    ids = panel.part.ids_of(rows.codes)
     values = {
         "time": table.time[which].wall(panel.plan.zone),
         "step": rows.step,

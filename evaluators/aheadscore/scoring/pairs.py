@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, each_block, fill
+from aheadscore.blocks import Array, Groups, blocks, each_block, fill, spread
 from aheadscore.errors import InputError
 from aheadscore.metrics import BUILT_IN, Term
-from aheadscore.scoring.panel import Panel, align
+from aheadscore.scoring.grouping import Numbering, Totals
+from aheadscore.scoring.panel import Panel, PanelRows, align
 from aheadscore.scoring.plan import Plan
-from aheadscore.scoring.tally import add_up, sum_by
+from aheadscore.scoring.tally import add_up
 from aheadscore.tables.part import Part
 
 LOSSES = {"mae": "mae", "mse": "rmse", "mase": "mase", "pinball": "pinball", "brier": "brier", "errorRate": "accuracy"}
@@ -68,66 +69,101 @@ def pair_part(part: Part, plan: Plan, loss: str) -> Pairs:
     shared = part.forecasts[0].quantiles.keys() & part.forecasts[1].quantiles.keys()
     tables = [replace(table, quantiles={q: table.quantiles[q] for q in sorted(shared)}) for table in part.forecasts]
     panel = align(replace(part, forecasts=tuple(tables)), plan)
-    (ours, our_keys), (theirs, their_keys) = (_issued(panel, table, loss == "pinball") for table in (0, 1))
-    issued = len(ours), len(theirs)
-    if not np.array_equal(our_keys, their_keys) or _several_per_tick(panel):
-        left, right = _match(panel, (ours, theirs), (our_keys, their_keys))
-        ours, theirs = ours[left], theirs[right]
-    day = panel.tables[0].day
+    issued = [_issued(panel, table, loss == "pinball") for table in (0, 1)]
+    champion, challenger = _match(*issued)
+    totals, missing, keys = _add_losses(panel, champion, challenger, term)
 
-    def losses(block: slice) -> tuple[pd.DataFrame, int]:
-        champion, challenger = panel.rows(ours[block], 0), panel.rows(theirs[block], 1)
-        sums = {"champion": term(champion).astype(np.float64), "challenger": term(challenger).astype(np.float64)}
-        missing = np.isnan(champion.actual)
-        kept = ~missing & np.isfinite(sums["champion"]) & np.isfinite(sums["challenger"])
-        days = np.zeros(len(kept), np.int64) if day is None else day[champion.which]
-        keys = {"origin": champion.tick - champion.step, "step": champion.step, "day": days}
-        sums = {"rows": np.ones(len(kept))} | sums
-        return sum_by(*({n: v[kept] for n, v in columns.items()} for columns in (keys, sums))), int(missing.sum())
-
-    found = each_block(len(ours), losses) or [losses(slice(0))]
-    sums = add_up([frame for frame, _ in found], ["origin", "step", "day"]).astype({"rows": np.int64})
-    summed, missing = int(sums["rows"].sum()), sum(count for _, count in found)
+    used = np.flatnonzero(totals["rows"])
+    origin, cell = np.divmod(keys.keys(used), panel.cells)
+    step, day = np.divmod(cell, panel.days)
+    found = {"origin": origin + panel.timeline.first_tick, "step": step, "day": day}
+    sums = pd.DataFrame(found | {name: totals[name][used] for name in ("rows", "champion", "challenger")})
+    summed = int(sums["rows"].sum())
     counts = {
         "shared": summed,
-        "championOnly": issued[0] - len(ours),
-        "challengerOnly": issued[1] - len(ours),
+        "championOnly": len(issued[0]) - len(champion),
+        "challengerOnly": len(issued[1]) - len(champion),
         "missingActual": missing,
-        "noLoss": len(ours) - summed - missing,
+        "noLoss": len(champion) - summed - missing,
     }
-    return Pairs(sums, counts)
+    return Pairs(sums.astype({"rows": np.int64}), counts)
 
 
-def _issued(panel: Panel, table: int, by_quantiles: bool) -> tuple[Array, Array]:
-    """The out-of-sample rows that hold a forecast, and a key of series, time and step for each."""
+@dataclass(frozen=True)
+class _Some:
+    """Some rows of one table, by position; None stands for all."""
+
+    panel: Panel
+    table: int
+    positions: Array | None
+
+    def __len__(self) -> int:
+        return len(self.panel.tables[self.table].table if self.positions is None else self.positions)
+
+    def rows(self, block: slice) -> PanelRows:
+        return self.panel.rows(block if self.positions is None else self.positions[block], self.table)
+
+    def identity(self, block: slice) -> Array:
+        """Series, time and step as one number."""
+        rows = self.rows(block)
+        return (rows.slot << STEP_BITS) + rows.step
+
+    def take(self, chosen: Array) -> _Some:
+        return replace(self, positions=chosen if self.positions is None else self.positions[chosen])
+
+
+def _issued(panel: Panel, table: int, by_quantiles: bool) -> _Some:
+    """The out-of-sample rows that hold a forecast."""
     aligned = panel.tables[table]
     needed = list(aligned.table.quantiles.values()) if by_quantiles else [aligned.table.forecast]
     absent = [np.isnan(values) for values in needed if values is not None]
-    masks = [mask for mask in (*absent, aligned.table.in_sample, aligned.repeats) if mask is not None]
-    rows = np.flatnonzero(~np.logical_or.reduce(masks))
-    return rows, fill(
-        len(rows), np.int64, lambda b: (aligned.placed.slot[rows[b]] << STEP_BITS) + aligned.placed.step[rows[b]]
-    )
+    unfit = np.logical_or.reduce([m for m in (*absent, aligned.table.in_sample, aligned.repeats) if m is not None])
+    return _Some(panel, table, np.flatnonzero(~unfit) if unfit.any() else None)
 
 
-def _several_per_tick(panel: Panel) -> bool:
-    """Whether rows with equal keys, position by position, may still come from different origins."""
-    first, second = (aligned.table.origin for aligned in panel.tables)
-    return bool(first and second) and not np.array_equal(first.values, second.values)  # type: ignore[union-attr]
+def _match(champion: _Some, challenger: _Some) -> tuple[_Some, _Some]:
+    """The rows that both have, side by side. Forecasts issued between the same two samples match latest first."""
 
+    def alike(block: slice) -> bool:
+        return np.array_equal(champion.identity(block), challenger.identity(block))
 
-def _match(panel: Panel, rows: Sequence[Array], keys: Sequence[Array]) -> tuple[Array, Array]:
-    """The positions of the keys that both sides have. Forecasts issued between the same two samples match in order."""
-    indexes = [pd.Index(side) for side in keys]
+    if len(champion) == len(challenger) and all(each_block(len(champion), alike)):
+        return champion, challenger
+    indexes = [pd.Index(fill(len(side), np.int64, side.identity)) for side in (champion, challenger)]
     if not all(index.is_unique for index in indexes):
-        indexes = []
-        for aligned, which, side in zip(panel.tables, rows, keys, strict=True):
-            origin = aligned.table.origin
-            turn = (
-                pd.Series(which if origin is None else origin.values[which])
-                .groupby(side)
-                .rank("first", ascending=False)
-            )
-            indexes.append(pd.MultiIndex.from_arrays([side, turn]))
+        indexes = [_with_turns(*each) for each in zip((champion, challenger), indexes, strict=True)]
     found = indexes[1].get_indexer(indexes[0])
-    return np.flatnonzero(found >= 0), found[found >= 0]
+    return champion.take(np.flatnonzero(found >= 0)), challenger.take(found[found >= 0])
+
+
+def _with_turns(side: _Some, identity: pd.Index) -> pd.Index:
+    origin = side.panel.tables[side.table].table.origin
+    issued = np.zeros(len(side)) if origin is None else origin.values[side.rows(slice(None)).which]
+    return pd.MultiIndex.from_arrays([identity, pd.Series(issued).groupby(identity).rank("first", ascending=False)])
+
+
+def _add_losses(panel: Panel, champion: _Some, challenger: _Some, term: Term) -> tuple[Totals, int, Numbering]:
+    """The sums by origin and cell, the count of rows with no actual, and the numbering of the sums."""
+    first, horizon = panel.timeline.first_tick, len(panel.naive_lags)
+
+    def key(rows: PanelRows) -> Array:
+        return (rows.tick - first - rows.step) * panel.cells + rows.cell
+
+    last = (panel.timeline.last_tick - first + 1) * panel.cells
+    keys = Numbering.of(-horizon * panel.cells, last, len(champion), lambda block: key(champion.rows(block)))
+
+    def add(share: Sequence[slice]) -> tuple[Totals, int]:
+        totals, missing = Totals(keys.size), 0
+        for block in share:
+            rows = champion.rows(block)
+            losses = {"champion": term(rows), "challenger": term(challenger.rows(block))}
+            absent = np.isnan(rows.actual)
+            kept = ~absent & np.isfinite(losses["champion"]) & np.isfinite(losses["challenger"])
+            groups, whole = Groups(keys.numbers(key(rows)), rows.series.run_length), kept.all()
+            for name, values in {"rows": kept, **losses}.items():
+                groups.add(totals[name], values if whole else np.where(kept, values, 0))
+            missing += int(np.count_nonzero(absent))
+        return totals, missing
+
+    totals, missing = zip(*spread(blocks(len(champion)), add), strict=True)
+    return Totals.merge(totals), sum(missing), keys

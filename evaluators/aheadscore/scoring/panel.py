@@ -50,6 +50,15 @@ class Panel:
     naive_lags: Array
     """By step, up to the horizon."""
 
+    @cached_property
+    def days(self) -> int:
+        """One more than the most local dates from an origin to a time, with calendar bins; else 1."""
+        return 1 + max(0 if table.day is None else int(table.day.max(initial=0)) for table in self.tables)
+
+    @property
+    def cells(self) -> int:
+        return len(self.naive_lags) * self.days
+
     def rows(self, which: Any, table: int = 0) -> PanelRows:
         """Some rows, by slice or by position."""
         return PanelRows(self, self.tables[table], which)
@@ -116,8 +125,12 @@ class PanelRows:
         return self._aligned.placed.slot[self.which]
 
     @cached_property
+    def codes(self) -> Array:
+        return self._table.series[self.which]
+
+    @cached_property
     def series(self) -> Groups:
-        return Groups(self._table.series[self.which])
+        return Groups(self.codes)
 
     @cached_property
     def in_sample(self) -> Array | None:
@@ -131,6 +144,12 @@ class PanelRows:
     @cached_property
     def step(self) -> Array:
         return self._aligned.placed.step[self.which]
+
+    @cached_property
+    def cell(self) -> Array:
+        """Step and day as one number."""
+        day = self._aligned.day
+        return self.step if day is None else self.step * np.int64(self._panel.days) + day[self.which]
 
     @cached_property
     def actual(self) -> Array:

@@ -2,178 +2,134 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, Groups, blocks, fill, in_parallel, spread
+from aheadscore.blocks import Array, Groups, blocks, in_parallel, spread
 from aheadscore.errors import InputError
 from aheadscore.metrics import Ranking, Scores, Term
 from aheadscore.metrics.catalog import ABS_ERROR, PINBALL, WRONG
 from aheadscore.scoring.extracts import extract, over_time
+from aheadscore.scoring.grouping import Numbering, Totals
 from aheadscore.scoring.panel import Panel, PanelRows, align
 from aheadscore.scoring.plan import Plan
-from aheadscore.scoring.tally import FLAGGED, LEFT_OUT, Cell, Tally
+from aheadscore.scoring.tally import FLAGGED, LEFT_OUT, Tally
 from aheadscore.tables.part import Part
 
-DIRECT_KEYS = 1 << 16
+Labelled = tuple[Array, Array]
+"""A block of a classifier's rows: twice the cell's number plus the label, and the score."""
 
 
-@dataclass(frozen=True)
-class Grouping:
-    """Numbers the groups that rows fall in: by some integer of theirs and, as the lowest digit, by sample."""
+class _Sums(NamedTuple):
+    """What one thread has added up."""
 
-    size: int
-    sides: int
-    keys: Callable[[PanelRows], Array]
-    values: Callable[[Array], Array]
-    """The integers that group numbers, less their last digit, stand for."""
-
-    @classmethod
-    def by(cls, panel: Panel, key: Callable[[PanelRows], Array], first: int, last: int) -> Grouping:
-        """Number integers from `first` to `last` directly or, if they are few and far apart, as they occur."""
-        table = panel.tables[0].table
-        sides = 1 if table.in_sample is None else 2
-        if last - first < max(DIRECT_KEYS, min(len(table), 4 * panel.timeline.size)):
-            shifted = key if first == 0 else lambda rows: key(rows) - first
-            return cls((last - first + 1) * sides, sides, shifted, lambda numbers: numbers + first)
-        codes, distinct = pd.factorize(fill(len(table), np.int64, lambda block: key(panel.rows(block))), sort=True)
-        return cls(len(distinct) * sides, sides, lambda rows: codes[rows.which], distinct.take)
-
-    def numbers(self, rows: PanelRows) -> Array:
-        return self.keys(rows) if rows.in_sample is None else 2 * self.keys(rows) + rows.in_sample
-
-    def decode(self, numbers: Array) -> tuple[Array, Array]:
-        """The sample and the integer of groups."""
-        return (numbers % self.sides).astype(np.int8), self.values(numbers // self.sides)
-
-
-class Totals(defaultdict[str, Array]):
-    """Sums by group, under names."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__(lambda: np.zeros(size))
-
-    def absorb(self, other: Totals) -> None:
-        for name, sums in other.items():
-            self[name] += sums
+    cells: Totals
+    series: Totals
+    times: Totals
+    scores: list[Labelled]
 
 
 def tally_part(part: Part, plan: Plan) -> Tally:
     """Score the first table of forecasts in a part."""
     panel = align(part, plan)
-    aligned, timeline = panel.tables[0], panel.timeline
-    loss = WRONG if plan.task == "classification" else PINBALL if aligned.table.forecast is None else ABS_ERROR
-    terms = loss | {name: term for metric in plan.metrics for name, term in metric.stored_terms.items()}
-    day, days = aligned.day, 1 if aligned.day is None else int(aligned.day.max(initial=0)) + 1
+    adder = _Adder(panel)
+    by_cell, by_series, by_time, scores = zip(*spread(blocks(len(part.forecasts[0])), adder.add), strict=True)
 
-    def cell(rows: PanelRows) -> Array:
-        return rows.step if day is None else rows.step * np.int64(days) + day[rows.which]
+    cell_numbers, sums = adder.finish(Totals.merge(by_cell))
+    sample, numbers = adder.without_sample(cell_numbers)
+    step, day = np.divmod(adder.cells.keys(numbers), panel.days)
+    cells = pd.DataFrame({"sample": sample, "step": step, "day": day} | sums, copy=False)
+    ranked = _rank([block for share in scores for block in share])
+    keys = zip(sample.tolist(), step.tolist(), day.tolist(), strict=True)
+    rankings = {
+        key: ranked[number] for number, key in zip(cell_numbers.tolist(), keys, strict=True) if number in ranked
+    }
 
-    cells = Grouping.by(panel, cell, 0, len(panel.naive_lags) * days - 1)
-    times = Grouping.by(panel, lambda rows: rows.tick, timeline.first_tick, timeline.last_tick)
-    series = Grouping(
-        cells.sides * part.series_count, cells.sides, lambda rows: aligned.table.series[rows.which], np.asarray
-    )
-    adder = _Adder(panel, terms, cells, series, times, ranked=any(metric.ranked for metric in plan.metrics))
-    (by_cell, by_series, by_time, scores), *others = spread(blocks(len(aligned.table)), adder.add)
-    for other in others:
-        for totals, more in zip((by_cell, by_series, by_time), other[:3], strict=True):
-            totals.absorb(more)
-        scores += other[3]
+    numbers, sums = adder.finish(Totals.merge(by_series))
+    sample, codes = adder.without_sample(numbers)
+    series = pd.DataFrame({"sample": sample} | part.ids_of(codes) | sums, copy=False)
 
-    used, sums = _finish(by_cell, terms)
-    sample, keys = cells.decode(used)
-    cell_frame = pd.DataFrame({"sample": sample, "step": keys // days, "day": keys % days} | sums, copy=False)
-    names = dict(
-        zip(
-            used.tolist(),
-            zip(sample.tolist(), *map(np.ndarray.tolist, np.divmod(keys, days)), strict=True),
-            strict=True,
-        )
-    )
-    used, sums = _finish(by_series, terms)
-    sample, codes = series.decode(used)
-    ids = {name: part.ids[name].take(codes).to_pandas() for name in part.ids.column_names}
-    series_frame = pd.DataFrame({"sample": sample} | ids | sums, copy=False)
-    used = np.flatnonzero(by_time["rows"])
-    periods, width, week = over_time(
-        panel, *times.decode(used), {name: by_time[name][used] for name in ("rows", "loss", "error")}
-    )
-    return Tally(
-        cell_frame,
-        series_frame,
-        periods,
-        width,
-        plan.grid.unit != "integer",
-        week,
-        extract(panel, series_frame, codes, next(iter(loss))),
-        _rank(scores, names),
-        panel.revised,
-    )
+    times = Totals.merge(by_time)
+    used = np.flatnonzero(times["rows"])
+    sample, numbers = adder.without_sample(used)
+    sums = {name: times[name][used] for name in ("rows", "loss", "error")}
+    periods, width, week = over_time(panel, sample, adder.times.keys(numbers), sums)
+
+    extracts = extract(panel, series, codes, adder.loss)
+    return Tally(cells, series, periods, width, plan.grid.unit != "integer", week, extracts, rankings, panel.revised)
 
 
-@dataclass(frozen=True)
 class _Adder:
-    panel: Panel
-    terms: Mapping[str, Term]
-    """The loss comes first."""
-    cells: Grouping
-    series: Grouping
-    times: Grouping
-    ranked: bool
+    """If there are in-sample rows, every group is two, and the lowest bit of its number is the sample."""
 
-    def add(self, share: Sequence[slice]) -> tuple[Totals, Totals, Totals, list[tuple[Array, Array]]]:
-        by_cell, by_series, by_time = Totals(self.cells.size), Totals(self.series.size), Totals(self.times.size)
-        scores = []
+    def __init__(self, panel: Panel) -> None:
+        self._panel, self._aligned = panel, panel.tables[0]
+        plan, table, timeline = panel.plan, self._aligned.table, panel.timeline
+        loss = WRONG if plan.task == "classification" else PINBALL if table.forecast is None else ABS_ERROR
+        (self.loss,) = loss
+        self._terms = loss | {name: term for metric in plan.metrics for name, term in metric.stored_terms.items()}
+        self._ranked = any(metric.ranked for metric in plan.metrics)
+        self._samples = 1 if table.in_sample is None else 2
+        self.cells = Numbering.of(0, panel.cells - 1, len(table), lambda block: panel.rows(block).cell)
+        self.times = Numbering.of(timeline.first_tick, timeline.last_tick, len(table), lambda b: panel.rows(b).tick)
 
-        def adding(rows: PanelRows) -> Callable[[str, Array | None], None]:
-            cells = Groups(self.cells.numbers(rows), rows.issue.run_length)
-            series = rows.series if rows.in_sample is None else Groups(self.series.numbers(rows))
+    def without_sample(self, numbers: Array) -> tuple[Array, Array]:
+        return (numbers % self._samples).astype(np.int8), numbers // self._samples
 
-            def add(name: str, values: Array | None) -> None:
-                cells.add(by_cell[name], values)
-                series.add(by_series[name], values)
-
-            return add
-
+    def add(self, share: Sequence[slice]) -> _Sums:
+        sizes = self.cells.size, self._panel.part.series_count, self.times.size
+        cells, series, times = (Totals(self._samples * size) for size in sizes)
+        sums = _Sums(cells, series, times, [])
         for block in share:
-            rows = self.panel.rows(block)
+            rows = self._panel.rows(block)
             if left_out := dict(self._left_out(rows)):
-                add = adding(rows)
+                add = self._adding(rows, sums)
                 for name, mask in left_out.items():
                     add(name, mask)
-                rows = self.panel.rows(block.start + np.flatnonzero(~np.logical_or.reduce(list(left_out.values()))))
-                if not len(rows):
-                    continue
-            add, times = adding(rows), Groups(self.times.numbers(rows), rows.series.run_length)
-            add("rows", None)
-            times.add(by_time["rows"])
-            for name, mask in self._flagged(rows):
-                if mask.any():
-                    add(name, mask)
-            for number, (name, term) in enumerate(self.terms.items()):
-                values = _evaluate(name, term, rows)
-                if values.dtype != bool and (skipped := np.isnan(values)).any():
-                    add(f"{name}:skipped", skipped)
-                    values = np.where(skipped, 0, values)
-                add(name, values)
-                if number == 0:
-                    times.add(by_time["loss"], values)
-            if self.panel.tables[0].table.forecast is not None:
-                times.add(by_time["error"], rows.error)
-            if self.ranked:
-                labelled = 2 * self.cells.numbers(rows) + (rows.actual > 0)
-                scores.append((labelled.astype(np.min_scalar_type(2 * self.cells.size)), rows.forecast))
-        return by_cell, by_series, by_time, scores
+                rows = self._panel.rows(block.start + np.flatnonzero(~np.logical_or.reduce(list(left_out.values()))))
+            if len(rows):
+                self._add_scored(rows, sums)
+        return sums
+
+    def _adding(self, rows: PanelRows, sums: _Sums) -> Callable[[str, Array | None], None]:
+        cells = Groups(_with_sample(self.cells.numbers(rows.cell), rows), rows.issue.run_length)
+        series = rows.series if rows.in_sample is None else Groups(_with_sample(rows.codes, rows))
+
+        def add(name: str, values: Array | None) -> None:
+            cells.add(sums.cells[name], values)
+            series.add(sums.series[name], values)
+
+        return add
+
+    def _add_scored(self, rows: PanelRows, sums: _Sums) -> None:
+        add = self._adding(rows, sums)
+        times = Groups(_with_sample(self.times.numbers(rows.tick), rows), rows.series.run_length)
+        add("rows", None)
+        times.add(sums.times["rows"])
+        for name, mask in self._flagged(rows):
+            if mask.any():
+                add(name, mask)
+        for name, term in self._terms.items():
+            values = _evaluate(name, term, rows)
+            if values.dtype != bool and (skipped := np.isnan(values)).any():
+                add(f"{name}:skipped", skipped)
+                values = np.where(skipped, 0, values)
+            add(name, values)
+            if name == self.loss:
+                times.add(sums.times["loss"], values)
+        if self._aligned.table.forecast is not None:
+            times.add(sums.times["error"], rows.error)
+        if self._ranked:
+            labelled = 2 * _with_sample(self.cells.numbers(rows.cell), rows) + (rows.actual > 0)
+            sums.scores.append((labelled.astype(np.min_scalar_type(4 * self.cells.size)), rows.forecast))
 
     def _left_out(self, rows: PanelRows) -> Iterator[tuple[str, Array]]:
         """Each row that is not scored, under one reason."""
-        repeats, taken = self.panel.tables[0].repeats, None
+        repeats, taken = self._aligned.repeats, None
         reasons = {"missingForecast": rows.no_forecast, "missingActual": np.isnan(rows.actual)}
         for name, mask in (reasons if repeats is None else {"duplicates": repeats[rows.which], **reasons}).items():
             if mask.any():
@@ -181,12 +137,28 @@ class _Adder:
                 taken = mask if taken is None else mask | taken
 
     def _flagged(self, rows: PanelRows) -> Iterator[tuple[str, Array]]:
-        if self.panel.plan.task == "forecasting":
+        if self._panel.plan.task == "forecasting":
             yield "zeroActual", rows.actual == 0
             yield "noScale", np.isnan(rows.scale)
         if quantiles := list(rows.quantiles.values()):
             yield "missingQuantile", np.isnan(rows.pinball)
             yield "crossedQuantiles", np.logical_or.reduce([low > high for low, high in pairwise(quantiles)])
+
+    def finish(self, totals: Totals) -> tuple[Array, dict[str, Array]]:
+        """The numbers of the groups that have any rows, and their sums."""
+        used = np.flatnonzero(sum((totals[name] for name in LEFT_OUT if name in totals), totals["rows"]))
+        nothing, everything = np.zeros(len(used)), len(used) == len(totals["rows"])
+        found = {name: sums if everything else sums[used] for name, sums in totals.items()}
+        sums = {name: found.get(name, nothing) for name in ("rows", *LEFT_OUT, *FLAGGED)}
+        for name in self._terms:
+            skipped = found.get(f"{name}:skipped")
+            sums[name] = found.get(name, nothing)
+            sums[f"{name}:rows"] = sums["rows"] if skipped is None else sums["rows"] - skipped
+        return used, sums
+
+
+def _with_sample(numbers: Array, rows: PanelRows) -> Array:
+    return numbers if rows.in_sample is None else 2 * numbers + rows.in_sample
 
 
 def _evaluate(name: str, term: Term, rows: PanelRows) -> Array:
@@ -198,31 +170,15 @@ def _evaluate(name: str, term: Term, rows: PanelRows) -> Array:
     return values
 
 
-def _finish(totals: Totals, terms: Mapping[str, Term]) -> tuple[Array, dict[str, Array]]:
-    """The groups that have any rows, and their sums."""
-    used = np.flatnonzero(sum((totals[name] for name in LEFT_OUT if name in totals), totals["rows"]))
-    nothing, everything = np.zeros(len(used)), len(used) == len(totals["rows"])
-    found = {name: sums if everything else sums[used] for name, sums in totals.items()}
-    sums = {name: found.get(name, nothing) for name in ("rows", *LEFT_OUT, *FLAGGED)}
-    for name in terms:
-        skipped = found.get(f"{name}:skipped")
-        sums |= {
-            name: found.get(name, nothing),
-            f"{name}:rows": sums["rows"] if skipped is None else sums["rows"] - skipped,
-        }
-    return used, sums
+def _rank(scored: list[Labelled]) -> dict[int, Ranking]:
+    """Each cell's ordered scores, by its number."""
 
-
-def _rank(scored: list[tuple[Array, Array]], cells: Mapping[int, Cell]) -> dict[Cell, Ranking]:
-    """Each cell's ordered scores, from blocks of (twice the cell's number plus the label, score)."""
-
-    def split(share: Sequence[tuple[Array, Array]]) -> dict[int, Array]:
+    def split(share: Sequence[Labelled]) -> dict[int, Array]:
         keys, scores = (np.concatenate(column) for column in zip(*share, strict=True))
         counts = np.bincount(keys)
         used = np.flatnonzero(counts)
-        return dict(
-            zip(used.tolist(), np.split(scores.take(keys.argsort(kind="stable")), counts[used].cumsum()), strict=False)
-        )
+        by_key = np.split(scores.take(keys.argsort(kind="stable")), counts[used].cumsum()[:-1])
+        return dict(zip(used.tolist(), by_key, strict=True))
 
     def ordered(key: int) -> Scores:
         values = np.concatenate([np.empty(0), *(share[key] for share in shares if key in share)])
@@ -232,4 +188,4 @@ def _rank(scored: list[tuple[Array, Array]], cells: Mapping[int, Cell]) -> dict[
     shares = spread(scored, split) if scored else []
     numbers = sorted({key // 2 for share in shares for key in share})
     rankings = in_parallel(numbers, lambda number: Ranking(ordered(2 * number), ordered(2 * number + 1)))
-    return {cells[number]: ranking for number, ranking in zip(numbers, rankings, strict=True)}
+    return dict(zip(numbers, rankings, strict=True))

@@ -76,6 +76,10 @@ class Part:
     def tables(self) -> tuple[Observations, ...]:
         return self.forecasts if self.actuals is None else (*self.forecasts, self.actuals)
 
+    def ids_of(self, codes: Array) -> dict[str, Any]:
+        """Some series' ids, as pandas columns."""
+        return {name: self.ids[name].take(codes).to_pandas() for name in self.ids.column_names}
+
     def select(self, forecasts: Sequence[Array], actuals: Array | None = None) -> Part:
         """Some rows of each table of forecasts and, optionally, of the actuals, by position or mask."""
         kept = tuple(table.take(rows) for table, rows in zip(self.forecasts, forecasts, strict=True))
