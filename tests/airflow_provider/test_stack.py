@@ -63,7 +63,7 @@ def ran(tmp_path_factory):
         def ended():
             runs = api("dags/~/dagRuns")["dag_runs"]
             kinds = {run["run_type"]: run for run in runs}
-            return len(kinds) == 3 and all(run["end_date"] for run in runs) and kinds
+            return len(kinds) == 3 and all(run["state"] in ("success", "failed") for run in runs) and kinds
 
         wait_for(lambda: api("dags")["total_entries"] == 2, "the DAGs to be parsed")
         for dag in ("follower", DAG):
@@ -87,12 +87,18 @@ def links(ran, task_id):
 
 
 @pytest.mark.parametrize("kind", ["scheduled", "backfill", "asset_triggered"])
-def test_each_kind_of_run_succeeds_for_the_local_day_before_it(ran, kind):
+def test_each_kind_of_run_takes_the_local_day_before_it(ran, kind):
     run = ran.runs[kind]
-    assert run["state"] == "success"
     day = datetime.fromisoformat(run["run_after"]).astimezone(ZONE).date() - timedelta(days=1)
     plan = ran.api(f"{tasks(run)}/discover/xcomEntries/aheadscore_plan")["value"]
     assert (plan["first"], plan["last"]) == (str(day), str(day))
+
+
+def test_a_day_of_2013_succeeds_and_yesterday_fails_for_want_of_forecasts(ran):
+    states = {kind: run["state"] for kind, run in ran.runs.items()}
+    assert states == {"backfill": "success", "asset_triggered": "success", "scheduled": "failed"}
+    summary = ran.api(f"{tasks(ran.runs['scheduled'])}/summary/xcomEntries/return_value")["value"]
+    assert summary["failed"] == ["rain", "temperature"]
 
 
 def test_the_scheduler_runs_at_six_in_the_configs_zone(ran):
@@ -101,7 +107,7 @@ def test_the_scheduler_runs_at_six_in_the_configs_zone(ran):
 
 def test_each_run_emits_one_asset_event(ran):
     events = ran.api("assets/events")["asset_events"]
-    assert len(events) == 2
+    assert len(events) == len({event["source_run_id"] for event in events}) >= 2
     extra = {event["source_run_id"]: event["extra"] for event in events}[ran.runs["backfill"]["dag_run_id"]]
     assert (extra["day"], extra["scored"], extra["failed"]) == ("2013-10-28", ["rain", "temperature"], [])
 
