@@ -1,14 +1,15 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable
+PIN := $(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 --no-annotate --no-header
 
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark pins
 
 demo: $(VENV)/.for-demo
-	$(BIN)/aheadscore demo
+	$(BIN)/aheadscore demo $(ARGS)
 
 test: $(VENV)/.for-tests
 	$(BIN)/pytest $(ARGS)
@@ -22,16 +23,21 @@ lint: $(VENV)/.for-tests
 benchmark: $(VENV)/.for-tests
 	$(BIN)/python -m benchmarks $(ARGS)
 
-$(BIN)/python:
+# Brings the pins in line with pyproject.toml. ARGS=--upgrade takes the newest releases.
+pins: $(BIN)/uv
+	$(PIN) --output-file constraints.txt $(ARGS)
+
+$(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11 ...")'
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
-$(VENV)/.for-demo: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing aheadscore, MLflow and Airflow into $(VENV). The first time takes a few minutes."
+$(VENV)/.for-demo: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo "Installing aheadscore, MLflow and Airflow into $(VENV)."
 	$(INSTALL) '.[airflow]'
 	@touch $@
 
-$(VENV)/.for-tests: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing aheadscore with every extra into $(VENV). The first time takes a few minutes."
+$(VENV)/.for-tests: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo "Installing aheadscore with every extra into $(VENV)."
 	$(INSTALL) '.[airflow,postgres,spark,dev]'
 	@touch $@ $(VENV)/.for-demo
