@@ -111,7 +111,7 @@ def test_a_challenger_is_compared_with_the_champion_and_no_alias_moves(client, t
 def test_a_job_that_cannot_start_fails_with_one_message(client, tmp_path, command):
     path = write_config(tmp_path, FORECASTS, ACTUALS)
     code, _, err = command("daily", "--config", path)
-    assert code == 1 and err.startswith("Error: No model is deployed")
+    assert code == 1 and "Error: No model is deployed" in err
     assert command("daily", "--config", path, "--from", "2024-03-05", "--to", "2024-03-04")[0] == 2
     mlflow.set_tracking_uri(f"http://127.0.0.1:{free_port()}")
     code, _, err = command("daily", "--config", path)

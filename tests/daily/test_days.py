@@ -189,6 +189,14 @@ def test_a_backfill_scores_each_day_and_an_unfinished_day_is_provisional(client,
     assert (one["status"], one["new"]) == ("final", True)
 
 
+def test_days_that_no_job_reached_are_named(client, tmp_path):
+    register(client, "load", "champion")
+    actuals = readings("2024-03-01", "2024-03-14")
+    path = write_config(tmp_path, issued(actuals), actuals, lookback=0)
+    assert run(path, "2024-03-05")["notes"] == []
+    assert "after the run of 2024-03-05, up to 2024-03-08, were never scored" in run(path, "2024-03-09")["notes"][0]
+
+
 def test_a_day_with_no_actuals_at_all_waits_for_them(client, tmp_path):
     register(client, "load", "champion")
     actuals = readings("2024-03-01", "2024-03-04")

@@ -70,9 +70,9 @@ def test_training_rows_are_never_out_of_sample(client, tmp_path, saved):
 
 
 def test_a_version_that_lost_its_alias_finishes_its_own_days_only(client, tmp_path, saved):
-    register(client, "pump", "champion", source=saved, tags=TRAINED)
+    register(client, "pump?#1", "champion", source=saved, tags=TRAINED)
     assert run(tmp_path, actuals=ACTUALS[:100])["runs"][0]["status"] == "provisional"
-    register(client, "pump", "champion", source=saved, tags=TRAINED)
+    register(client, "pump?#1", "champion", source=saved, tags=TRAINED)
     runs = run(tmp_path, date(2024, 3, 6), lookback=1)["runs"]
     assert [(one["version"], one["day"][-1], one["status"]) for one in runs] == [
         ("1", "5", "final"),

@@ -40,7 +40,8 @@ def _job(uri, path, day, killed_at, barrier):
             barrier.wait(120)
 
     _watch_writes(before_write)
-    assert job.run(load_config(path), day)["failures"] == {}
+    failures = job.run(load_config(path), day)["failures"]
+    assert not failures, failures
 
 
 def _watch_writes(before_write):

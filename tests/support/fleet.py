@@ -8,7 +8,7 @@ import yaml
 from mlflow.entities import ViewType
 
 
-def register(client, name, *aliases, source="unused://model", tags=None):
+def register(client, name, *aliases, source="unused://store/model", tags=None):
     """A new version of the model, with these aliases. Returns its number."""
     if not any(model.name == name for model in client.search_registered_models(max_results=1000)):
         client.create_registered_model(name)

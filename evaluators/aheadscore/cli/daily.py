@@ -33,8 +33,8 @@ def daily(config: ConfigFile, day: Day = None, first: First = None, last: Last =
     summary = run_job("run", config, day, first, last)
     for result in summary["models"]:
         written = sum(run["new"] for run in result["runs"])
-        state = f"{written} written, {len(result['runs']) - written} unchanged" if result["runs"] else "nothing due"
-        say(f"{result['model']}: {state}")
+        state = f"{written} written, {len(result['runs']) - written} unchanged"
+        say(f"{result['model']}: {state if result['runs'] or result['alerts'] else 'nothing due'}")
         for run in result["runs"]:
             if run["new"] or run["day"] == summary["day"]:
                 say(f"  {run['day']}  version {run['version']}  {run['status']:11}  {_headline(run)}")

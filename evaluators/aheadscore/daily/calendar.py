@@ -18,8 +18,8 @@ _EARLIEST = date(1700, 1, 1)
 
 
 def sample_days(freq: int | str | None) -> float:
-    """At least as many days as a sample lasts on average. A day, if the frequency is not known."""
-    unit, count = parse_freq(freq or "D")
+    """At least as many days as a sample lasts on average. A business day, if the frequency is not known."""
+    unit, count = parse_freq(freq or "B")
     return count * _MOST_DAYS[unit]
 
 

@@ -70,6 +70,9 @@ class ModelDays:
             for slot, mark in sorted(marks.items(), key=lambda each: (each[0][1], each[0][0]))
             if slot[1] >= self.calendar.start and self._is_scored(slot)
         }
+        last_run = max((day for _, day in self.runs), default=date.max)
+        skipped = [day for _, day in marks if last_run < day < self.calendar.start]
+        self._skipped = (last_run, max(skipped)) if skipped else None
         self._check_versions_named()
         self._check_not_silent(max((day for _, day in marks), default=None))
 
@@ -97,10 +100,12 @@ class ModelDays:
 
     def notes(self) -> Iterator[str]:
         versions = {version for version, _ in (*self.due, *self.runs)}
-        if silent := [version for version in self.deployed if version not in versions]:
-            yield f"Version {', '.join(silent)} is deployed but has no forecasts up to {self.calendar.last} to score."
-        if unknown := sorted({version for version, _ in self.due} - self._aliases.keys()):
-            yield f"The forecasts name version {', '.join(unknown)}, which the registry does not hold."
+        for version in sorted(set(self.deployed) - versions):
+            yield f"Version {version} is deployed but has no forecasts up to {self.calendar.last} to score."
+        for version in sorted(versions - self._aliases.keys()):
+            yield f"The forecasts name version {version}, which the registry does not hold."
+        if skipped := self._skipped:
+            yield f"Forecasts after the run of {skipped[0]}, up to {skipped[1]}, were never scored. Backfill them."
         for (version, day), run in self.runs.items():
             if day >= self.calendar.start and (version, day) not in self.due:
                 yield f"Version {version} no longer has forecasts for {day}. Its run is kept as it was."
@@ -163,5 +168,6 @@ class ModelDays:
     def _check_not_silent(self, latest: date | None) -> None:
         """With no record to raise an alert from, forecasts that have stopped would pass for nothing being due."""
         watched = any(version in self.deployed for version, _ in (*self.runs, *self.due))
+        watched = watched or "missing" in self.entry.alerts.disable
         if latest and not watched and (self.calendar.last - latest).days >= self.calendar.longest_gap:
             raise InputError(f"Forecasts are missing: there are none after {latest}, up to {self.calendar.last}.")

@@ -58,9 +58,9 @@ class Server:
         try:
             return self.client.create_experiment(name, store and (store.parent / "mlruns" / "aheadscore").as_uri())
         except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another job was quicker
+            if is_outage(error) or not (found := self.find_experiment(name)):
                 raise
-            return self.client.get_experiment_by_name(name).experiment_id
+            return found  # another job was quicker
 
     @contextmanager
     def unless_deleted(self, run_id: str) -> Iterator[None]:
