@@ -1,6 +1,11 @@
 """Models that store no forecasts, and are run on a table of features."""
 
+import os
+import shutil
+import sys
 from datetime import date
+from importlib.metadata import version
+from pathlib import Path
 
 import mlflow
 import numpy as np
@@ -13,6 +18,7 @@ from aheadscore.daily import job
 from aheadscore.daily.config import load_config
 from aheadscore.daily.span import report_span
 from tests.support.fleet import current_runs, register, write_config
+from tests.support.needs import need
 
 DAY = date(2024, 3, 5)
 TIMES = pd.date_range("2024-03-01", "2024-03-07", freq="h", tz="UTC")
@@ -79,3 +85,23 @@ def test_a_version_that_lost_its_alias_finishes_its_own_days_only(client, tmp_pa
         ("2", "5", "final"),
         ("2", "6", "final"),
     ]
+
+
+def test_env_manager_runs_the_model_in_its_own_environment(client, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{Path(sys.executable).parent}")
+    monkeypatch.setenv("MLFLOW_ENV_ROOT", str(tmp_path / "environments"))
+    need(shutil.which("uv"), "uv is not installed")
+    here = sys.prefix
+
+    class Elsewhere(mlflow.pyfunc.PythonModel):
+        def predict(self, context, model_input, params=None):
+            return model_input["heat"] + 2 * (sys.prefix != here)
+
+    needs = [f"{name}=={version(name)}" for name in ("mlflow", "numpy", "pandas", "pyarrow", "cloudpickle")]
+    mlflow.pyfunc.save_model(tmp_path / "model", python_model=Elsewhere(), pip_requirements=needs)
+    register(client, "heat", "champion", source=str(tmp_path / "model"), tags=TRAINED)
+    FEATURES.assign(actual=FEATURES["heat"]).to_parquet(tmp_path / "features.parquet")
+    path = write_config(tmp_path, model={"features": "features.parquet", "env_manager": "uv"}, lookback=0)
+    summary = job.run(load_config(path), DAY)
+    assert summary["failures"] == {}
+    assert summary["models"][0]["runs"][0]["metrics"]["bias"] == pytest.approx(2)
