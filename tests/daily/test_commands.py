@@ -39,7 +39,7 @@ def test_check_shows_what_daily_then_scores_and_span_reports(client, tmp_path, c
 
     before = snapshot(tmp_path)
     code, out, _ = command("check", *config, *days)
-    assert (code, out.count("new        48 rows")) == (0, 3)
+    assert (code, out.count("new        48 of 48 rows")) == (0, 3)
     assert snapshot(tmp_path) == before
 
     code, out, _ = command("daily", *config, *days)

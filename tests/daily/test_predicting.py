@@ -72,6 +72,9 @@ def test_training_rows_are_never_out_of_sample(client, tmp_path, saved):
     assert [one["scored"] for one in result["runs"]] == [18, 0]
     assert "inSample/all/AUC" in current_runs(client, "pump")["2", str(DAY)].data.metrics
     assert any("Version 2 has only in-sample rows" in note for note in result["notes"])
+    (preview,) = job.check(load_config(tmp_path / "aheadscore.yaml"), date(2024, 3, 6))["models"]
+    assert [(one["state"], one["scored"]) for one in preview["due"]] == [("new", 24), ("new", 0)]
+    assert any("Version 2 has only in-sample rows on 2024-03-06" in note for note in preview["notes"])
     assert [one["scored"] for one in run(tmp_path, train_end="2024-03-05 11:00")["runs"]] == [12, 12]
 
 

@@ -1,7 +1,8 @@
 """`aheadscore check`."""
 
-from aheadscore.cli.daily import ConfigFile, Day, First, Last, finish, run_job, say
-from aheadscore.errors import plural
+from aheadscore.cli.daily import ConfigFile, Day, First, Last, finish, rows_scored, run_job, say
+
+_TASK_SETTINGS = {"forecasting": ("season", "scale"), "classification": ("positive", "threshold")}
 
 
 def check(config: ConfigFile, day: Day = None, first: First = None, last: Last = None) -> None:
@@ -13,10 +14,18 @@ def check(config: ConfigFile, day: Day = None, first: First = None, last: Last =
     """
     outcome = run_job("check", config, day, first, last)
     for model in outcome["models"]:
-        settings = ", ".join(f"{name} {model['settings'][name]}" for name in ("task", "freq", "season", "scale"))
-        say(f"{model['model']}: {settings}{'' if model['due'] else '; nothing due'}")
+        settings = model["settings"]
+        shown = ("task", "freq", "timezone", *_TASK_SETTINGS[settings["task"]])
+        say(f"{model['model']}: {_found({name: settings[name] for name in shown})}")
+        say(f"  columns: {_found(settings['columns'])}")
+        if not model["due"]:
+            say("  nothing due")
         for due in model["due"]:
-            say(f"  {due['day']}  version {due['version']}  {due['state']:9}  {plural(due['rows'], 'row')}")
+            say(f"  {due['day']}  version {due['version']}  {due['state']:9}  {rows_scored(due)}")
         for note in model["notes"]:
             say(f"  {note}")
     finish(outcome)
+
+
+def _found(values: dict[str, object]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in values.items() if value not in (None, [], {}))

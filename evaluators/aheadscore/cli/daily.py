@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from aheadscore.errors import InputError, listing
+from aheadscore.errors import InputError, listing, plural
 
 
 def _date(flag: str, description: str) -> Any:
@@ -88,8 +88,12 @@ def say(line: str, err: bool = False) -> None:
     typer.echo("".join(mark if mark.isprintable() else " " for mark in line), err=err)
 
 
+def rows_scored(day: dict[str, Any]) -> str:
+    return f"{day['scored']:,} of {plural(day['rows'], 'row')}"
+
+
 def _headline(run: dict[str, Any]) -> str:
-    shown = [
-        f"{name} {run['metrics'][name]:.4g}" for name in ("mae", "mase", "accuracy", "AUC") if name in run["metrics"]
-    ]
-    return "  ".join([f"{run['scored']:,} of {run['rows']:,} rows", *shown])
+    names = ("mae", "mase", "wql", "brier", "AUC", "accuracy")
+    return "  ".join(
+        [rows_scored(run), *(f"{name} {run['metrics'][name]:.4g}" for name in names if name in run["metrics"])]
+    )

@@ -50,8 +50,8 @@ def check(config: Config, first: date, last: date | None = None, *, resolve: Res
             changed = {slot for slot, _ in days.reports()}
             states = {slot: "changed" if slot in days.runs else "new" for slot in changed}
             due = [
-                {"version": slot[0], "day": str(slot[1]), "rows": due.rows, "state": states.get(slot, "unchanged")}
-                for slot, due in days.due.items()
+                {"version": slot[0], "day": str(slot[1]), **days.counts[slot], "state": states.get(slot, "unchanged")}
+                for slot in days.due
             ]
             return {"model": item["model"], "due": due, "settings": days.job.plan.settings, "notes": list(days.notes())}
 
@@ -138,7 +138,6 @@ def _run(days: ModelDays, slot: Slot, written: Collection[Slot]) -> Json:
         "run_id": entry.id,
         "url": days.record.link(entry),
         "new": slot in written,
-        "rows": int(entry.tag("rows")),
-        "scored": int(entry.tag("scored")),
+        **days.counts[slot],
         "metrics": {key.removeprefix(_HEADLINE): value for key, value in metrics.items() if key.startswith(_HEADLINE)},
     }

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import partial
 
@@ -25,15 +24,8 @@ from aheadscore.tracking.record import FINAL, PROVISIONAL, Entry, Record
 from aheadscore.tracking.server import reach
 
 DIGEST = "digest.json"
+_COUNTS = ("rows", "scored")  # out of sample
 _SLOTS_AT_ONCE = 32  # bounds the sums that a long backfill holds in memory
-
-
-@dataclass(frozen=True)
-class Due:
-    """A version's day that has forecasts."""
-
-    rows: int
-    fingerprint: str
 
 
 @contextmanager
@@ -60,36 +52,39 @@ class ModelDays:
         self.deployed = [version["version"] for version in item["versions"]]
         self.recorded_from = min(self.calendar.start, self.calendar.trailing(TREND_DAYS))
         self.runs = record.current(self.recorded_from, self.calendar.last)
+        self.counts = {slot: {name: int(run.tag(name)) for name in _COUNTS} for slot, run in self.runs.items()}
         self.slicer = Slicer(timezone, entry.history, rows.issuers, rows.version_col, self._credits())
         self._aliases = {version["version"]: version["aliases"] for version in (*item["versions"], *item["others"])}
         self._complete = last_complete_day(now, timezone)
 
         marks = self._marks()
-        self.due = {
-            slot: Due(mark.rows, self._fingerprint(slot, mark))
+        self.due = {  # the fingerprint of each slot to score
+            slot: self._fingerprint(slot, mark)
             for slot, mark in sorted(marks.items(), key=lambda each: (each[0][1], each[0][0]))
             if slot[1] >= self.calendar.start and self._is_scored(slot)
         }
         last_run = max((day for _, day in self.runs), default=date.max)
         skipped = [day for _, day in marks if last_run < day < self.calendar.start]
         self._skipped = (last_run, max(skipped)) if skipped else None
-        self._check_versions_named()
+        self._check_versions_named(marks)
         self._check_not_silent(max((day for _, day in marks), default=None))
 
     @property
     def changed(self) -> list[Slot]:
         written = {slot: run.tag("fingerprint") for slot, run in self.runs.items()}
-        return [slot for slot, due in self.due.items() if written.get(slot) != due.fingerprint]
+        return [slot for slot, wanted in self.due.items() if written.get(slot) != wanted]
 
     def reports(self) -> Iterator[tuple[Slot, Report]]:
-        """The report of each day that is new or has changed."""
+        """The report of each day that is new or has changed. `counts` is kept in step."""
         changed = self.changed
         for start in range(0, len(changed), _SLOTS_AT_ONCE):
             slots = changed[start : start + _SLOTS_AT_ONCE]
             parts = self.job.map(partial(self.slicer.tallies, wanted=set(slots)))
             for slot in slots:
                 tallies = [part[slot] for part in parts if slot in part]
-                yield slot, Report.of(tallies, self.slicer.plan_of(self.job.plan, slot[0]))
+                report = Report.of(tallies, self.slicer.plan_of(self.job.plan, slot[0]))
+                self.counts[slot] = {name: report.counts["outOfSample"][name] for name in _COUNTS}
+                yield slot, report
 
     def write_changed(self) -> list[Slot]:
         changed = self.changed
@@ -106,23 +101,22 @@ class ModelDays:
             yield f"The forecasts name version {version}, which the registry does not hold."
         if skipped := self._skipped:
             yield f"Forecasts after the run of {skipped[0]}, up to {skipped[1]}, were never scored. Backfill them."
-        for (version, day), run in self.runs.items():
+        for (version, day), counts in self.counts.items():
             if day >= self.calendar.start and (version, day) not in self.due:
                 yield f"Version {version} no longer has forecasts for {day}. Its run is kept as it was."
-            elif day == self.calendar.last and run.tag("rows") == "0":
+            elif day == self.calendar.last and not counts["rows"]:
                 train_end = self.slicer.plan_of(self.job.plan, version).settings["train_end"]
                 yield f"Version {version} has only in-sample rows on {day}: its train_end is {train_end}."
 
     def _write(self, slot: Slot, report: Report) -> Entry:
         version, day = slot
         waiting = day > self._complete or any(counts["missingActual"] for counts in report.counts.values())
-        counts, replaced = report.counts["outOfSample"], self.runs.get(slot)
+        replaced = self.runs.get(slot)
         tags = {
             "aliases": replaced.tag("aliases") if replaced else ",".join(self._aliases.get(version, ())),
-            "fingerprint": self.due[slot].fingerprint,
+            "fingerprint": self.due[slot],
             "scored_on": str(self.calendar.last),
-            "rows": str(counts["rows"]),
-            "scored": str(counts["scored"]),
+            **{name: str(count) for name, count in self.counts[slot].items()},
         }
         files = {DIGEST: Digest.of(report).model_dump_json().encode()}
         fill = partial(write_report, self.record.server.client, report=report, files=files)
@@ -157,8 +151,8 @@ class ModelDays:
             return False
         return not self._aliases.get(version) or any(version == recorded for recorded, _ in self.runs)
 
-    def _check_versions_named(self) -> None:
-        if rows := sum(due.rows for (version, _), due in self.due.items() if version == UNNAMED):
+    def _check_versions_named(self, marks: dict[Slot, Mark]) -> None:
+        if rows := sum(marks[slot].rows for slot in self.due if slot[0] == UNNAMED):
             raise InputError(
                 f"Versions {listing(map(int, self.deployed))} are deployed, and no version is named for "
                 f"{plural(rows, 'forecast')}. Store it in the column {self.slicer.version_col!r} (or set "
