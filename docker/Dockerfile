@@ -2,7 +2,7 @@
 FROM python:3.11.13-slim-bookworm
 
 COPY . /src
-RUN pip install --no-cache-dir --constraint /src/docker/constraints.txt "/src[airflow,postgres]" \
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[airflow,postgres]" \
     && aheadscore dag /opt/dags \
     && useradd --uid 50000 --create-home aheadscore \
     && install --directory --owner aheadscore /data/airflow /data/demo /data/mlflow

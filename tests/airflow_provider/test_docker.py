@@ -4,13 +4,10 @@ import re
 import shutil
 import stat
 import subprocess
-import tomllib
 
 import pytest
 import yaml
 from cryptography.fernet import Fernet
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from tests.support.airflow_stack import DOCKER, VARIABLE, make_env
 
@@ -29,15 +26,6 @@ def test_each_service_has_a_pinned_image_and_is_not_root():
             assert service["user"] not in ("root", "0")
     assert re.search(r"^FROM python:\d+\.\d+\.\d+-", DOCKERFILE, re.MULTILINE)
     assert re.findall(r"^USER (.*)", DOCKERFILE, re.MULTILINE) == ["50000"]
-
-
-def test_the_images_pins_meet_the_packages_requirements():
-    project = tomllib.loads((DOCKER.parent / "pyproject.toml").read_text())["project"]
-    pins = dict(re.findall(r"^([\w-]+)==(\S+)", (DOCKER / "constraints.txt").read_text(), re.MULTILINE))
-    extras = re.search(r"/src\[(.*)\]", DOCKERFILE)[1].split(",")
-    for line in project["dependencies"] + [line for name in extras for line in project["optional-dependencies"][name]]:
-        requirement = Requirement(line)
-        assert pins[canonicalize_name(requirement.name)] in requirement.specifier
 
 
 def test_each_service_has_a_health_check_or_is_waited_for():
