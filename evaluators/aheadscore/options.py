@@ -39,7 +39,7 @@ class Options(BaseModel):
     quantile_cols: dict[Annotated[float, Field(gt=0, lt=1)], str] | None = _option(
         "The column of each quantile, by its probability."
     )
-    level: float | None = _option("The coverage of a lower and upper bound pair, in percent.", gt=0, lt=100)
+    level: float | None = _option("The coverage of a lower and upper bound pair, in percent.", ge=1, lt=100)
     task: Literal["forecasting", "classification"] = _option("forecasting or classification.", "forecasting")
     freq: int | str | None = _option("The spacing of samples, such as 30min, h, D, B, W, MS, QE, Y, or an integer.")
     timezone: str | None = _option("The zone of calendar days and of times written without one.")

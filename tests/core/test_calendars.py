@@ -79,6 +79,10 @@ def forecast(times, origin, **columns):
         (dates("2024-01-31", "ME")[:3], "2024-01-15", ["1", "2", "3"]),
         (dates("2024-02-01", "MS")[:3], "2024-01-15", ["1", "2", "3"]),
         (pd.Timestamp("2024-01-01") + pd.to_timedelta([1, 3, 6, 12], "h"), "2024-01-01", ["1", "3", "6", "12"]),
+        (pd.Timestamp("2024-01-01") + pd.to_timedelta([1, 24], "h"), "2024-01-01", ["1", "24"]),
+        (pd.Timestamp("2024-01-01") + pd.to_timedelta([1, 7], "D"), "2024-01-01", ["1", "7"]),
+        (pd.to_datetime(["2024-02-01", "2025-01-01"]), "2024-01-01", ["1", "12"]),
+        (dates("2024-01-01", "BME")[:2], "2023-12-29", ["1", "2"]),
     ],
 )
 def test_a_step_counts_the_grid_points_after_the_origin(times, origin, steps):
@@ -180,3 +184,29 @@ def test_a_comparison_pairs_the_latest_issues_between_the_same_samples():
     early, late, other = (forecast(times, pd.Timestamp(f"2024-01-01 07:{m}"), yhat=m) for m in (10, 40, 45))
     found = compare(pd.concat([late, early]), other)
     assert (found.rows, found.difference, found.counts["championOnly"]) == (2, 5, 2)
+
+
+@pytest.mark.parametrize("times", [[1, 6, 12, 18, 24], [10, 20, 30, 40, 41]])
+def test_integers_have_stride_one_unless_all_share_another(times):
+    assert names(score(forecast(times, 0))) == list(map(str, times))
+
+
+def test_utc_midnights_stay_days_when_the_origin_lies_before_a_clock_change():
+    days = dates("2023-03-26", "D", "UTC")
+    assert names(score(forecast(days[1:3], days[0]), timezone="Europe/Berlin")) == ["1", "2"]
+
+
+@pytest.mark.parametrize("other", [dates("2024-01-01", "W-SAT"), dates("2024-01-01", "D")[:9]])
+def test_weekend_series_make_weekdays_daily_whichever_comes_first(other, monkeypatch):
+    monkeypatch.setattr(survey, "GLANCE", 20)
+    origin = pd.Timestamp("2023-12-29")
+    tables = [forecast(dates("2024-01-01", "B"), origin, series="a"), forecast(other, origin, series="b")]
+    assert [score(pd.concat(order)).settings["freq"] for order in (tables, tables[::-1])] == ["D", "D"]
+
+
+@pytest.mark.parametrize(
+    ("times", "stray"), [(dates("2024-01-01", "B")[:15], "2042-01-04"), (dates("2024-01-01", "MS")[:4], "2024-02-02")]
+)
+def test_a_stray_time_among_few_is_refused_too(times, stray):
+    with pytest.raises(InputError, match="off the grid"):
+        score(forecast(times.append(pd.to_datetime([stray])), pd.NaT))

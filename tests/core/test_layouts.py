@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from aheadscore import InputError, MissingForecastWarning, score
+from aheadscore import InputError, MissingForecastWarning, compare, score
 from tests.support.tables import assert_same_report, names, out, panel
 
 FROZEN = Path(__file__).parent / "frozen"
@@ -167,3 +167,33 @@ def test_the_table_of_actuals_wins_and_the_differences_are_counted():
     report = score(forecasts, pd.DataFrame({"time": [1, 2], "y": [5, 8]}))
     assert out(report)["mae"] == 7
     assert "The two tables differ on 1 actual; the table of actuals was used." in report.notes
+
+
+def test_a_series_of_forecasts_meets_a_frame_of_actuals_by_time():
+    actuals = pd.DataFrame({"time": [1, 2, 3, 4, 5], "y": [10, 20, 30, 40, 50]})
+    assert out(score(pd.Series([31, 41, 51], [3, 4, 5]), actuals))["mae"] == 1
+
+
+@pytest.mark.parametrize("steps", [None, "from-start"])
+def test_a_challenger_without_origins_gains_nothing_by_starting_late(steps):
+    actuals = pd.DataFrame({"time": range(45), "y": np.arange(45) ** 2})
+    champion = pd.DataFrame({"time": range(5, 45), "yhat": 0})
+    found = compare(champion, champion[20:], actuals, "mase", steps=steps)
+    assert (found.rows, found.difference) == (20, 0)
+
+
+def test_compared_tables_match_their_id_levels_by_name():
+    table = pd.DataFrame({"a": [1, 1, 2, 2], "b": [2, 2, 1, 1], "time": [3, 4, 3, 4], "yhat": [1, 2, 7, 9]})
+    tables = table.set_index(["a", "b", "time"]), table.set_index(["b", "a", "time"])
+    assert compare(*tables, table.rename(columns={"yhat": "y"})).difference == 0
+
+
+def test_labels_typed_by_hand():
+    table = pd.DataFrame({"y": ["ok", "OK ", "Failure", "failure", ""], "yhat": [0.1, 0.2, 0.9, 0.8, 0.3]})
+    report = score(table, task="classification", positive="failure")
+    assert (out(report)["accuracy"], report.counts["outOfSample"]["missingActual"]) == (1, 1)
+
+
+def test_a_missing_quantile_hides_no_crossing():
+    counts = score(pd.DataFrame({"y": [1], "yhat": 1, "0.1": 5, "0.5": np.nan, "0.9": 3})).counts
+    assert counts["outOfSample"]["crossedQuantiles"] == 1

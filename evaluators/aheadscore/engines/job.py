@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -73,11 +74,14 @@ def open_job(
     With `awaiting_actuals`, a table of actuals that is empty or of other series is no error.
     """
     opened = {id(table): open_source(table, options) for table in {id(table): table for table in forecasts}.values()}
-    inputs, roles = [], []
+    inputs: list[Input] = []
+    roles: list[Roles] = []
     for table, column in zip(forecasts, forecast_cols or [None] * len(forecasts), strict=True):
         source = opened[id(table)]
         own = options if column is None else options.model_copy(update={"forecast_col": column})
-        roles.append(find_roles(source, own, actuals is not None, extra))
+        found = find_roles(source, own, actuals is not None, extra)
+        same_ids = roles and set(found.series) == set(roles[0].series)
+        roles.append(replace(found, series=roles[0].series) if same_ids else found)
         inputs.append(_input(source, roles[-1], options, window, extra))
     actual_roles = None
     if actuals is not None:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 MOST_BINS = 8
 MOST_METRICS = 7
 FIRST_SHOWN = ("mae", "mape", "rmse", "mase", "skill", "bias", "accuracy", "AUC", "precision", "recall", "brier")
+INTERMITTENT = 0.1
+"""With a larger share of zero actuals, mape leaves out too many rows to lead."""
 
 
 def number(value: float | None) -> str:
@@ -37,14 +39,17 @@ def column(values: Iterable[float | None], digits: int = 4, least_decimals: int 
 def headline_metrics(report: Report) -> list[str]:
     """The few metrics that fit in a line: the caller's own, then the best known."""
     single = [metric for metric in report.metrics if metric.direction is not None or not metric.needs]
-    ranked = sorted(single, key=lambda m: (m.needs is not None, m.name not in FIRST_SHOWN, m.direction != "target"))
+    zeros, scored = (sum(counts[name] for counts in report.counts.values()) for name in ("zeroActual", "scored"))
+    first = {*FIRST_SHOWN, "wape", "rmsse"} - {"mape"} if zeros > INTERMITTENT * scored else {*FIRST_SHOWN}
+    ranked = sorted(single, key=lambda m: (m.needs is not None, m.name not in first, m.direction != "target"))
     return [metric.name for metric in single if metric in ranked[:MOST_METRICS]]
 
 
 def _table(report: Report) -> tuple[str, list[list[str]]]:
     settings, metrics = report.settings, headline_metrics(report)
     shown = ("freq", "season", "scale") if settings["task"] == "forecasting" else ("freq", "positive", "threshold")
-    title = ", ".join([settings["task"], *(f"{name} {settings[name]}" for name in shown if settings[name] is not None)])
+    named = (f"{name} {settings[name]}" for name in (*shown, "timezone") if settings[name] is not None)
+    title = ", ".join([settings["task"], *named])
     lines, numbers = [["", "rows", *metrics]], {}
     for sample, words in SAMPLE_WORDS.items():
         for section in ("all", "bin"):

@@ -42,6 +42,8 @@ def write_notes(
             yield sentence.format(rows=" and ".join(rows), scale=settings["scale"], season=settings["season"])
     if tally.revised:
         yield f"The two tables differ on {plural(tally.revised, 'actual')}; the table of actuals was used."
+    if settings["bins"] == "calendar" and settings["timezone"] in ("UTC", "Etc/UTC"):
+        yield "The calendar bins count dates in UTC. For local dates, pass timezone."
     if settings["columns"]["time"] is None:
         yield "There is no time column, so the order of the rows was taken as time."
     if unknown := int(tally.cells["rows"].to_numpy()[tally.cells["step"].to_numpy() == 0].sum()):

@@ -86,4 +86,4 @@ def _write(part: Part, table: Observations, slot: PerRow, values: Array, compare
 def _differ(old: Array, new: Array, among: Array) -> Array:
     """A float32 copy of a value, as Nixtla's libraries write, is not a revision of it."""
     differ = among & (old != new)
-    return differ & (old.astype(np.float32) != new.astype(np.float32)) if differ.any() else differ
+    return differ & (old != new.astype(np.float32)) & (new != old.astype(np.float32)) if differ.any() else differ

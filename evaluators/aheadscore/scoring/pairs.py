@@ -18,7 +18,15 @@ from aheadscore.scoring.plan import Plan
 from aheadscore.scoring.tally import add_up
 from aheadscore.tables.part import Part
 
-LOSSES = {"mae": "mae", "mse": "rmse", "mase": "mase", "pinball": "pinball", "brier": "brier", "errorRate": "accuracy"}
+LOSSES = {
+    "mae": "mae",
+    "mse": "rmse",
+    "mase": "mase",
+    "msse": "rmsse",
+    "pinball": "pinball",
+    "brier": "brier",
+    "errorRate": "accuracy",
+}
 """Each loss is the single term of a metric."""
 STEP_BITS = 21
 

@@ -75,14 +75,13 @@ def _place_runs(part: Part, plan: Plan, runs: Sequence[Runs | None]) -> Placemen
 
 def _place_rows(part: Part, plan: Plan, rows: int) -> Placement:
     axis, slots = tick_tables(part, plan)
-    tables = list(zip(part.forecasts, slots, plan.tables, strict=False))
-    steps = [count_steps(part, table, ticks, axis, how) for table, ticks, how in tables]
+    steps = count_steps(part, slots, axis)
     timeline = lay_out(part, slots, rows)
 
     marked = np.zeros(timeline.size, bool)
     origins = [
         _mark_origins(table, slot, counted.lag, timeline, marked)
-        for (table, slot, _), counted in zip(tables, steps, strict=True)
+        for table, slot, counted in zip(part.forecasts, slots, steps, strict=False)
     ]
     fitted_ends = _fitted_ends(part, slots, timeline)
     if fitted_ends is not None:
@@ -92,7 +91,7 @@ def _place_rows(part: Part, plan: Plan, rows: int) -> Placement:
         Placed(slot, counted.step, counted.lag, _look_up_in_place(segments.of_slot, origin))
         for slot, counted, origin in zip(slots, steps, origins, strict=False)
     )
-    horizon = max(counted.horizon for counted in steps)
+    horizon = max(int(counted.step.max(initial=0)) for counted in steps)
     return Placement(
         axis, timeline, segments, forecasts, None if part.actuals is None else slots[-1], fitted_ends, horizon
     )

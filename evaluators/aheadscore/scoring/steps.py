@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import pandas as pd
 from aheadscore.blocks import Array, each_block, extremes, fill, find
 from aheadscore.errors import Check
 from aheadscore.options import MAX_HORIZON
-from aheadscore.scoring.plan import Plan, TablePlan
+from aheadscore.scoring.plan import Plan
 from aheadscore.scoring.runs import PerRow
 from aheadscore.tables.part import NO_STEP, Forecasts, Observations, Part
 from aheadscore.tables.times import DAY, NULL, Times
@@ -105,43 +106,50 @@ def _usual_phases(part: Part, plan: Plan) -> Array:
         counts = pd.DataFrame({"series": series[rows], "phase": found[rows]}).groupby(["series", "phase"]).size()
         usual = counts.sort_values(ascending=False, kind="stable").reset_index().drop_duplicates("series")
         phases[usual["series"].to_numpy()] = usual["phase"].to_numpy()
+    if plan.grid.unit == "business":
+        phases[phases % DAY == DAY - 1] = plan.grid.phase  # a weekend is no series' phase
     return phases
 
 
 class Steps(NamedTuple):
     step: Array
     lag: Array
-    horizon: int
 
 
-def count_steps(part: Part, table: Forecasts, ticks: Array, axis: Axis, how: TablePlan) -> Steps:
+def count_steps(part: Part, ticks: Sequence[Array], axis: Axis) -> list[Steps]:
+    """The steps and lags of each table of forecasts."""
+    tables = list(zip(part.forecasts, ticks, strict=False))
+    found = [_known_steps(part, table, held, axis) for table, held in tables]
+    unknown = [steps.step == NO_STEP if steps.step.min(initial=1) == NO_STEP else None for steps in found]
+    # Two models' rows without steps start at the same tick, so that neither gains by leaving out its first rows.
+    firsts = [
+        extremes(table.series[rows], held[rows], part.series_count)[0]
+        for (table, held), rows in zip(tables, unknown, strict=True)
+        if rows is not None
+    ]
+    for number, ((table, held), how, rows) in enumerate(zip(tables, axis.plan.tables, unknown, strict=False)):
+        step, lag = found[number]
+        if rows is not None:
+            since = 1 if how.steps == "one-ahead" else held - np.minimum.reduce(firsts)[table.series] + 1
+            step, lag = np.where(rows, since if how.steps else 0, step), np.where(rows, since, lag)
+        if step.max(initial=0) > MAX_HORIZON:
+            cause = f"[is|are] past the limit of {MAX_HORIZON:,} steps ahead"
+            fix = "Look for a mistyped year, or check freq."
+            raise part.refuse(Check.HORIZON, table, np.flatnonzero(step > MAX_HORIZON), cause, fix)
+        found[number] = Steps(step, lag)
+    return found
+
+
+def _known_steps(part: Part, table: Forecasts, ticks: Array, axis: Axis) -> Steps:
+    """From origins and the step column; NO_STEP for rows that have neither."""
     counted = _since_origin(table, ticks, axis) if table.origin and axis.plan.grid.unit != "unknown" else None
     step = lag = _choose_steps(part, table, counted, axis.plan)
     if axis.plan.options.step_col and counted is not None:
         lag = np.where(counted >= 1, counted, step)
-    lowest, horizon = _range(step)
-    if lowest < 1:
-        unknown = step == NO_STEP
-        if len(rows := np.flatnonzero((step < 1) & ~unknown)):
-            cause = "[is out-of-sample with|are out-of-sample with] a step below 1"
-            raise part.refuse(Check.STEP_POSITIVE, table, rows, cause, ORIGIN_MEANING)
-        since: Array | int = 1
-        if how.steps != "one-ahead":
-            first, _ = extremes(table.series[unknown], ticks[unknown], part.series_count)
-            since = ticks - first[table.series] + 1
-        step, lag = np.where(unknown, since if how.steps else 0, step), np.where(unknown, since, lag)
-        _, horizon = _range(step)
-    if horizon > MAX_HORIZON:
-        cause, fix = (
-            f"[is|are] past the limit of {MAX_HORIZON:,} steps ahead",
-            "Look for a mistyped year, or check freq.",
-        )
-        raise part.refuse(Check.HORIZON, table, np.flatnonzero(step > MAX_HORIZON), cause, fix)
-    return Steps(step, lag, horizon)
-
-
-def _range(steps: Array) -> tuple[int, int]:
-    return int(steps.min(initial=1)), int(steps.max(initial=0))
+    if step.min(initial=1) < 1 and len(rows := np.flatnonzero((step < 1) & (step != NO_STEP))):
+        cause = "[is out-of-sample with|are out-of-sample with] a step below 1"
+        raise part.refuse(Check.STEP_POSITIVE, table, rows, cause, ORIGIN_MEANING)
+    return Steps(step, lag)
 
 
 def _since_origin(table: Forecasts, ticks: Array, axis: Axis) -> Array:

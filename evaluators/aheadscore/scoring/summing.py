@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -141,8 +140,12 @@ class _Adder:
             yield "zeroActual", rows.actual == 0
             yield "noScale", np.isnan(rows.scale)
         if quantiles := list(rows.quantiles.values()):
-            yield "missingQuantile", np.isnan(rows.pinball)
-            yield "crossedQuantiles", np.logical_or.reduce([low > high for low, high in pairwise(quantiles)])
+            yield "missingQuantile", (missing := np.isnan(rows.pinball))
+            highest = np.fmax.accumulate(quantiles) if missing.any() else quantiles
+            yield (
+                "crossedQuantiles",
+                np.logical_or.reduce([low > high for low, high in zip(highest, quantiles[1:], strict=False)]),
+            )
 
     def finish(self, totals: Totals) -> tuple[Array, dict[str, Array]]:
         """The numbers of the groups that have any rows, and their sums."""

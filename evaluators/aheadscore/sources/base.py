@@ -47,6 +47,9 @@ class Source(ABC):
     dated_index: bool = False
     """Whether the last of them holds dates or periods."""
 
+    numbered: bool = False
+    """Whether the index is pandas' default, which only numbers the rows."""
+
     periods: Mapping[str, str] = {}
     """The frequency of each pandas period column, whose values are handed over as the periods' starts."""
 

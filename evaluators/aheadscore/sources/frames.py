@@ -30,7 +30,7 @@ class FrameSource(Source):
             pairs = self._from_arrow(table)
         else:
             advice = "Call .collect() on it first" if hasattr(table, "collect") else "Pass a data frame or a path"
-            raise InputError(f"A {type(table).__name__} cannot be read as {self.name}. {advice}.")
+            raise InputError(f"An object of type {type(table).__name__} cannot be read as {self.name}. {advice}.")
         self._repeated = {column for column, count in Counter(column for column, _ in pairs).items() if count > 1}
         self._values = dict(pairs)
         self.columns = list(self._values)
@@ -39,7 +39,9 @@ class FrameSource(Source):
         try:
             table = pa.table(stream)
         except pa.ArrowException as error:
-            raise InputError(f"A {type(stream).__name__} cannot be read as {self.name}: {error}") from None
+            raise InputError(
+                f"An object of type {type(stream).__name__} cannot be read as {self.name}: {error}"
+            ) from None
         self.numeric = frozenset(field.name for field in table.schema if is_numeric(field.type))
         return list(zip(table.column_names, table.columns, strict=True))
 
@@ -53,6 +55,7 @@ class FrameSource(Source):
                 self.index += (column,)
         dated = {c for c, values in pairs if isinstance(values.dtype, pd.PeriodDtype) or values.dtype.kind == "M"}
         self.dated_index = bool(self.index) and self.index[-1] in dated
+        self.numbered = frame.index.names == [None] and frame.index.equals(pd.RangeIndex(len(frame)))
         self.periods = {c: values.array.freqstr for c, values in pairs if isinstance(values.dtype, pd.PeriodDtype)}
         self.numeric = frozenset(column for column, values in pairs if _holds_numbers(values))
         return pairs

@@ -18,6 +18,8 @@ ODDS = 30
 """How unlikely a pattern must be to arise by chance before strays are held against it."""
 SPARSEST = 12
 """A quarter of the gaps must be at most this many samples long."""
+FEW_GAPS = 4
+USUAL_COUNTS = {"day": (1, 7, 14), "month": (1, 3, 6, 12, 60, 120)}
 
 
 class UnknownFrequency(InputError):
@@ -58,12 +60,15 @@ def settle_grid(spacing: Spacing, freq: int | str | None, zone: str | None, part
 
 
 def _integer_grid(spacing: Spacing, partial: bool) -> Grid:
-    gaps = np.diff(np.union1d(spacing.times.values, spacing.origins.values))
+    values = np.union1d(spacing.times.values, spacing.origins.values)
+    gaps = np.diff(values)
     if len(gaps) < 2:  # any two numbers share a stride
         if partial:
             raise UnknownFrequency
         return Grid("integer")
-    return Grid("integer", _stride(gaps, most_strays=2))
+    stride = _stride(gaps, most_strays=2)
+    are_years = stride % 5 == 0 and 1_500 <= values[len(values) // 2] <= 2_300  # of which one may be mistyped
+    return Grid("integer", stride if are_years else int(np.gcd.reduce(gaps)))
 
 
 def _calendar_grid(spacing: Spacing, zone: str | None, partial: bool) -> Grid:
@@ -76,10 +81,28 @@ def _calendar_grid(spacing: Spacing, zone: str | None, partial: bool) -> Grid:
         gaps = _gaps(grid, spacing)
         whole = (gaps % grid.width == 0) & (gaps > 0)
         if whole.all() or _only_strays(whole, odds):
-            grid = replace(grid, count=_dense_stride(gaps[whole] // grid.width))
+            grid = _with_count(grid, gaps[whole], spacing, partial)
             is_business = (unit, grid.count) == ("day", 1) and _skips_weekends(spacing, grid.zone, partial)
             return replace(grid, unit="business") if is_business else grid
-    return Grid("elapsed", _dense_stride(elapsed), zone)
+    return _with_count(Grid("elapsed", 1, zone), elapsed, spacing, partial)
+
+
+def _with_count(unit: Grid, gaps: Array, spacing: Spacing, partial: bool) -> Grid:
+    """From a few gaps an odd stride is more likely a choice of horizons, such as 1 and 7 days: origins tell."""
+    gaps = gaps // unit.width
+    count = _stride(gaps)
+    is_usual = DAY % count == 0 if unit.unit == "elapsed" else count in USUAL_COUNTS[unit.unit]
+    if not is_usual and len(gaps) < FEW_GAPS:
+        if partial:
+            raise UnknownFrequency
+        leads = _leads(unit, spacing)
+        count = int(np.gcd.reduce(leads[leads % unit.width == 0] // unit.width, initial=count))
+        gaps = np.concatenate([gaps, abs(leads) // unit.width])
+    if np.quantile(gaps, 0.25, method="lower") > SPARSEST * count:
+        raise UnknownFrequency(
+            "The times are too irregular to show a frequency. Put them on a regular grid, or name it: freq='h'."
+        )
+    return replace(unit, count=count)
 
 
 def _variants(unit: Unit, spacing: Spacing, zone: str | None) -> Iterator[Grid]:
@@ -91,10 +114,11 @@ def _variants(unit: Unit, spacing: Spacing, zone: str | None) -> Iterator[Grid]:
 
 
 def _best_fit(grids: Iterable[Grid], spacing: Spacing) -> Grid:
+    """The first grid that holds the most times and, among those, the origins too."""
     misfits = {}
     for grid in grids:
-        misfits[grid] = np.count_nonzero(_gaps(grid, spacing) % grid.width)
-        if not misfits[grid]:
+        misfits[grid] = np.count_nonzero(_gaps(grid, spacing) % grid.width), (_leads(grid, spacing) % grid.width).any()
+        if not any(misfits[grid]):
             break
     return min(misfits, key=misfits.__getitem__)
 
@@ -103,11 +127,16 @@ def _gaps(grid: Grid, spacing: Spacing) -> Array:
     return grid.positions(spacing.later) - grid.positions(spacing.earlier)
 
 
+def _leads(grid: Grid, spacing: Spacing) -> Array:
+    """From each origin to the first time."""
+    return grid.positions(spacing.times[:1]) - grid.positions(spacing.origins)
+
+
 def _only_strays(fits: Array, odds: float, most_strays: float | None = None) -> bool:
     """Whether so many gaps fit a pattern, each against the odds, that the others must be mistakes."""
     fitting = int(np.count_nonzero(fits))
     strays = len(fits) - fitting
-    few = strays <= (most_strays or max(2, STRAY_SHARE * len(fits))) and strays < fitting
+    few = strays <= (most_strays or max(2, STRAY_SHARE * len(fits))) and fitting >= max(strays, 2)
     return few and bool(fitting * np.log(odds) >= np.log(ODDS))
 
 
@@ -118,15 +147,6 @@ def _stride(gaps: Array, most_strays: int | None = None) -> int:
     return usual if _only_strays(gaps % usual == 0, usual / common, most_strays) else common
 
 
-def _dense_stride(gaps: Array) -> int:
-    stride = _stride(gaps)
-    if np.quantile(gaps, 0.25, method="lower") > SPARSEST * stride:
-        raise UnknownFrequency(
-            "The times are too irregular to show a frequency. Put them on a regular grid, or name it: freq='h'."
-        )
-    return stride
-
-
 def _skips_weekends(spacing: Spacing, zone: str | None, partial: bool) -> bool:
     days = np.unique(spacing.times.wall(zone) // DAY)
     weekdays = np.is_busday(days.astype("datetime64[D]"))
@@ -135,7 +155,7 @@ def _skips_weekends(spacing: Spacing, zone: str | None, partial: bool) -> bool:
     crossed = np.isin(mondays - 3, known) & ~np.isin(mondays - 2, days) & ~np.isin(mondays - 1, days)
     crossings, strays = int(crossed.sum()), int((~weekdays).sum())
     if strays:
-        return crossings >= 3 and strays <= max(1, crossings // 20)
+        return crossings >= 2 and strays <= max(1, crossings // 20) and not np.isin(days[days % 7 == 2] + 1, days).any()
     if partial and not crossings:
         raise UnknownFrequency
     return bool(crossings)

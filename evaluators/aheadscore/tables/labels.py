@@ -25,14 +25,16 @@ MOST_LABELS = 4  # enough to show that there are too many
 
 
 def label_text(value: object) -> str:
-    """One spelling for a label, so that True, 1, 1.0 and "1" are the same class."""
-    text = str(value).strip()
-    return {"true": "1", "false": "0"}.get(text.lower()) or re.sub(r"^(-?\d+)\.0*$", r"\1", text)
+    """One spelling for a label, so that True, 1, 1.0 and "1" are the same class, as are "OK" and "ok"."""
+    text = str(value).strip().casefold()
+    return {"true": "1", "false": "0"}.get(text) or re.sub(r"^(-?\d+)\.0*$", r"\1", text)
 
 
 def _distinct(column: pa.ChunkedArray) -> tuple[Array, list[str | None]]:
     codes, values = encode(column.cast(pa.int8()) if pa.types.is_boolean(column.type) else column)
-    return codes, [None if value is None or value != value else label_text(value) for value in values.to_pylist()]
+    return codes, [
+        None if value is None or value != value else label_text(value) or None for value in values.to_pylist()
+    ]
 
 
 def decode_classes(column: pa.ChunkedArray, positive: object) -> tuple[Array, frozenset[str]]:
@@ -52,7 +54,7 @@ def check_classes(labels: frozenset[str], positive: object) -> None:
             "Merge them into two, or use task='forecasting' for numbers."
         )
     if positive is None and not (labels <= {"0", "1"} or labels <= {"-1", "1"}):
-        raise InputError(f"The labels are {shown}. Say which class the scores are for: positive={max(labels)!r}.")
+        raise InputError(f"The labels are {shown}. Say which class the scores are for with positive=...")
     if positive is not None and len(labels) == 2 and label_text(positive) not in labels:
         raise InputError(f"positive={positive!r} is not one of the labels, which are {shown}.")
 
@@ -78,4 +80,4 @@ def decode_samples(
 
 
 def _plain(label: str) -> str:
-    return re.sub(r"(?<=[a-z])[ _-]", "", label_text(label).lower())
+    return re.sub(r"(?<=[a-z])[ _-]", "", label_text(label))

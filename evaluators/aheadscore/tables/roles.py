@@ -23,6 +23,7 @@ NAMES = {
 # Pairs of bounds, with the percentage that their producers cover by default.
 BOUNDS = (("yhat_lower", "yhat_upper", 80.0), ("lower_bound", "upper_bound", 90.0))
 NOT_MODELS = {"fold", "horizon", "index", "level_0", "unnamed: 0", "model_version", "model_index", *NAMES["step"]}
+MADE_UP_NAMES = ("index", *(f"level_{number}" for number in range(9)))  # of unnamed index levels
 MODEL_QUANTILE = re.compile(r"(?P<model>.+)-(?:(?P<side>lo|hi|q)-(?P<percent>\d+(?:\.\d+)?)|median)", re.IGNORECASE)
 BARE_QUANTILE = re.compile(r"0[.,]\d*[1-9]\d*")
 
@@ -131,7 +132,9 @@ def find_actual_roles(source: Source, options: Options, forecasts: Roles) -> Rol
         matches = (_match(source, name) for name in names if name is not None)
         return next(filter(None, matches), None) or _by_usual_name(source, role)
 
-    time = column("time", forecasts.time) or _time_level(source, forecasts.indexed)
+    time = column("time", None if forecasts.time in MADE_UP_NAMES else forecasts.time) or _time_level(
+        source, forecasts.indexed
+    )
     same = tuple(filter(None, (_match(source, name) for name in forecasts.series)))
     if same and len(same) < len(forecasts.series):
         raise InputError(f"The series columns {listing(forecasts.series)} are not all in {source.name}. Add them.")
@@ -140,11 +143,6 @@ def find_actual_roles(source: Source, options: Options, forecasts: Roles) -> Rol
         raise InputError(
             f"Series are told apart by {listing(forecasts.series)} in the forecasts but by {listing(series)} in "
             f"{source.name}. Use the same columns in both."
-        )
-    if (time is None) != (forecasts.time is None) or (time is None and forecasts.actual is None):
-        raise InputError(
-            f"Forecasts and actuals are matched by time, and {'the forecasts have' if time else source.name + ' has'} "
-            "no time column. Give it one name in both tables, and pass that as time_col=..."
         )
     actual = column("actual", options.actual_col, forecasts.actual)
     if actual is None:
@@ -155,6 +153,14 @@ def find_actual_roles(source: Source, options: Options, forecasts: Roles) -> Rol
         raise InputError(
             f"It is not clear which column of {source.name} holds the actuals: its columns are "
             f"{listing(source.columns)}. Name it with actual_col=..."
+        )
+    # With no times at all, bare actuals can only be the history of forecasts that carry their outcomes.
+    bare_history = not (time or forecasts.time or _unused(source, {*series, actual})) and forecasts.actual
+    if not (time and forecasts.time) and not bare_history:
+        lacking = "the forecasts" if time else f"{source.name}, whose columns are {listing(source.columns)}"
+        raise InputError(
+            f"Forecasts and actuals are matched by time, and there is no time column in {lacking}. "
+            "Give it one name in both tables, and pass that as time_col=..."
         )
     return Roles(series=series, time=time, actual=actual, period=source.periods.get(time or ""))
 
@@ -170,8 +176,10 @@ def key_roles(source: Source, options: Options, has_actuals: bool = False) -> Ro
     series = tuple(_required(source, name, "series_col") for name in options.series_col or ())
     claimed = {*found.values(), *series, _match(source, options.forecast_col or "")}
     found |= {role: _by_usual_name(source, role, claimed) for role in named if role not in found}
-    only_forecasts = found["actual"] is None or len(source.columns) == len(source.index) + 1
-    time = found["time"] or _time_level(source, has_actuals and only_forecasts)
+    values = [c for c in source.columns if c not in source.index and not _is_quantile(c)]
+    time = found["time"] or _time_level(source, has_actuals and len(values) <= 1 and not source.numbered)
+    if source.periods.get(found["origin"] or "") not in (None, source.periods.get(time or "")):
+        raise InputError(f"The origins in {found['origin']!r} are periods unlike the times. Use their `end_time`.")
     keys = {_key(column) for column in source.columns}
     return Roles(
         series=_series(source, time, {*claimed, *found.values()}) if options.series_col is None else series,
@@ -213,17 +221,15 @@ def _models(source: Source, options: Options, roles: Roles, extra: Collection[st
     if usual := _by_usual_name(source, "forecast", used):
         return [usual]
     used |= {_match(source, name) for name in (options.quantile_cols or {}).values()}
-    bounds = {name for lower, upper, _ in BOUNDS for name in (lower, upper)}
-    others = [
-        column
-        for column in _unused(source, used)
-        if not (
-            MODEL_QUANTILE.fullmatch(column.strip()) or BARE_QUANTILE.fullmatch(_key(column)) or _key(column) in bounds
-        )
-    ]
+    others = [column for column in _unused(source, used) if not _is_quantile(column)]
     numeric = list(dict.fromkeys([*(column for column in others if column in source.numeric), *prefixes]))
     has_quantiles = options.task == "forecasting" and _quantiles(source, options, None)
     return numeric or (others if len(others) == 1 and not has_quantiles else [])
+
+
+def _is_quantile(column: str) -> bool:
+    is_bound = any(_key(column) in (lower, upper) for lower, upper, _ in BOUNDS)
+    return bool(is_bound or MODEL_QUANTILE.fullmatch(column.strip()) or BARE_QUANTILE.fullmatch(_key(column)))
 
 
 def _quantiles(source: Source, options: Options, model: str | None) -> dict[float, str]:
