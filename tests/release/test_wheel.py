@@ -69,7 +69,7 @@ def test_the_wheel_holds_every_file_of_the_two_packages_and_the_dag_and_no_other
 
 
 def test_the_wheel_works_on_the_newest_python_with_current_libraries(wheel, tmp_path):
-    take_journey(install(tmp_path, "3.13", "--constraint", "constraints.txt", wheel), tmp_path)
+    take_journey(install(tmp_path, "3.13", wheel), tmp_path)
 
 
 def test_the_wheel_works_on_the_oldest_python_with_the_oldest_declared_libraries(wheel, tmp_path):
