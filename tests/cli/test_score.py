@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import mlflow
 import pandas as pd
 import pytest
 
@@ -106,6 +107,21 @@ def test_a_run_for_each_model(run, tmp_path):
         runs = client.search_runs(["0"])
     found = {(r.info.run_name.split()[0], r.info.status, r.data.metrics["outOfSample/all/mae"]) for r in runs}
     assert found == {("near", "FINISHED", 1), ("far/away", "FINISHED", 3)}
+
+
+@pytest.mark.parametrize(
+    ("store", "message"),
+    [
+        ("one.csv", "file is not a database"),
+        (".", "unable to open database file"),
+        ("file:mlflow.db?mode=ro&uri=true", "attempt to write a readonly database"),
+    ],
+)
+def test_a_store_that_cannot_be_written_is_one_message(run, tmp_path, store, message):
+    with using_store(tmp_path):
+        mlflow.set_tracking_uri(f"sqlite:///{store}")
+        errors = run("score", "one.csv", "--log", code=2).err
+    assert errors == f"Error: The MLflow database at sqlite:///{store} cannot be used: {message}.\n"
 
 
 def test_sql_tables_and_queries(run, monkeypatch):

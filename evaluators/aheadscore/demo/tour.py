@@ -43,18 +43,15 @@ def tour(folder: Path, tracking_uri: str | None, seed_only: bool) -> bool:
         del os.environ[name]
     mlflow.set_tracking_uri(uri)
     mlflow.set_registry_uri(uri)  # or MLFLOW_REGISTRY_URI could lead the demo's models into a real registry
-    with chdir(folder):  # where a SQLite store puts its artifacts
-        if tracking_uri is None:
-            MlflowClient().search_experiments()  # creates the store
-        with reach() as server:
-            _seed(console, server.client, folder)
-            if seed_only:
-                console.print(f"The config is {folder / CONFIG}. Score a day up to {DAYS[-1]} with it.", soft_wrap=True)
-                return True
-            if not _run_dag(console, folder, uri):
-                return False
-            _show_results(console, server.client, folder / CONFIG)
-            overlay = _overlay_link(server)
+    with chdir(folder), reach(create=tracking_uri is None) as server:  # a SQLite store's artifacts go in the folder
+        _seed(console, server.client, folder)
+        if seed_only:
+            console.print(f"The config is {folder / CONFIG}. Score a day up to {DAYS[-1]} with it.", soft_wrap=True)
+            return True
+        if not _run_dag(console, folder, uri):
+            return False
+        _show_results(console, server.client, folder / CONFIG)
+        overlay = _overlay_link(server)
     console.print("\nSee the runs, their horizon curves and each run's aheadscore/report.html:", style="bold")
     command = shlex.join([sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", without_credentials(uri)])
     console.print(f"  {server.url if uri.startswith('http') else command}", soft_wrap=True)

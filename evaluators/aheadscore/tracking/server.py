@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ _UNATTENDED = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
+_DATABASE_LOG = logging.getLogger("mlflow.store.db.utils")
 _LOCAL_UI = "http://127.0.0.1:5000"
 _CLASSIC_VIEW = "?workflowType=machine_learning"  # a new browser would get the GenAI view
 _NO_ANSWER = re.compile(r"API request to \S+ failed with (timeout )?exception")
@@ -93,12 +95,14 @@ def reach(browser_url: str | None = None, create: bool = False) -> Iterator[Serv
         raise InputError(f"There is no MLflow store at {uri}. Check MLFLOW_TRACKING_URI.")
     ours = {name: value for name, value in _UNATTENDED.items() if name not in os.environ}
     os.environ.update(ours)
+    _DATABASE_LOG.addFilter(_has_no_traceback)
     try:
-        _check_database(uri)
         url = browser_url or (uri if uri.startswith("http") else _LOCAL_UI)
-        yield Server(MlflowClient(), without_credentials(url).rstrip("/"))
+        yield Server(_connect(uri), without_credentials(url).rstrip("/"))
     except MlflowException as error:
         if is_outage(error):
+            if isinstance(error.__context__, sqlalchemy.exc.DBAPIError):
+                raise _database_fault(uri, error.__context__) from None
             raise ServerDown(f"The MLflow server at {shown} is down or cannot be reached.") from None
         if error.get_http_status_code() in (401, 403):
             raise InputError(
@@ -109,6 +113,7 @@ def reach(browser_url: str | None = None, create: bool = False) -> Iterator[Serv
             raise InputError(f"MLflow at {shown} refused: {without_credentials(str(error.message))}") from None
         raise
     finally:
+        _DATABASE_LOG.removeFilter(_has_no_traceback)
         for name in ours:
             os.environ.pop(name, None)
 
@@ -128,13 +133,25 @@ def _sqlite_file(uri: str) -> Path | None:
     return Path(sqlalchemy.make_url(uri).database or "").resolve() if uri.startswith("sqlite") else None
 
 
-def _check_database(uri: str) -> None:
-    """MLflow would retry a database that is down for minutes."""
-    if uri.startswith(("postgresql", "mysql")):
-        engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool, connect_args={"connect_timeout": 15})
-        try:
-            engine.connect().close()
-        except sqlalchemy.exc.OperationalError:
-            raise ServerDown(
-                f"The MLflow database at {without_credentials(uri)} is down or refused the connection."
-            ) from None
+def _connect(uri: str) -> MlflowClient:
+    """MLflow would retry for minutes a database that it cannot open."""
+    if store := _sqlite_file(uri):
+        store.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        if uri.startswith(("sqlite", "postgresql", "mysql")):
+            limits = {} if store else {"connect_timeout": 15}
+            sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool, connect_args=limits).connect().close()
+        return MlflowClient()
+    except sqlalchemy.exc.DBAPIError as error:
+        raise _database_fault(uri, error) from None
+
+
+def _database_fault(uri: str, error: sqlalchemy.exc.DBAPIError) -> ServerDown:
+    """SQLite names the cause, such as a full disk. A server's driver may quote credentials."""
+    fault = f"cannot be used: {error.orig}" if _sqlite_file(uri) else "is down or refused the connection"
+    return ServerDown(f"The MLflow database at {without_credentials(uri)} {fault}.")
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    """MLflow logs a database's fault at length before it raises it."""
+    return not record.exc_info
