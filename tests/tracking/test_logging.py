@@ -1,3 +1,7 @@
+import errno
+import shutil
+from pathlib import Path
+
 import mlflow
 import numpy as np
 import pandas as pd
@@ -134,3 +138,20 @@ def test_a_client_writes_to_its_own_store_and_leaves_the_run_open(client, report
     assert curve(other, run.info.run_id, "outOfSample/samplesAhead/mae") == [(1, 2), (2, 4), (3, 6)]
     assert read_report(other, run.info.run_id).to_dict() == report.to_dict()
     assert "aheadscore/alerts.json" in [file.path for file in other.list_artifacts(run.info.run_id, "aheadscore")]
+
+
+@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
+def test_an_upload_that_stops_halfway_leaves_only_the_earlier_report(client, report, monkeypatch, fault):
+    run_id = aheadscore.log(report, prefix="earlier")
+
+    def copy_half(source, target, **unused):
+        Path(target).write_bytes(Path(source).read_bytes()[:100])
+        raise fault
+
+    with monkeypatch.context() as patch, pytest.raises(type(fault)):
+        patch.setattr(shutil, "copyfile", copy_half)
+        aheadscore.log(report, run_id)
+
+    assert [file.path for file in client.list_artifacts(run_id, "aheadscore")] == ["aheadscore/earlier"]
+    assert curve(client, run_id, "outOfSample/all/mae") == []
+    assert read_report(client, run_id, "earlier").to_dict() == report.to_dict()

@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ import numpy as np
 from mlflow import MlflowClient
 from mlflow.entities import Metric as Point
 from mlflow.entities import Param, Run, RunTag
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from aheadscore.errors import InputError, listing
 from aheadscore.html import to_html
@@ -134,10 +135,7 @@ class Record:
     ) -> None:
         """`scalars` are the headline values that nobody else will log."""
         refuse_second_report(run, self.prefix)
-        with tempfile.TemporaryDirectory() as folder:
-            for name, content in self.files.items():
-                Path(folder, name).write_bytes(content)
-            client.log_artifacts(run.info.run_id, folder, self.folder)
+        self._upload(client, run)
         labels = run_labels(run, self.report, self.accuracy, self.prefix, self.subject)
         labels |= {_marker(self.prefix): str(FORMAT_VERSION), **(tags or {})}
         _log_batch(
@@ -147,6 +145,20 @@ class Record:
             params=list(self._params(run)),
             tags=[RunTag(key, value) for key, value in labels.items()],
         )
+
+    def _upload(self, client: MlflowClient, run: Run) -> None:
+        """All of the files or, after a full disk or Ctrl-C, none. Other reports may share the folder."""
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in self.files.items():
+                Path(folder, name).write_bytes(content)
+            try:
+                client.log_artifacts(run.info.run_id, folder, self.folder)
+            except (OSError, KeyboardInterrupt):
+                with suppress(Exception):  # the first fault is the one to report
+                    store = get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
+                    for name in self.files:
+                        store.delete_artifacts(joined(self.folder, name))
+                raise
 
     def _values(self, section: str, entry: Mapping[str, Any]) -> dict[str, float]:
         """An entry's defined values by their keys. The confusion matrix gives a key for each count."""
