@@ -223,6 +223,19 @@ def test_a_probability_of_an_unknown_class_is_refused(client, output, labels, po
         classify(lambda table: output, MACHINES.assign(state=labels), positive=positive)
 
 
+@pytest.mark.parametrize(
+    ("labels", "config", "message"),
+    [
+        (MACHINES.state, {}, "The labels are 'fail', 'ok'"),
+        (MACHINES.state, {"positive": "failed"}, "positive='failed' is not one of the labels"),
+        (["fail", "faul", "ok", "ok"], {"positive": "fail"}, "the labels include 'fail', 'faul', 'ok'"),
+    ],
+)
+def test_a_fault_in_the_labels_is_not_blamed_on_the_model(client, failures, labels, config, message):
+    with refused(client, message):
+        classify("models:/failures/1", MACHINES.assign(state=labels), **config)
+
+
 def test_a_versions_backtest_is_found(client, features, backtest):
     def found():
         report = find_backtest(client, client.get_model_version("watched", 1))

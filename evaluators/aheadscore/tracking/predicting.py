@@ -19,7 +19,7 @@ from mlflow.pyfunc import _ServedPyFuncModel
 from aheadscore.errors import InputError, NoForecasts, listing
 from aheadscore.options import Options
 from aheadscore.sources import Kind, Window, open_source
-from aheadscore.tables.labels import label_text
+from aheadscore.tables.labels import check_classes, label_text
 from aheadscore.tables.roles import Roles, key_roles
 from aheadscore.tracking import model_call
 
@@ -157,7 +157,9 @@ def _forecast_column(output: pd.DataFrame, options: Options) -> str | None:
 def _positive_column(output: pd.DataFrame, actuals: pd.DataFrame, positive: object) -> str:
     """The output that stands for the positive class. Where that is in doubt, the user must say."""
     wanted = "1" if positive is None else label_text(positive)
-    labels = {wanted, *(label_text(label) for name in actuals for label in actuals[name].dropna().unique())}
+    met = frozenset(label_text(label) for name in actuals for label in actuals[name].dropna().unique()) - {""}
+    check_classes(met, positive)
+    labels = {wanted, *met}
     names = {label_text(name): name for name in output.columns}
     if output.shape[1] == 1:
         ((label, only),) = names.items()
