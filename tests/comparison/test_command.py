@@ -32,6 +32,7 @@ def run(model, tmp_path, capsys, monkeypatch):
         ("poor.parquet part.parquet", 1, "lacks 50.0%"),
         ("poor.parquet part.parquet --max-skipped 50", 0, ""),
         ("poor.parquet good.parquet --metric smape", 2, "Choose from"),
+        ("poor.parquet good.parquet --html good.parquet", 2, "would be overwritten"),
         ("poor.parquet", 2, "challenger"),
     ],
 )

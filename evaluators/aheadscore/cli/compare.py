@@ -9,7 +9,7 @@ import typer
 
 import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, table_of, with_options
-from aheadscore.cli.output import write_file
+from aheadscore.cli.output import check_output, write_file
 
 
 class Gate(StrEnum):
@@ -31,7 +31,7 @@ def compare(
     connection: Connection = None,
     metric: Annotated[
         str | None,
-        typer.Option(metavar="LOSS", help="mae (the default), rmse, mse, mase, pinball; brier or errorRate."),
+        typer.Option(metavar="LOSS", help="mae (the default), rmse, mse, mase, rmsse, pinball; brier or errorRate."),
     ] = None,
     champion_col: Annotated[str | None, _column("champion")] = None,
     challenger_col: Annotated[str | None, _column("challenger")] = None,
@@ -52,6 +52,8 @@ def compare(
       aheadscore compare champion.csv challenger.csv --actuals history.csv --metric mase
       aheadscore compare backtest.csv --champion-col AutoETS --challenger-col AutoARIMA
     """
+    if html:
+        check_output(html, champion, challenger, actuals)
     first, second, known = (table_of(table, connection) for table in (champion, challenger, actuals))
     result = aheadscore.compare(
         first, second, known, metric, champion_col=champion_col, challenger_col=challenger_col, **options

@@ -14,7 +14,8 @@ from aheadscore.errors import InputError, listing, plural
 from aheadscore.scoring import Pairs, Plan, assign_bins
 from aheadscore.scoring.pairs import LOSSES
 
-LOSS_OF = {loss: loss for loss in LOSSES} | {"rmse": "mse", "accuracy": "errorRate"}
+ROOTS = {"rmse": "mse", "rmsse": "msse"}
+LOSS_OF = {loss: loss for loss in LOSSES} | ROOTS | {"accuracy": "errorRate"}
 
 
 def default_metric(plan: Plan) -> str:
@@ -46,12 +47,12 @@ class Comparison:
 
     @classmethod
     def of(cls, pairs: Pairs, plan: Plan, metric: str, names: tuple[str, str]) -> Comparison:
-        root = metric.lower() == "rmse"
+        root = metric.lower() in ROOTS
         stepped = pairs.sums[pairs.sums["step"] > 0]
         bins, places = assign_bins(plan.bins, stepped["step"].to_numpy(), stepped["day"].to_numpy())
         by_bin = zip(bins, stepped.groupby(places), strict=True)
         return cls(
-            "rmse" if root else loss_for(metric),
+            metric.lower() if root else loss_for(metric),
             names,
             Difference.of("all", pairs.sums, root),
             tuple(Difference.of(entry.name, sums, root) for entry, (_, sums) in by_bin),
