@@ -28,3 +28,15 @@ def test_a_notebook_shows_a_table_and_keeps_labels_as_text(show):
     page = show(report._repr_html_())
     assert HOSTILE[0] in page.locator("caption").inner_text()
     assert table(page.locator("table"))["out-of-sample"] == {"rows": "40", "accuracy": "1.000"}
+
+
+def test_the_title_names_the_zone_whose_days_the_bins_are():
+    tables = [table.assign(time=table["time"].dt.tz_localize("UTC")) for table in ramp([1, 2])]
+    tables[0]["origin"] = tables[0]["origin"].dt.tz_localize("UTC")
+    assert str(aheadscore.score(*tables, bins="calendar")).splitlines()[0].endswith("timezone UTC")
+
+
+def test_mape_does_not_lead_where_many_actuals_are_zero():
+    forecasts, actuals = ramp([1, 2])
+    report = aheadscore.score(forecasts, actuals.assign(actual=actuals["actual"] % 3))
+    assert str(report).splitlines()[1].split() == ["rows", "mae", "rmse", "mase", "wape", "bias", "rmsse", "skill"]

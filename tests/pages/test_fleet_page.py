@@ -101,3 +101,9 @@ def test_what_cannot_fit_is_counted(show):
     page = show(fleet_page(summary(failures={f"model-{number}": "語" * 500 for number in range(2_000)})))
     listed = page.locator("#others th:not(thead th)").count()
     assert f"no room for the rest: {2_000 - listed:,} failed" in page.locator("#others .caption").inner_text()
+
+
+def test_with_late_actuals_a_version_shows_its_last_day_that_has_any(show):
+    trend = [run(26, mae=2.0), *(run(day, status="provisional", mae=None) for day in (27, 28))]
+    shown = table(show(fleet_page(summary([result("load", trend)]))).locator(".model table"))
+    assert shown == {"1 champion": {"Last day": "2024-03-26", "Rows": "48", "MAE": "2.00"}}

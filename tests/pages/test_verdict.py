@@ -105,3 +105,27 @@ def test_classifiers():
         (rare.assign(actual=0), "neutral", "Right on 100.0% of rows"),
     ]
     assert [verdict_of(rows, task="classification")[:2] for rows, *_ in cases] == [case[1:] for case in cases]
+
+
+@pytest.mark.parametrize(("false_alarms", "tone"), [(10, "good"), (50, "mixed")])
+def test_a_low_threshold_is_judged_by_its_own_costs_and_not_by_accuracy(false_alarms, tone):
+    """All 5 failures are found, which at a threshold of 0.1 is worth 45 false alarms."""
+    forecast = [0.9] * 5 + [0.2] * false_alarms + [0.01] * (95 - false_alarms)
+    table = pd.DataFrame({"actual": [1] * 5 + [0] * 95, "forecast": forecast})
+    assert verdict_of(table, task="classification", threshold=0.1)[0] == tone
+
+
+def test_a_time_that_holds_only_the_largest_series_is_no_peak():
+    forecasts, actuals = ramp([1], series="abcde")
+    largest = forecasts["series"] == "d"
+    forecasts.loc[largest, "forecast"] += 20
+    assert "peaks" not in verdict_of(forecasts[largest | (forecasts["time"] > "2024-01-02")], actuals, season=1)[2]
+
+
+@pytest.mark.parametrize(("steps", "far"), [(3, "90 minutes"), (127, "63.5 hours"), (240, "5 days")])
+def test_half_hours_are_given_in_a_unit_that_people_use(steps, far):
+    assert f"up to {far} ahead" in verdict_of(*ramp([0.1] * steps, freq="30min"), season=1)[2]
+
+
+def test_a_half_hourly_page_one_step_ahead():
+    assert "50% less error" in aheadscore.to_html(aheadscore.score(*ramp([24], freq="30min", origins=200)))

@@ -28,4 +28,10 @@ def check(config: ConfigFile, day: Day = None, first: First = None, last: Last =
 
 
 def _found(values: dict[str, object]) -> str:
-    return ", ".join(f"{name} {value}" for name, value in values.items() if value not in (None, [], {}))
+    return ", ".join(f"{name} {_plain(value)}" for name, value in values.items() if value not in (None, [], {}))
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        value = [f"{level}={column}" for level, column in value.items()]
+    return " ".join(value) if isinstance(value, list) else str(value)

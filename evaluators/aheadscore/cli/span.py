@@ -36,7 +36,7 @@ def span(
     start, end = days_asked(loaded.timezone, None, first, last)
     found = report_span(loaded, model, start, end, version)
     if html:
-        write_file(html, aheadscore.to_html(found.report))
+        write_file(html, aheadscore.to_html(found.report, f"{model} v{found.version}, {start} to {end}"))
     say(
         f"{model} version {found.version}: runs on {len(found.days):,} of {plural((end - start).days + 1, 'day')}, "
         f"{len(found.provisional):,} of them provisional.",

@@ -72,7 +72,7 @@ def count_axis(first: int, last: int, title: str = "", cycle: int = 1) -> Axis:
     stride = next((part for part in parts if least <= part <= 3 * least), 0)
     stride = stride or int(cycle * _round_up(least / cycle) if least > cycle else _round_up(least))
     ticks = list(range(-(-first // stride) * stride, last + 1, stride))
-    if first == 1 and ticks[0] >= 3:
+    if first == 1 and (not ticks or ticks[0] >= 3):
         ticks.insert(0, 1)
     return Axis(first - 0.5, last + 0.5, [(tick, f"{tick:,}") for tick in ticks], title)
 

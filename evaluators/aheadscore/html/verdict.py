@@ -161,7 +161,8 @@ def _classifier(view: View) -> Verdict:
         recall = (
             f"It finds {found:,.0f} of {plural(int(positives), 'positive')}, with {plural(int(false), 'false alarm')}."
         )
-        findings = [Finding(accuracy, f"is no more accurate than {guess}" * (wrong >= rare)), Finding(recall)]
+        futile = wrong >= rare and not _pays(view, found, missed, false)
+        findings = [Finding(accuracy, f"is no more accurate than {guess}" * futile), Finding(recall)]
     if not isfinite(auc):
         if not findings:
             return _without_baseline(view)
@@ -173,6 +174,17 @@ def _classifier(view: View) -> Verdict:
         findings += _weak_bins(view, view.side("bin").values["AUC"]["AUC"] < 0.5 + LEVEL, "an AUC near or below chance")
         tiles = [*_ranking_reach(view), *tiles]
     return Verdict(tone, headline, findings, tiles)
+
+
+def _pays(view: View, found: float, missed: float, false: float) -> bool:
+    """Whether the model beats both constant answers at the costs that its threshold implies.
+
+    To act on a probability of 0.1 is to say that a miss costs nine false alarms, which accuracy counts as equal.
+    """
+    if view.report.settings["scores"] != "probabilities":
+        return False
+    alarm, positives = view.report.settings["threshold"], found + missed
+    return alarm * false + (1 - alarm) * missed < min((1 - alarm) * positives, alarm * (view.rows - positives))
 
 
 def _ranking_reach(view: View) -> Iterator[Tile]:
@@ -235,6 +247,7 @@ def _culprits(view: View) -> Iterator[Finding]:
         subject = f"{name} carries" if len(few) == 1 else f"the worst {len(few)}, led by {name}, carry"
         yield Finding(f"Of {len(view.series):,} series, {subject} {percent(share)} of the error.")
     periods = view.own(tally.periods)
+    periods = periods[periods["rows"] >= periods["rows"].median() / 2]  # a thin period holds only some of the series
     ratios = periods["loss"].to_numpy() / periods["rows"].to_numpy() / (total / view.rows)
     if not view.classifies and ratios.max() >= NOTABLE_RATIO:
         when = moment(int(periods["time"].iloc[ratios.argmax()]), tally.dated)

@@ -70,7 +70,8 @@ def distance(steps: int, freq: int | str | None) -> str:
     unit, count = parse_freq(freq or 1)
     if unit == "elapsed":
         length = steps * count
-        return plural(length // HOUR, "hour") if length % HOUR == 0 and length <= 4 * DAY else span(length)
+        in_hours = length % (HOUR // 4) == 0 and length > 2 * HOUR and (length <= 4 * DAY or length % DAY)
+        return f"{length / HOUR:,.10g} hours" if in_hours else span(length)
     nouns = {"day": {7: "week", 1: "day"}, "business": {1: "business day"}, "month": {12: "year", 1: "month"}}
     for size, noun in nouns.get(unit, {}).items():
         if count % size == 0:

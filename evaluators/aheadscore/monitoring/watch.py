@@ -63,7 +63,10 @@ def _degradation(days: Sequence[Day], backtest: Digest | None, config: AlertConf
     loss = _shared_loss([backtest, *digests], "the backtest", notes)
     ours, theirs = set(digests[-1].bins), set(backtest.bins)
     if loss is None or (ours != theirs and not ours & theirs):
-        notes.append("The backtest is not used: it has other bins or metrics than the daily runs.")
+        notes.append(
+            "The backtest is not used: it has other bins or metrics than the daily runs. "
+            "Give both the same options for bins, steps and metrics."
+        )
         return None
     return accuracy.against_backtest(days, loss, backtest)
 
