@@ -1,35 +1,24 @@
 """Every ```python and ```sh block of the docs runs: a page's blocks in order, in one empty folder."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from tests.support.docs import ROOT, blocks, run_examples
 from tests.support.stores import using_store
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+SELF_CONTAINED = [page for page in PAGES if page.parent.name != "howto"]  # test_howto.py gives those their data
 
 
 def text(page):
     return page.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text(page))], ids=lambda page: page.stem)
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    namespace = {"__name__": "example"}
+@pytest.mark.parametrize("page", [p for p in SELF_CONTAINED if blocks(p, "python", "sh")], ids=lambda page: page.stem)
+def test_examples_run(page, tmp_path):
     with using_store(tmp_path):
-        for language, code in BLOCK.findall(text(page)):
-            if language == "python":
-                exec(compile(code, str(page), "exec"), namespace)
-            else:
-                done = subprocess.run(["bash", "-euo", "pipefail", "-c", code], capture_output=True, text=True)
-                assert done.returncode == 0, code + done.stdout + done.stderr
+        run_examples(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
