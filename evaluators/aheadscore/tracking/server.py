@@ -57,8 +57,9 @@ class Server:
         if found := self.find_experiment(name):
             return found
         store = _sqlite_file(self.client.tracking_uri)
+        artifacts = (store.parent / "mlruns" / "aheadscore").as_uri() if store else None
         try:
-            return self.client.create_experiment(name, store and (store.parent / "mlruns" / "aheadscore").as_uri())
+            return self.client.create_experiment(name, artifacts)
         except MlflowException as error:
             if is_outage(error) or not (found := self.find_experiment(name)):
                 raise
