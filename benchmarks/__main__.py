@@ -29,7 +29,7 @@ CASES = {
     },
     **{name: ("library", name) for name in ("classification", "comparison")},
     **{f"shape {name}": ("library", "other_shape", name) for name in SHAPES},
-    **{name: ("interfaces", name) for name in ("command", "evaluate", "daily")},
+    **{name: ("interfaces", name) for name in ("command", "evaluate", "daily", "dag")},
 }
 
 

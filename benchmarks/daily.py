@@ -1,16 +1,16 @@
-"""Seconds a model for the daily job on SQLite: `python benchmarks/daily.py [--models 100] [--days 365]`.
+"""Seconds a model for the daily job on SQLite.
 
 Each model has 3 hourly series, forecast 48 hours ahead once a day. The whole fleet is timed on a new day and on the
 same day again. Then one model is scored for `days` days, its runs are copied once for every other model so that the
 store is as large as the fleet's would be, and that model is timed before and after.
 """
 
-import argparse
 import os
 import sqlite3
 import tempfile
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import chdir, closing, contextmanager
 from datetime import date, timedelta
 from pathlib import Path
 from unittest import mock
@@ -22,6 +22,7 @@ import pandas as pd
 from aheadscore.daily import job
 from aheadscore.daily.config import Config, load_config
 from aheadscore.monitoring import TRAILING_DAYS
+from aheadscore_airflow.local import run_days
 
 FIRST = date(2024, 1, 1)
 SERIES, HORIZON, REPEATS = 3, 48, 3
@@ -30,28 +31,43 @@ ENTRY = "{forecasts: forecasts.parquet, actuals: actuals.parquet}"
 
 def measure(models: int = 100, days: int = 365) -> dict[str, float]:
     """Seconds a model. `*_young` is with a record just long enough to fill the alerts' window, `*_old` after `days`."""
-    with tempfile.TemporaryDirectory() as name:
+    with _registered(models, days) as folder:
+        fleet = _config(folder, '"*"')
+        _seconds(fleet, FIRST)
+        figures = {"new_day": _seconds(fleet, _day(1)), "unchanged": _seconds(fleet, _day(1))}
+
+        one, young = _config(folder, "m0"), min(TRAILING_DAYS, days // 2)
+        _seconds(one, FIRST, _day(young))
+        figures["new_day_young"], figures["unchanged_young"] = _one_model(one, young)
+        _seconds(one, _day(young), _day(days))
+        _copy_runs(folder / "mlflow.db", "aheadscore/m0", models - 1)
+        figures["new_day_old"], figures["unchanged_old"] = _one_model(one, days)
+    return figures
+
+
+def measure_dag(models: int) -> tuple[float, float]:
+    """Seconds a model for a new day: in the shipped DAG, once Airflow has started, and in the job alone."""
+    with _registered(models, days=4) as folder:
+        fleet, ends = _config(folder, '"*"'), []
+        _seconds(fleet, FIRST)
+        for run in run_days(folder / "airflow", fleet.path, [_day(1), _day(2)]):
+            assert run.tasks["all_scored"] == "success", run
+            ends.append(time.perf_counter())
+        return (ends[1] - ends[0]) / models, _seconds(fleet, _day(3))
+
+
+@contextmanager
+def _registered(models: int, days: int) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as name, chdir(name):
         folder = Path(name)
         variables = {"MLFLOW_TRACKING_URI": f"sqlite:///{folder / 'mlflow.db'}", "MLFLOW_DISABLE_TELEMETRY": "true"}
         with mock.patch.dict(os.environ, variables):
             _write_tables(folder, days)
             client = mlflow.MlflowClient()
-            for number in range(models):
-                client.create_registered_model(f"m{number}")
-                client.set_registered_model_alias(
-                    f"m{number}", "champion", client.create_model_version(f"m{number}", "-").version
-                )
-            fleet = _config(folder, '"*"')
-            _seconds(fleet, FIRST)
-            figures = {"new_day": _seconds(fleet, _day(1)), "unchanged": _seconds(fleet, _day(1))}
-
-            one, young = _config(folder, "m0"), min(TRAILING_DAYS, days // 2)
-            _seconds(one, FIRST, _day(young))
-            figures["new_day_young"], figures["unchanged_young"] = _one_model(one, young)
-            _seconds(one, _day(young), _day(days))
-            _copy_runs(folder / "mlflow.db", "aheadscore/m0", models - 1)
-            figures["new_day_old"], figures["unchanged_old"] = _one_model(one, days)
-    return figures
+            for model in (f"m{number}" for number in range(models)):
+                client.create_registered_model(model)
+                client.set_registered_model_alias(model, "champion", client.create_model_version(model, "-").version)
+            yield folder
 
 
 def _day(number: int) -> date:
@@ -111,11 +127,3 @@ def _copy_runs(store: Path, experiment: str, copies: int) -> None:
                 f"insert into {table} select {values} from {table} where run_uuid in ({runs})",
                 [{"experiment": experiment, "copy": f"x{copy:05}"} for copy in range(copies)],
             )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=int, default=100)
-    parser.add_argument("--days", type=int, default=365)
-    for figure, seconds in measure(**vars(parser.parse_args())).items():
-        print(f"{figure:16} {seconds:.3f} s")

@@ -98,3 +98,13 @@ def daily(share: float) -> Iterator[Line]:
             "within 10%",
             old.seconds <= 1.1 * young.seconds,
         )
+
+
+def dag(share: float) -> Iterator[Line]:
+    from benchmarks.daily import measure_dag
+
+    models = max(2, round(10 * share))
+    in_airflow, alone = measure_dag(models)
+    yield Line(
+        f"the DAG by `dag.test()`, a model of {models}, a new day", Timing(in_airflow), "the job alone", Timing(alone)
+    )

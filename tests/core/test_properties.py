@@ -210,3 +210,12 @@ def test_a_comparison_is_of_the_rows_that_a_join_gives(seed, kernel):
     losses = [(shared[column] - shared["actual"]).abs().mean() for column in ("forecast_x", "forecast_y")]
     assert (found.rows, found.difference) == (len(shared), approx(losses[1] - losses[0]))
     assert (found.overall.origins, found.counts["championOnly"]) == (10, len(champion) - len(challenger))
+
+
+def test_merged_days_draw_no_series_from_its_bad_days_alone():
+    def day(time, errors):
+        table = pd.DataFrame({"series": list("abcde"), "origin": time - 1, "time": time, "y": 0, "yhat": errors})
+        return score(table, freq=1)
+
+    merged = Report.merge([day(1, [9, 4, 3, 2, 1]), day(2, [0, 4, 3, 2, 1]), day(3, [9, 4, 3, 2, 1])])
+    assert merged.tally.extracts["id0"].value_counts().to_dict() == {"b": 3, "c": 3, "d": 3}

@@ -68,6 +68,9 @@ class Tally:
             pd.concat([tally.periods for tally in tallies]), max(tally.period_width for tally in tallies), first.dated
         )
         worst = series.iloc[worst_series(series, first.loss)][["sample", *ids]]
+        for tally in tallies:  # a series is drawn whole or not at all
+            undrawn = ~_among(worst, tally.extracts) & _among(worst, tally.series[tally.series["rows"] > 0])
+            worst = worst[~undrawn]
         rankings = defaultdict(list)
         for tally in tallies:
             for cell, ranking in tally.rankings.items():
@@ -123,6 +126,12 @@ def worst_series(series: pd.DataFrame, loss: str) -> Array:
     losses = -series[loss].to_numpy()[candidates]
     few = np.argpartition(losses, WORST_SERIES)[:WORST_SERIES] if len(losses) > WORST_SERIES else np.arange(len(losses))
     return candidates[few[losses[few].argsort()]]
+
+
+def _among(keys: pd.DataFrame, frame: pd.DataFrame) -> Array:
+    """Which rows of keys occur in a frame."""
+    found = keys.reset_index(names="row").merge(frame[keys.columns])["row"]
+    return keys.index.isin(found)
 
 
 def _latest(extracts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
