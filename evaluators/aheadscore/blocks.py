@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +15,8 @@ Array = NDArray[Any]
 T = TypeVar("T")
 U = TypeVar("U")
 
-BLOCK = 1 << 16
+BLOCK = 1 << 17
+WIDE = 1_000
 THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
@@ -29,9 +31,14 @@ def spread(items: Sequence[T], work: Callable[[Sequence[T]], U]) -> list[U]:
     if threads <= 1:
         return [quietly(items)]
     shares = [items[len(items) * i // threads : len(items) * (i + 1) // threads] for i in range(threads)]
-    with ThreadPoolExecutor(threads - 1) as pool:
-        others = pool.map(quietly, shares[1:])
-        return [quietly(shares[0]), *others]
+    others = _pool(os.getpid()).map(quietly, shares[1:])
+    return [quietly(shares[0]), *others]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(max(THREADS - 1, 1), "aheadscore")
 
 
 def in_parallel(items: Sequence[T], work: Callable[[T], U]) -> list[U]:
@@ -60,19 +67,33 @@ def find(rows: int, test: Callable[[slice], Array]) -> Array:
     return np.concatenate(found) if found else np.empty(0, np.int64)
 
 
+def has_nan(values: Array) -> bool:
+    return values.dtype.kind == "f" and bool(np.isnan(values.max()))
+
+
 class Groups:
     """The group keys of one block. Keys that come in runs, or repeat after a period, are summed without a scatter."""
 
     def __init__(self, keys: Array, period: int = 0) -> None:
         """A `period` is a guess, which is checked. It serves `add` alone."""
-        self.size, self.starts, self._period = len(keys), None, 0
-        if 8 <= period <= self.size // 3 and (keys[period:] == keys[:-period]).all():
+        self.size, self._period = len(keys), 0
+        self.starts: Array | None = None
+        period *= -(-WIDE // max(period, 1))  # NumPy sums wide rows faster
+        if 0 < period <= self.size // 3 and (keys[period:] == keys[:-period]).all():
             self._period, keys = period, keys[:period]
         elif 8 * np.count_nonzero(changes := keys[1:] != keys[:-1]) < self.size - 1:
             edges = np.concatenate(([0], changes.nonzero()[0] + 1, [self.size]))
             self.starts, self._lengths = edges[:-1], edges[1:] - edges[:-1]
             keys = keys[self.starts]
         self.keys = keys.astype(np.intp, copy=False)
+
+    @classmethod
+    def of_runs(cls, keys: Array, edges: Array) -> Groups:
+        """From each run's key, and the rows on which runs start and the last one stops."""
+        groups = cls(keys[:0])
+        groups.size, groups.keys = int(edges[-1] - edges[0]), keys.astype(np.intp, copy=False)
+        groups.starts, groups._lengths = edges[:-1] - edges[0], edges[1:] - edges[:-1]
+        return groups
 
     @property
     def run_length(self) -> int:

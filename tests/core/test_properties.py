@@ -26,6 +26,7 @@ def kernel(request, monkeypatch):
         monkeypatch.setattr(survey, "GLANCE", 5)
     if request.param == "runs":
         monkeypatch.setattr(blocks, "BLOCK", 100)
+        monkeypatch.setattr(blocks, "WIDE", 10)
         monkeypatch.setattr(runs, "FEWEST_ROWS", 0)
         monkeypatch.setattr(runs, "SHORTEST_MEAN_RUN", 0)
     if request.param == "sparse timeline":
@@ -219,3 +220,22 @@ def test_merged_days_draw_no_series_from_its_bad_days_alone():
 
     merged = Report.merge([day(1, [9, 4, 3, 2, 1]), day(2, [0, 4, 3, 2, 1]), day(3, [9, 4, 3, 2, 1])])
     assert merged.tally.extracts["id0"].value_counts().to_dict() == {"b": 3, "c": 3, "d": 3}
+
+
+@pytest.mark.parametrize("own_actuals", [False, True])
+def test_a_large_regular_backtest_matches_array_arithmetic(own_actuals):
+    values = np.random.default_rng(0).normal(size=(90, 400)).cumsum(axis=1)
+    series, origin, step = np.meshgrid(np.arange(90), np.arange(100, 350, 5), np.arange(1, 41), indexing="ij")
+    errors = np.abs(values[series, origin] - values[series, origin + step])
+    scales = np.abs(np.diff(values)).cumsum(axis=1)[series, origin - 1] / origin
+    columns = {"series": series, "origin": origin, "time": origin + step, "yhat": values[series, origin]}
+    columns |= {"y": values[series, origin + step]} if own_actuals else {}
+    actuals = pd.DataFrame(
+        {"series": np.arange(90).repeat(400), "time": np.tile(np.arange(400), 90), "y": values.ravel()}
+    )
+    report = score(pd.DataFrame({name: column.ravel() for name, column in columns.items()}), actuals)
+    by_step = [entry["outOfSample"]["mase"] for entry in report.to_dict()["samplesAhead"]]
+    assert by_step == approx((errors / scales).mean(axis=(0, 1)))
+    assert report.by_series()["mae"].to_numpy() == approx(errors.mean(axis=(1, 2)))
+    assert report.tally.periods["loss"].to_numpy() == approx(np.bincount((origin + step).ravel(), errors.ravel())[101:])
+    assert out(report)["skill"] == approx(0)

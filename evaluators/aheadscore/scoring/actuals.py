@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from aheadscore.blocks import Array, each_block, fill, find
@@ -14,15 +16,23 @@ from aheadscore.tables.part import Forecasts, Observations, Part
 PROBE = slice(0, 1_000)
 
 
-def place_actuals(part: Part, found: Placement) -> tuple[Array, int]:
-    """The actuals by slot, and how many of the forecast tables' own the table of actuals overrode."""
+class Actuals(NamedTuple):
+    values: Array
+    """By slot."""
+    revised: int
+    """How many of the forecast tables' own the table of actuals overrode."""
+    agreed: bool
+    """Every forecast's own actual is its slot's, and so needs no look-up."""
+
+
+def place_actuals(part: Part, found: Placement) -> Actuals:
     values = fill(found.timeline.size, np.float64, lambda block: np.nan)
     own = [(t, placed.slot) for t, placed in zip(part.forecasts, found.forecasts, strict=True) if t.actual is not None]
     given = [] if part.actuals is None or found.actual_slots is None else [(part.actuals, found.actual_slots)]
     for table, slot in given:
         _write(part, table, slot, values, compare=False)
     if all(_agrees(table, slot, values) for table, slot in own):
-        return values, 0
+        return Actuals(values, 0, agreed=True)
     claimed = fill(found.timeline.size, np.float64, lambda block: np.nan) if given else values
     for number, (table, slot) in enumerate(own):
         if len(changed := _write(part, table, slot, claimed, compare=number > 0)):
@@ -41,7 +51,7 @@ def place_actuals(part: Part, found: Placement) -> tuple[Array, int]:
         np.copyto(winning, other, where=absent)
         return int(revised)
 
-    return values, sum(each_block(len(values), merge)) if given else 0
+    return Actuals(values, sum(each_block(len(values), merge)) if given else 0, agreed=False)
 
 
 def _agrees(table: Observations, slot: PerRow, values: Array) -> bool:

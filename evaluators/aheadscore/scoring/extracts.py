@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, fill, find
+from aheadscore.blocks import Array, each_block, fill
 from aheadscore.scoring.panel import Panel
 from aheadscore.scoring.tally import EXTRACT_TIMES, coarsen, sum_by, worst_series
 from aheadscore.tables.times import DAY, HOUR
@@ -37,20 +39,20 @@ def extract(panel: Panel, series: pd.DataFrame, codes: Array, loss: str) -> pd.D
     sample = int(series["sample"].iloc[worst[0]]) if len(worst) else 0
     wanted = codes[worst].tolist()
 
-    def is_wanted(block: slice) -> Array:
-        chosen = np.logical_or.reduce([table.series[block] == code for code in wanted], initial=False)
-        return chosen if table.in_sample is None else chosen & (table.in_sample[block] == sample)
+    def candidates(block: slice) -> list[Array]:
+        series = table.series[block]
+        low, high = series.min(), series.max()
+        in_sample = None if table.in_sample is None else table.in_sample[block] == sample
+        own = [series == code for code in wanted if low <= code <= high]
+        return [
+            _latest(panel, block.start + np.flatnonzero(rows if in_sample is None else rows & in_sample))
+            for rows in own
+        ]
 
-    found = find(len(table), is_wanted)
-    picked = [found[:0]]
-    for code in wanted:
-        own = found if len(worst) == 1 else found[table.series[found] == code]
-        rows = panel.rows(own)
-        scored = ~(np.isnan(rows.actual) | rows.no_forecast)
-        late = np.flatnonzero(scored & (rows.slot > rows.slot[scored].max() - EXTRACT_TIMES))
-        late = late[np.lexsort((rows.step[late], rows.slot[late]))]
-        picked.append(own[late[np.diff(rows.slot[late], prepend=-1) > 0]])
-    rows = panel.rows(which := np.concatenate(picked))
+    nothing = np.empty(0, np.int64)
+    found = np.concatenate([nothing, *chain.from_iterable(each_block(len(table), candidates))])
+    which = np.concatenate([nothing, *(_latest(panel, found[table.series[found] == code]) for code in wanted)])
+    rows = panel.rows(which)
     bounds = list(rows.quantiles.values()) if len(table.quantiles) > 1 else [np.full(len(which), np.nan)]
     ids = panel.part.ids_of(rows.codes)
     values = {
@@ -62,3 +64,12 @@ def extract(panel: Panel, series: pd.DataFrame, codes: Array, loss: str) -> pd.D
         "upper": bounds[-1],
     }
     return pd.DataFrame({"sample": np.full(len(which), sample, np.int8)} | ids | values, copy=False)
+
+
+def _latest(panel: Panel, positions: Array) -> Array:
+    """Of some rows of one series, the scored one with the least step at each of the last times."""
+    rows = panel.rows(positions)
+    scored = ~(np.isnan(rows.actual) | rows.no_forecast)
+    late = np.flatnonzero(scored & (rows.slot > rows.slot.max(initial=0, where=scored) - EXTRACT_TIMES))
+    late = late[np.lexsort((panel.rows(positions[late]).step, rows.slot[late]))]
+    return positions[late[np.diff(rows.slot[late], prepend=-1) > 0]]

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from aheadscore.blocks import Array, Groups, each_block, fill
-from aheadscore.scoring.actuals import place_actuals
+from aheadscore.scoring.actuals import Actuals, place_actuals
 from aheadscore.scoring.placing import Placed, Placement, place
 from aheadscore.scoring.plan import Plan, TablePlan
 from aheadscore.scoring.repeats import find_repeats
-from aheadscore.scoring.runs import PerRow
+from aheadscore.scoring.runs import CountedOut, PerRow
 from aheadscore.scoring.scales import scales_by_segment
 from aheadscore.scoring.steps import Axis, days_ahead
 from aheadscore.scoring.timeline import Timeline
@@ -41,9 +41,7 @@ class Panel:
     plan: Plan
     axis: Axis
     timeline: Timeline
-    actuals: Array
-    """By slot."""
-    revised: int
+    actuals: Actuals
     tables: tuple[Aligned, ...]
     scales: tuple[Array, Array]
     """Absolute and squared: by segment, in a row for out-of-sample forecasts and one for any in-sample ones."""
@@ -71,11 +69,11 @@ def align(part: Part, plan: Plan) -> Panel:
     for table, how, placed in zip(part.forecasts, plan.tables, found.forecasts, strict=False):
         day = days_ahead(table, placed.lag, found.axis) if plan.bins == "calendar" else None
         tables.append(Aligned(table, how, placed, day, find_repeats(part, table, placed, len(found.segments))))
-    actuals, revised = place_actuals(part, found)
-    scales = _scales(actuals, found, plan) if plan.task == "forecasting" else (np.empty(0), np.empty(0))
+    actuals = place_actuals(part, found)
+    scales = _scales(actuals.values, found, plan) if plan.task == "forecasting" else (np.empty(0), np.empty(0))
     ahead = np.arange(found.horizon + 1)
     naive_lags = np.where(ahead > 0, -(-ahead // plan.season) * plan.season, NEVER)
-    return Panel(part, plan, found.axis, found.timeline, actuals, revised, tuple(tables), scales, naive_lags)
+    return Panel(part, plan, found.axis, found.timeline, actuals, tuple(tables), scales, naive_lags)
 
 
 def _as_planned(table: Forecasts, how: TablePlan) -> Forecasts:
@@ -153,7 +151,9 @@ class PanelRows:
 
     @cached_property
     def actual(self) -> Array:
-        return self._panel.actuals.take(self.slot)
+        if self._panel.actuals.agreed and self._table.actual is not None:
+            return self._table.actual[self.which]
+        return self._panel.actuals.values.take(self.slot)
 
     @cached_property
     def forecast(self) -> Array:
@@ -179,7 +179,10 @@ class PanelRows:
 
     @cached_property
     def issue(self) -> Groups:
-        issue = self._aligned.placed.issue[self.which]
+        issues = self._aligned.placed.issue
+        if isinstance(issues, CountedOut) and isinstance(self.which, slice) and self.in_sample is None:
+            return Groups.of_runs(*issues.runs(self.which))
+        issue = issues[self.which]
         return Groups(issue if self.in_sample is None else issue + self._panel.scales[0].shape[-1] * self.in_sample)
 
     @cached_property
@@ -194,7 +197,7 @@ class PanelRows:
     def naive(self) -> Array:
         panel = self._panel
         starts = self.series.look_up(panel.timeline.start)
-        return panel.timeline.earlier(panel.actuals, self.slot, panel.naive_lags.take(self.step), starts)
+        return panel.timeline.earlier(panel.actuals.values, self.slot, panel.naive_lags.take(self.step), starts)
 
     @cached_property
     def quantiles(self) -> Mapping[float, Array]:

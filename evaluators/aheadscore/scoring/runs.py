@@ -81,14 +81,19 @@ class CountedOut:
             if len(rows) and (stop := rows.max() + 1) - (start := rows.min()) < 8 * len(rows):
                 return self[start:stop].take(rows - start)
             return self.values[self.edges.searchsorted(rows, "right") - 1] + (rows if self.add_row_number else 0)
+        values, edges = self.runs(rows)
+        found = values.repeat(edges[1:] - edges[:-1])
+        if self.add_row_number:
+            found += np.arange(edges[0], edges[-1], dtype=found.dtype)
+        return found
+
+    def runs(self, rows: slice) -> tuple[Array, Array]:
+        """The values and edges of the runs in a block."""
         start, stop, _ = rows.indices(len(self))
         first, last = self.edges.searchsorted([start + 1, max(stop, start + 1)])
         edges = self.edges[first - 1 : last + 1].copy()
         edges[0], edges[-1] = start, stop
-        found = self.values[first - 1 : last].repeat(edges[1:] - edges[:-1])
-        if self.add_row_number:
-            found += np.arange(start, stop, dtype=found.dtype)
-        return found
+        return self.values[first - 1 : last], edges
 
 
 PerRow = Array | CountedOut

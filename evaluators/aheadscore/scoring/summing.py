@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, Groups, blocks, in_parallel, spread
+from aheadscore.blocks import Array, Groups, blocks, has_nan, in_parallel, spread
 from aheadscore.errors import InputError
 from aheadscore.metrics import Ranking, Scores, Term
 from aheadscore.metrics.catalog import ABS_ERROR, PINBALL, WRONG
@@ -59,7 +59,9 @@ def tally_part(part: Part, plan: Plan) -> Tally:
     periods, width, week = over_time(panel, sample, adder.times.keys(numbers), sums)
 
     extracts = extract(panel, series, codes, adder.loss)
-    return Tally(cells, series, periods, width, plan.grid.unit != "integer", week, extracts, rankings, panel.revised)
+    return Tally(
+        cells, series, periods, width, plan.grid.unit != "integer", week, extracts, rankings, panel.actuals.revised
+    )
 
 
 class _Adder:
@@ -114,8 +116,8 @@ class _Adder:
                 add(name, mask)
         for name, term in self._terms.items():
             values = _evaluate(name, term, rows)
-            if values.dtype != bool and (skipped := np.isnan(values)).any():
-                add(f"{name}:skipped", skipped)
+            if has_nan(values):
+                add(f"{name}:skipped", skipped := np.isnan(values))
                 values = np.where(skipped, 0, values)
             add(name, values)
             if name == self.loss:
@@ -129,6 +131,8 @@ class _Adder:
     def _left_out(self, rows: PanelRows) -> Iterator[tuple[str, Array]]:
         """Each row that is not scored, under one reason."""
         repeats, taken = self._aligned.repeats, None
+        if repeats is None and not has_nan(rows.error):
+            return
         reasons = {"missingForecast": rows.no_forecast, "missingActual": np.isnan(rows.actual)}
         for name, mask in (reasons if repeats is None else {"duplicates": repeats[rows.which], **reasons}).items():
             if mask.any():
@@ -137,8 +141,10 @@ class _Adder:
 
     def _flagged(self, rows: PanelRows) -> Iterator[tuple[str, Array]]:
         if self._panel.plan.task == "forecasting":
-            yield "zeroActual", rows.actual == 0
-            yield "noScale", np.isnan(rows.scale)
+            if not rows.abs_actual.min():
+                yield "zeroActual", rows.actual == 0
+            if has_nan(rows.scale):
+                yield "noScale", np.isnan(rows.scale)
         if quantiles := list(rows.quantiles.values()):
             yield "missingQuantile", (missing := np.isnan(rows.pinball))
             highest = np.fmax.accumulate(quantiles) if missing.any() else quantiles

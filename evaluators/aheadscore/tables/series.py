@@ -67,8 +67,11 @@ def _comes_in_runs(column: pa.ChunkedArray) -> bool:
 
 
 def _run_starts(column: pa.ChunkedArray) -> Array:
-    changes = pc.not_equal(column[1:], column[:-1]).to_numpy()
-    return np.concatenate(([0], np.flatnonzero(changes) + 1))
+    if len(column) < 2:
+        return np.zeros(len(column), np.int64)
+    changes = pc.not_equal(column[1:], column[:-1]).combine_chunks()
+    bits = np.unpackbits(np.frombuffer(changes.buffers()[1], np.uint8), bitorder="little")  # faster than to_numpy
+    return np.concatenate(([0], np.flatnonzero(bits[changes.offset :][: len(changes)].view(bool)) + 1))
 
 
 def _take(column: pa.ChunkedArray, rows: Array) -> pa.ChunkedArray:
