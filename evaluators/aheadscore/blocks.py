@@ -61,6 +61,19 @@ def fill(rows: int, dtype: DTypeLike, values: Callable[[slice], Any]) -> Array:
     return out
 
 
+def join(arrays: Sequence[Array]) -> Array:
+    """`np.concatenate` on several threads. A single array is not copied."""
+    if len(arrays) == 1:
+        return arrays[0]
+    edges = np.cumsum([0, *map(len, arrays)]).tolist()
+    out = np.empty(edges[-1], arrays[0].dtype)
+    spread(
+        range(len(arrays)),
+        lambda some: np.concatenate([arrays[i] for i in some], out=out[edges[some[0]] : edges[some[-1] + 1]]),
+    )
+    return out
+
+
 def find(rows: int, test: Callable[[slice], Array]) -> Array:
     """The positions of the rows that pass a test."""
     found = each_block(rows, lambda block: np.flatnonzero(test(block)) + block.start)

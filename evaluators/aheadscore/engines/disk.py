@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import mmap
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from typing import IO, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aheadscore.blocks import Array, Groups
 from aheadscore.engines.parts import InMemory, Input, Parts, attempt, settle
@@ -49,7 +51,7 @@ def load(inputs: Sequence[Input], reading: Reading, cleanup: ExitStack) -> Parts
             if (room := room - piece.num_rows * piece.num_columns) < 0:
                 # The file has no name, so it goes away however the process ends.
                 split = OnDisk(cleanup.enter_context(tempfile.TemporaryFile(buffering=0)), reading)  # noqa: SIM115
-                split.write(chain((held.pop(0) for _ in range(len(held))), pieces), inputs)
+                split.write(chain((held.pop(0) for _ in range(len(held))), pieces))
                 return split
     return InMemory([pa.concat_tables(piece for n, piece in held if n == i) for i in range(len(inputs))], reading)
 
@@ -62,35 +64,58 @@ def _pieces(inputs: Sequence[Input], advance: Callable[[int], None]) -> Iterator
             advance(batch.num_rows)
 
 
+class _Ids:
+    """The distinct values of one id column, met so far. The file holds their numbers."""
+
+    def __init__(self) -> None:
+        self.values: pa.Array | None = None
+        self._hashes = np.empty(0, np.uint8)
+
+    def number(self, column: pa.ChunkedArray) -> tuple[Array, Array]:
+        """Each row's number, and a hash of the id's text, which is the same in every table whatever its type."""
+        codes, values = encode(column)
+        known = values[:0] if self.values is None else self.values
+        numbers = pc.index_in(values, known).fill_null(-1).to_numpy().copy()
+        new = values.filter(unseen := numbers < 0)
+        numbers[unseen] = np.arange(len(known), len(known) + len(new))
+        hashes = pd.util.hash_array(as_text(new).fill_null("").to_numpy(zero_copy_only=False), categorize=False)
+        self.values = pa.concat_arrays([known, new])
+        self._hashes = np.concatenate([self._hashes, (hashes % BUCKETS).astype(np.uint8)])
+        rows = Groups(codes)
+        return rows.look_up(numbers), rows.look_up(self._hashes[numbers])
+
+
 class OnDisk:
     def __init__(self, file: IO[bytes], reading: Reading) -> None:
         self._file, self._reading = file, reading
+        self._ids = [{name: _Ids() for name in roles.series} for roles in reading.roles]
         self._schemas: dict[int, pa.Schema] = {}
         self._places: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
         """By table and bucket: the offset and size of each stored batch."""
         self._cells: Counter[int] = Counter()
 
-    def write(self, pieces: Iterator[tuple[int, pa.Table]], inputs: Sequence[Input]) -> None:
+    def write(self, pieces: Iterator[tuple[int, pa.Table]]) -> None:
         """Store each piece while the next is read."""
         with ThreadPoolExecutor(1) as pool:
-            stored = pool.submit(int)
+            stored = pool.submit(lambda: None)
             for number, piece in pieces:
                 stored.result()
-                stored = pool.submit(self._store, number, piece, inputs[number].series)  # type: ignore[arg-type]
+                stored = pool.submit(self._store, number, piece)
             stored.result()
 
-    def _store(self, number: int, piece: pa.Table, series: Sequence[str]) -> None:
-        buckets = _buckets([piece[name] for name in series])
-        plain = pa.schema([field.with_type(_stored_type(field.type)) for field in piece.schema])
-        self._schemas[number] = plain
-        if not len(buckets):
-            return
-        piece, runs = piece.cast(plain), Groups(buckets)
-        if runs.starts is None or len(runs.starts) > 4 * BUCKETS:
+    def _store(self, number: int, piece: pa.Table) -> None:
+        buckets = np.zeros(piece.num_rows, np.uint8)
+        for name, ids in self._ids[number].items():
+            numbers, hashes = ids.number(piece[name])
+            piece = piece.set_column(piece.column_names.index(name), name, pa.array(numbers))
+            buckets = buckets * np.uint8(31) + hashes
+        piece = piece.cast(pa.schema([field.with_type(_stored_type(field.type)) for field in piece.schema]))
+        self._schemas[number] = piece.schema
+        if np.count_nonzero(buckets[1:] != buckets[:-1]) > 4 * BUCKETS:
             order = buckets.argsort(kind="stable")
             piece, buckets = piece.take(order), buckets[order]
-        starts = np.concatenate(([0], np.flatnonzero(buckets[1:] != buckets[:-1]) + 1)).tolist()
-        for start, stop in zip(starts, [*starts[1:], len(buckets)], strict=True):
+        edges = [0, *(np.flatnonzero(buckets[1:] != buckets[:-1]) + 1).tolist(), len(buckets)] if len(buckets) else []
+        for start, stop in pairwise(edges):
             bucket = int(buckets[start])
             self._cells[bucket] += (stop - start) * piece.num_columns
             for batch in piece.slice(start, stop - start).to_batches():
@@ -128,29 +153,20 @@ class OnDisk:
         return parts
 
     def _read_part(self, buckets: Sequence[int]) -> list[pa.Table]:
-        return [self._read(number, buckets) for number in self._schemas]
-
-    def _read(self, number: int, buckets: Sequence[int]) -> pa.Table:
-        batches = []
-        for offset, size in chain.from_iterable(self._places[number, bucket] for bucket in buckets):
-            self._file.seek(offset)
-            data = pa.allocate_buffer(size)
-            self._file.readinto(data)  # type: ignore[attr-defined]
-            batches.append(pa.ipc.read_record_batch(data, self._schemas[number]))
-        return pa.Table.from_batches(batches, self._schemas[number])
+        """The file is mapped anew for each part, so that no more than one part's pages count as this process's."""
+        data = pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
+        tables = []
+        for number, schema in self._schemas.items():
+            places = chain.from_iterable(self._places[number, bucket] for bucket in buckets)
+            table = pa.Table.from_batches([pa.ipc.read_record_batch(data.slice(*at), schema) for at in places], schema)
+            for name, ids in self._ids[number].items():
+                column = pa.DictionaryArray.from_arrays(table[name].combine_chunks(), ids.values, safe=False)
+                table = table.set_column(table.column_names.index(name), name, column)
+            tables.append(table)
+        return tables
 
 
 def _stored_type(kind: pa.DataType) -> pa.DataType:
     """A type whose batches stand alone: no dictionary, and no views into shared buffers."""
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return pa.string() if pa.types.is_string_view(kind) else kind
-
-
-def _buckets(ids: Sequence[pa.ChunkedArray]) -> Array:
-    """Each row's bucket, from the text of its ids, so that a series has the same one in every table."""
-    buckets = np.zeros(len(ids[0]), np.uint8)
-    for column in ids:
-        codes, values = encode(column)
-        hashes = pd.util.hash_array(as_text(values).fill_null("").to_numpy(zero_copy_only=False), categorize=False)
-        buckets = buckets * np.uint8(31) + (hashes % BUCKETS).astype(np.uint8).take(codes)
-    return buckets

@@ -21,7 +21,7 @@ from aheadscore.tables.labels import decode_classes, decode_samples
 from aheadscore.tables.part import NO_STEP, Forecasts, Observations, Part
 from aheadscore.tables.roles import Roles
 from aheadscore.tables.series import encode_series
-from aheadscore.tables.times import NULL, Times
+from aheadscore.tables.times import NULL, Times, as_array
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ def _forecasts(table: pa.Table, series: Array, roles: Roles, reading: Reading, l
 def _numbers(column: pa.ChunkedArray) -> Array:
     if pa.types.is_decimal(column.type):  # through text, which rounds as a reader of the same digits would
         column = column.cast(pa.string())
-    return column.cast(pa.float64(), safe=False).to_numpy()
+    return as_array(column.cast(pa.float64(), safe=False))
 
 
 def _origins(table: pa.Table, roles: Roles) -> Times | None:

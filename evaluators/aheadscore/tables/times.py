@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aheadscore.blocks import Array, fill
+from aheadscore.blocks import Array, fill, join
 from aheadscore.errors import InputError
 
 NULL = np.iinfo(np.int64).min
@@ -18,6 +18,10 @@ HOUR = 3_600 * SECOND
 DAY = 24 * HOUR
 PER_UNIT = {"s": SECOND, "ms": 1_000, "us": 1}
 EARLIEST, LATEST = (int(np.datetime64(day, "us").astype(np.int64)) for day in ("0001-01-03", "9999-12-29"))
+
+
+def as_array(column: pa.ChunkedArray) -> Array:
+    return join([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks] or [column.to_numpy()])
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Times:
             integers = column.cast(pa.int64())
         except pa.ArrowInvalid:
             raise InputError(f"The column {name!r} holds neither dates nor whole numbers.") from None
-        values = (integers.fill_null(NULL) if integers.null_count else integers).to_numpy()
+        values = as_array(integers.fill_null(NULL) if integers.null_count else integers)
         if not pa.types.is_timestamp(kind):
             return cls(values, "integer")
         if kind.unit != "us":
