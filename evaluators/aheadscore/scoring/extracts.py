@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from itertools import chain
-
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, each_block, fill
+from aheadscore.blocks import Array, fill, find
 from aheadscore.scoring.panel import Panel
 from aheadscore.scoring.tally import EXTRACT_TIMES, coarsen, sum_by, worst_series
 from aheadscore.tables.times import DAY, HOUR
@@ -39,19 +37,15 @@ def extract(panel: Panel, series: pd.DataFrame, codes: Array, loss: str) -> pd.D
     sample = int(series["sample"].iloc[worst[0]]) if len(worst) else 0
     wanted = codes[worst].tolist()
 
-    def candidates(block: slice) -> list[Array]:
-        series = table.series[block]
-        low, high = series.min(), series.max()
-        in_sample = None if table.in_sample is None else table.in_sample[block] == sample
-        own = [series == code for code in wanted if low <= code <= high]
-        return [
-            _latest(panel, block.start + np.flatnonzero(rows if in_sample is None else rows & in_sample))
-            for rows in own
-        ]
+    def is_wanted(block: slice) -> Array:
+        codes = table.series[block]
+        low, high = codes.min(), codes.max()
+        chosen = np.logical_or.reduce([codes == code for code in wanted if low <= code <= high], initial=False)
+        return chosen if table.in_sample is None else chosen & (table.in_sample[block] == sample)
 
-    nothing = np.empty(0, np.int64)
-    found = np.concatenate([nothing, *chain.from_iterable(each_block(len(table), candidates))])
-    which = np.concatenate([nothing, *(_latest(panel, found[table.series[found] == code]) for code in wanted)])
+    found = find(len(table), is_wanted)
+    own = [found] if len(wanted) <= 1 else [found[table.series[found] == code] for code in wanted]
+    which = np.concatenate([_latest(panel, positions) for positions in own])
     rows = panel.rows(which)
     bounds = list(rows.quantiles.values()) if len(table.quantiles) > 1 else [np.full(len(which), np.nan)]
     ids = panel.part.ids_of(rows.codes)
