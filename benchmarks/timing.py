@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import math
 import os
 import re
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -57,7 +59,7 @@ def against(work: str, ours: Timing, peers: Mapping[str, Timing], times: float |
 
 def timed(work: Callable[[], Any], repeats: int = 5) -> Timing:
     """The best time of a few runs, and how far the first raised the resident memory (on Linux)."""
-    gc.collect()
+    _release_memory()
     before, times, peak = _reset_peak(), [], None
     while len(times) < repeats and sum(times) < LONG:
         start = time.perf_counter()
@@ -81,6 +83,15 @@ def timed_command(command: Sequence[str | Path], repeats: int = 3) -> Timing:
             raise RuntimeError(f"{command} failed")
         found.append(Timing(time.perf_counter() - start, usage.ru_maxrss / 1024, output))
     return min(found, key=lambda timing: timing.seconds)
+
+
+def _release_memory() -> None:
+    """Memory that an allocator kept from making the input would hide what the work needs."""
+    gc.collect()
+    if "pyarrow" in sys.modules:
+        sys.modules["pyarrow"].default_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _reset_peak() -> float | None:
