@@ -66,7 +66,7 @@ def timed(work: Callable[[], Any], repeats: int = 5) -> Timing:
         answer = work()
         times.append(time.perf_counter() - start)
         if len(times) == 1 and before is not None:
-            peak = _status("VmHWM") - before
+            peak = max(0, _status("VmHWM") - before)
     return Timing(min(times), peak, answer)
 
 

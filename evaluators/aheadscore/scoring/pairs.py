@@ -48,9 +48,6 @@ class Pairs:
             counts.update(pairs.counts)
         return cls(add_up([pairs.sums for pairs in several], ["origin", "step", "day"]), dict(counts))
 
-    def __add__(self, other: Pairs) -> Pairs:
-        return self.merge([self, other])
-
 
 def loss_term(plan: Plan, loss: str) -> Term:
     """The loss of a row, if both models' columns allow it."""
