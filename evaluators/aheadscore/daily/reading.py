@@ -20,6 +20,7 @@ from aheadscore.errors import InputError, NoForecasts, listing
 from aheadscore.monitoring import COMPARISON_DAYS
 from aheadscore.scoring import Plan
 from aheadscore.sources import Source
+from aheadscore.sources.base import column_key
 from aheadscore.sources.stored import NoFiles
 from aheadscore.tables.frequency import UnknownFrequency
 from aheadscore.tables.roles import key_roles
@@ -143,7 +144,7 @@ class Reader:
 
     def _find_version_col(self) -> str:
         wanted = self._entry.version_col or VERSION_COL
-        found = next((name for name in self._source.columns if name.strip().casefold() == wanted.casefold()), None)
+        found = next((name for name in self._source.columns if column_key(name) == column_key(wanted)), None)
         if found is None and self._entry.version_col and self._entry.forecasts and None in self._sources:
             raise InputError(_lacks(self._source, f"versions named {wanted!r}", "Correct version_col."))
         return found or wanted

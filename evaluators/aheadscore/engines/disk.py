@@ -21,6 +21,7 @@ from aheadscore.blocks import Array, Groups
 from aheadscore.engines.parts import InMemory, Input, Parts, attempt, settle
 from aheadscore.errors import InputError
 from aheadscore.progress import track
+from aheadscore.sources.base import plain_type
 from aheadscore.tables.decode import Reading
 from aheadscore.tables.part import Part
 from aheadscore.tables.series import as_text, encode
@@ -109,7 +110,7 @@ class OnDisk:
             numbers, hashes = ids.number(piece[name])
             piece = piece.set_column(piece.column_names.index(name), name, pa.array(numbers))
             buckets = buckets * np.uint8(31) + hashes
-        piece = piece.cast(pa.schema([field.with_type(_stored_type(field.type)) for field in piece.schema]))
+        piece = piece.cast(pa.schema([field.with_type(plain_type(field.type)) for field in piece.schema]))
         self._schemas[number] = piece.schema
         if np.count_nonzero(buckets[1:] != buckets[:-1]) > 4 * BUCKETS:
             order = buckets.argsort(kind="stable")
@@ -164,9 +165,3 @@ class OnDisk:
                 table = table.set_column(table.column_names.index(name), name, column)
             tables.append(table)
         return tables
-
-
-def _stored_type(kind: pa.DataType) -> pa.DataType:
-    """A type whose batches stand alone: no dictionary, and no views into shared buffers."""
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return pa.string() if pa.types.is_string_view(kind) else kind

@@ -14,6 +14,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from aheadscore.engines.parts import Input, attempt, settle
 from aheadscore.errors import InputError
+from aheadscore.sources.base import plain_type
 from aheadscore.sources.spark import SparkSource, in_zone, quoted
 from aheadscore.sources.text import conform_table
 from aheadscore.tables.decode import Reading
@@ -75,10 +76,10 @@ def _on_spark(table: Input, session: Any) -> tuple[Any, str]:
 
 
 def _spark_type(kind: pa.DataType) -> pa.DataType:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    kind = plain_type(kind)
     if pa.types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz)
-    return pa.int64() if pa.types.is_integer(kind) else pa.string() if pa.types.is_string_view(kind) else kind
+    return pa.int64() if pa.types.is_integer(kind) else kind
 
 
 def _own_rows(rows: pa.Table, number: int, names: list[str], zone: str) -> pa.Table:

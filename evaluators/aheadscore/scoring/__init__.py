@@ -1,26 +1,22 @@
 """The kernel: whole series in, addable sums out.
 
 survey_part -> make_plan          what must be decided from all parts together
-align                             times to slots of one timeline, with steps, scales and checks
+panel.align                       times to slots of one timeline, with steps, scales and checks
 tally_part, pair_part             sums for a report, or for a comparison
 """
 
 from aheadscore.scoring.bins import Bin, assign_bins
 from aheadscore.scoring.pairs import Pairs, pair_part
-from aheadscore.scoring.panel import Panel, align
 from aheadscore.scoring.plan import Plan, make_plan
 from aheadscore.scoring.summing import tally_part
-from aheadscore.scoring.survey import Survey, survey_part
+from aheadscore.scoring.survey import survey_part
 from aheadscore.scoring.tally import Tally
 
 __all__ = [
     "Bin",
     "Pairs",
-    "Panel",
     "Plan",
-    "Survey",
     "Tally",
-    "align",
     "assign_bins",
     "make_plan",
     "pair_part",

@@ -35,11 +35,10 @@ def place_actuals(part: Part, found: Placement) -> Actuals:
         return Actuals(values, 0, agreed=True)
     claimed = fill(found.timeline.size, np.float64, lambda block: np.nan) if given else values
     for number, (table, slot) in enumerate(own):
-        if len(changed := _write(part, table, slot, claimed, compare=number > 0)):
+        if len(changed := _write(part, table, slot, claimed, compare=number > 0 and not given)):
             rows = np.flatnonzero(np.isin(slot[:], changed))
             cause, fix = "[has|have] different actuals in the two tables", "Pass one table of actuals as actuals=..."
-            if not given:
-                raise part.refuse(Check.ACTUALS_DIFFER, table, rows, cause, fix, by_origin=False)
+            raise part.refuse(Check.ACTUALS_DIFFER, table, rows, cause, fix, by_origin=False)
 
     def merge(block: slice) -> int:
         winning, other = values[block], claimed[block]

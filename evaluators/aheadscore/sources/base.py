@@ -68,3 +68,14 @@ class Source(ABC):
 def is_numeric(kind: pa.DataType) -> bool:
     tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
     return any(test(kind) for test in tests)
+
+
+def column_key(name: str) -> str:
+    """What two spellings of one column's name share."""
+    return name.strip().casefold()
+
+
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """A type whose batches stand alone: no dictionary, and no views into shared buffers."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return pa.string() if pa.types.is_string_view(kind) else kind

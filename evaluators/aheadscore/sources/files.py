@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from aheadscore.errors import InputError, listing
 from aheadscore.options import Options
-from aheadscore.sources.base import Kind
+from aheadscore.sources.base import Kind, column_key
 from aheadscore.sources.cells import ID_TEXT
 from aheadscore.sources.dates import by_format
 from aheadscore.sources.formats.base import EmptyFile, TableFile
@@ -49,12 +49,12 @@ class FileSource(StoredSource):
 
         spellings: dict[str, str] = {}  # files may differ in the case of a header
         for file in reversed(self._files):
-            spellings |= {_key(name): name for name in _columns(file)}
+            spellings |= {column_key(name): name for name in _columns(file)}
         own = _columns(self._files[0])
         self.columns = [*own, *(name for name in spellings.values() if name not in own)]
         layouts = {tuple(_columns(file)): file.sample for file in reversed(self._files)}
-        numeric = {_key(name) for sample in layouts.values() for name in numeric_columns(sample)}
-        self.numeric = frozenset(name for name in self.columns if _key(name) in numeric)
+        numeric = {column_key(name) for sample in layouts.values() for name in numeric_columns(sample)}
+        self.numeric = frozenset(name for name in self.columns if column_key(name) in numeric)
         first = self._files[0]
         unnamed = takewhile(lambda name: name.startswith("Unnamed: "), own)  # how pandas writes an index to text
         self.index, self.periods = first.index or tuple(unnamed), first.periods
@@ -125,10 +125,6 @@ class FileSource(StoredSource):
             yield Piece(pa.table({name: sample[name] if name in sample.column_names else [] for name in wanted}))
 
 
-def _key(name: str) -> str:
-    return name.strip().casefold()
-
-
 def _columns(file: TableFile) -> list[str]:
     stored = file.sample.column_names
     return [*stored, *(name for name in file.location.partition if name not in stored)]
@@ -137,13 +133,13 @@ def _columns(file: TableFile) -> list[str]:
 def _own_names(file: TableFile, wanted: Mapping[str, Kind]) -> dict[str, str]:
     columns = _columns(file)
     check_unique(wanted, columns, file.name)
-    by_key = {_key(name): name for name in columns}
-    if absent := [name for name in wanted if _key(name) not in by_key]:
+    by_key = {column_key(name): name for name in columns}
+    if absent := [name for name in wanted if column_key(name) not in by_key]:
         raise InputError(
             f"{file.name} has no column {listing(absent)}, as other files of the table do. It has {listing(columns)}. "
             "Add the column, or leave the file out."
         )
-    return {name: name if name in columns else by_key[_key(name)] for name in wanted}
+    return {name: name if name in columns else by_key[column_key(name)] for name in wanted}
 
 
 def _outside(file: TableFile, days: Days) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from aheadscore.errors import InputError, listing
 from aheadscore.options import MAX_QUANTILES, Options
-from aheadscore.sources.base import Kind, Source
+from aheadscore.sources.base import Kind, Source, column_key
 
 NAMES = {
     "series": ("series", "unique_id", "item_id", "series_id"),
@@ -180,12 +180,12 @@ def key_roles(source: Source, options: Options, has_actuals: bool = False) -> Ro
     time = found["time"] or _time_level(source, has_actuals and len(values) <= 1 and not source.numbered)
     if source.periods.get(found["origin"] or "") not in (None, source.periods.get(time or "")):
         raise InputError(f"The origins in {found['origin']!r} are periods unlike the times. Use their `end_time`.")
-    keys = {_key(column) for column in source.columns}
+    keys = {column_key(column) for column in source.columns}
     return Roles(
         series=_series(source, time, {*claimed, *found.values()}) if options.series_col is None else series,
         time=time,
         origin=found["origin"],
-        origin_clock=_match(source, "time_from") if _key(found["origin"] or "") == "date_from" else None,
+        origin_clock=_match(source, "time_from") if column_key(found["origin"] or "") == "date_from" else None,
         step=found["step"],
         actual=found["actual"],
         sample=found["sample"],
@@ -228,8 +228,8 @@ def _models(source: Source, options: Options, roles: Roles, extra: Collection[st
 
 
 def _is_quantile(column: str) -> bool:
-    is_bound = any(_key(column) in (lower, upper) for lower, upper, _ in BOUNDS)
-    return bool(is_bound or MODEL_QUANTILE.fullmatch(column.strip()) or BARE_QUANTILE.fullmatch(_key(column)))
+    is_bound = any(column_key(column) in (lower, upper) for lower, upper, _ in BOUNDS)
+    return bool(is_bound or MODEL_QUANTILE.fullmatch(column.strip()) or BARE_QUANTILE.fullmatch(column_key(column)))
 
 
 def _quantiles(source: Source, options: Options, model: str | None) -> dict[float, str]:
@@ -254,14 +254,14 @@ def _quantiles(source: Source, options: Options, model: str | None) -> dict[floa
 def _model_quantiles(source: Source, model: str | None) -> Iterable[tuple[float, str]]:
     for column in source.columns:
         match = MODEL_QUANTILE.fullmatch(column.strip())
-        if match and model and _key(match["model"]) == _key(model):
-            share, side = float(match["percent"] or 0) / 100, _key(match["side"] or "hi")
+        if match and model and column_key(match["model"]) == column_key(model):
+            share, side = float(match["percent"] or 0) / 100, column_key(match["side"] or "hi")
             yield {"lo": (1 - share) / 2, "hi": (1 + share) / 2, "q": share}[side], column
 
 
 def _bare_quantiles(source: Source, level: float | None) -> Iterable[tuple[float, str]]:
     for column in source.columns:
-        if BARE_QUANTILE.fullmatch(_key(column)):
+        if BARE_QUANTILE.fullmatch(column_key(column)):
             yield float(column.replace(",", ".")), column
     for lower_name, upper_name, usual in BOUNDS:
         if (lower := _match(source, lower_name)) and (upper := _match(source, upper_name)):
@@ -270,17 +270,13 @@ def _bare_quantiles(source: Source, level: float | None) -> Iterable[tuple[float
 
 
 def _unused(source: Source, used: Collection[str | None]) -> list[str]:
-    return [c for c in source.columns if c not in used and c not in source.index and _key(c) not in NOT_MODELS]
-
-
-def _key(column: str) -> str:
-    return column.strip().casefold()
+    return [c for c in source.columns if c not in used and c not in source.index and column_key(c) not in NOT_MODELS]
 
 
 def _match(source: Source, name: str) -> str | None:
     if name in source.columns:
         return name
-    alike = [column for column in source.columns if _key(column) == _key(name)]
+    alike = [column for column in source.columns if column_key(column) == column_key(name)]
     return alike[0] if name and len(alike) == 1 else None
 
 
@@ -297,7 +293,7 @@ def _by_usual_name(
     source: Source, role: str, claimed: Collection[str | None] = (), among: str | None = None
 ) -> str | None:
     """The column with one of a role's usual names. Of several, `among` picks one; otherwise that is an error."""
-    found = [column for column in source.columns if _key(column) in NAMES[role] and column not in claimed]
+    found = [column for column in source.columns if column_key(column) in NAMES[role] and column not in claimed]
     if len(found) > 1 and among is None:
         raise InputError(
             f"Several columns of {source.name} could be the {role}: {listing(found)}. "

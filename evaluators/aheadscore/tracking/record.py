@@ -24,11 +24,11 @@ from mlflow.entities import Run, RunTag
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
+from aheadscore.tracking.logging import FOLDER
 from aheadscore.tracking.registry import pages
 from aheadscore.tracking.server import Server, is_outage
 
 FINAL, PROVISIONAL, SUPERSEDED = "final", "provisional", "superseded"
-FOLDER = "aheadscore"
 _STATUS = "aheadscore.status"
 _ATTEMPTS = 5
 _MOST_SEARCHES = 8
