@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.daily import job
+from aheadscore.daily.alerts import TRAILING_DAYS
 from aheadscore.daily.config import Config, load_config
-from aheadscore.monitoring import TRAILING_DAYS
 from aheadscore_airflow.local import run_days
 
 FIRST = date(2024, 1, 1)

@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import signal, stats
 
 import aheadscore
-from aheadscore.monitoring import Day, Digest, find_alerts
+from aheadscore.daily.alerts import Day, DaySummary, find_alerts
 
 HORIZON = 48
 START = pd.Timestamp("2024-01-01")
@@ -97,18 +97,18 @@ class Deployment:
         self.margin = np.tile(np.quantile(sample, 0.8, axis=(0, 1)), series * origins)
         self.number = (self.table["time"] - START).dt.days.to_numpy() - BACKTEST_DAYS - 1
 
-    def digest(self, rows: np.ndarray, factor: float = 1) -> Digest:
+    def digest(self, rows: np.ndarray, factor: float = 1) -> DaySummary:
         table, margin = self.table[rows], self.margin[rows]
         forecast = table["actual"] + factor * self.error[rows]
         table = table.assign(yhat=forecast, yhat_lower=forecast - margin, yhat_upper=forecast + margin)
-        return Digest.of(aheadscore.score(table, self.actuals, freq="h"))
+        return DaySummary.of(aheadscore.score(table, self.actuals, freq="h"))
 
     def day(self, number: int, factor: float = 1) -> Day:
         day = START.date() + timedelta(BACKTEST_DAYS + 1 + number)
         return Day(day=day, final=True, scored_on=day, digest=self.digest(self.number == number, factor))
 
 
-def fired(days: list[Day], backtest: Digest) -> list[str]:
+def fired(days: list[Day], backtest: DaySummary) -> list[str]:
     found = find_alerts(days, model="load", version="1", today=days[-1].day, lookback=7, backtest=backtest)
     return [alert.rule for alert in found.alerts]
 

@@ -10,11 +10,11 @@ from aheadscore.errors import InputError, MissingForecastWarning
 
 if TYPE_CHECKING:
     from aheadscore.api import compare, mase, score
-    from aheadscore.comparison import Comparison
-    from aheadscore.html import to_html
     from aheadscore.metrics import Metric
-    from aheadscore.report import Report
-    from aheadscore.sources.sql import sql
+    from aheadscore.pages import to_html
+    from aheadscore.read.sql import sql
+    from aheadscore.results import Report
+    from aheadscore.results.comparison import Comparison
     from aheadscore.tracking.datasets import dataset
     from aheadscore.tracking.logging import log
 
@@ -35,16 +35,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Comparison": "comparison",
+    "Comparison": "results.comparison",
     "Metric": "metrics",
-    "Report": "report",
+    "Report": "results",
     "compare": "api",
     "dataset": "tracking.datasets",
     "log": "tracking.logging",
     "mase": "api",
     "score": "api",
-    "sql": "sources.sql",
-    "to_html": "html",
+    "sql": "read.sql",
+    "to_html": "pages",
 }
 
 

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from aheadscore.blocks import Array
 from aheadscore.engines import open_job
 from aheadscore.errors import InputError, MissingForecastWarning, plural
+from aheadscore.kernel import Pairs, pair_batch, sum_batch
 from aheadscore.options import parse_options
-from aheadscore.report import Report
-from aheadscore.scoring import Pairs, pair_part, tally_part
+from aheadscore.results import Report
 
 if TYPE_CHECKING:
-    from aheadscore.comparison import Comparison
+    from aheadscore.results.comparison import Comparison
 
 
 def score(forecasts: Any, actuals: Any = None, **options: Any) -> Report:
@@ -28,8 +28,8 @@ def score(forecasts: Any, actuals: Any = None, **options: Any) -> Report:
     The options are those of `aheadscore.options.Options`. Bad input raises `InputError`.
     """
     with open_job([forecasts], actuals, parse_options(options)) as job:
-        tallies = job.map(tally_part)
-        report = Report.of(tallies, job.plan)
+        summed = job.map(sum_batch)
+        report = Report.of(summed, job.settings)
     if missing := sum(counts["missingForecast"] for counts in report.counts.values()):
         message = f"Missing forecasts were not scored: {plural(missing, 'row')}."
         warnings.warn(message, MissingForecastWarning, stacklevel=2)
@@ -51,19 +51,23 @@ def compare(
     Pass two tables, or one table with `champion_col` and `challenger_col`. `metric` is the loss: mae (the default),
     mse, mase or pinball; for classifiers brier (the default) or errorRate. The options are those of `score`.
     """
-    from aheadscore.comparison import Comparison, default_metric, loss_for  # brings SciPy, which `score` can spare
+    from aheadscore.results.comparison import (  # brings SciPy, which `score` can spare
+        Comparison,
+        default_metric,
+        loss_for,
+    )
 
     if challenger is None and not (champion_col and challenger_col):
         raise InputError("Pass the challenger's table, or name two columns: champion_col=..., challenger_col=...")
     parsed = parse_options(options)
     tables = [champion, champion if challenger is None else challenger]
     with open_job(tables, actuals, parsed, forecast_cols=[champion_col, challenger_col]) as job:
-        metric = metric or default_metric(job.plan)
+        metric = metric or default_metric(job.settings)
         loss = loss_for(metric)
-        pairs = Pairs.merge(job.map(lambda part, plan: pair_part(part, plan, loss)))
-    first, second = (table.roles.forecast for table in job.plan.tables)
+        pairs = Pairs.merge(job.map(lambda batch, settings: pair_batch(batch, settings, loss)))
+    first, second = (table.roles.forecast for table in job.settings.tables)
     names = (first, second) if first and second and first != second else ("champion", "challenger")
-    return Comparison.of(pairs, job.plan, metric, names)
+    return Comparison.of(pairs, job.settings, metric, names)
 
 
 def mase(

@@ -117,13 +117,15 @@ class SummaryOperator(_JobOperator):
         plans = _from_upstream(context, PLAN)
         if len(plans) != 1:
             raise AirflowFailException("There is nothing to sum up: one DiscoverOperator must succeed just before.")
-        plan = plans[0]
+        settings = plans[0]
         outcomes = {outcome["model"]: outcome for batch in _from_upstream(context, OUTCOMES) for outcome in batch}
-        ordered = [outcomes.get(model, {"model": model, "failure": NO_OUTCOME}) for model in plan["models"]]
+        ordered = [outcomes.get(model, {"model": model, "failure": NO_OUTCOME}) for model in settings["models"]]
         results = [outcome["result"] for outcome in ordered if "result" in outcome]
         failures = {outcome["model"]: outcome["failure"] for outcome in ordered if "failure" in outcome}
         with self._job() as config:
-            summary = summarise(config, date.fromisoformat(plan["last"]), results, failures, plan["unconfigured"])
+            summary = summarise(
+                config, date.fromisoformat(settings["last"]), results, failures, settings["unconfigured"]
+            )
         self.url = summary["url"]
         digest = {
             "day": summary["day"],

@@ -90,8 +90,8 @@ def links(ran, task_id):
 def test_each_kind_of_run_takes_the_local_day_before_it(ran, kind):
     run = ran.runs[kind]
     day = datetime.fromisoformat(run["run_after"]).astimezone(ZONE).date() - timedelta(days=1)
-    plan = ran.api(f"{tasks(run)}/discover/xcomEntries/aheadscore_plan")["value"]
-    assert (plan["first"], plan["last"]) == (str(day), str(day))
+    settings = ran.api(f"{tasks(run)}/discover/xcomEntries/aheadscore_plan")["value"]
+    assert (settings["first"], settings["last"]) == (str(day), str(day))
 
 
 def test_a_day_of_2013_succeeds_and_yesterday_fails_for_want_of_forecasts(ran):

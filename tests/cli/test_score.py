@@ -14,8 +14,8 @@ import pytest
 import aheadscore
 from aheadscore.cli import COMMANDS, main
 from aheadscore.options import Options
-from aheadscore.sources import held
-from aheadscore.sources.files import FileSource
+from aheadscore.read import held
+from aheadscore.read.files import FileSource
 from tests.support.stores import using_store
 
 ONE = "time,origin,y,yhat\n5,4,10,15\n6,4,20,25\n7,4,30,35\n"

@@ -5,7 +5,7 @@ from scipy import linalg, signal
 from statsmodels.tsa.stattools import diebold_mariano_test
 
 import aheadscore
-from aheadscore.comparison.diebold_mariano import _understatement, diebold_mariano
+from aheadscore.results.paired_test import _understatement, diebold_mariano
 
 
 def one_series(count, horizon, seed):

@@ -21,7 +21,7 @@ HOURS = pd.date_range("2012-03-30 18:00", periods=60, freq="h", tz=ZONE)
 @pytest.fixture
 def on_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(disk, "MEMORY_CELLS", 100)
-    monkeypatch.setattr(disk, "PART_CELLS", 1_000)
+    monkeypatch.setattr(disk, "BATCH_CELLS", 1_000)
     monkeypatch.setattr(disk, "PIECE_ROWS", 200)
 
     def store(table):
@@ -70,7 +70,7 @@ def test_the_report_is_that_of_memory(moved, seed, options):
     assert_same_report(report, expected)
     assert (report.settings, report.notes) == (expected.settings, expected.notes)
     pd.testing.assert_frame_equal(report.by_series(), expected.by_series())
-    pd.testing.assert_frame_equal(report.tally.week, expected.tally.week)
+    pd.testing.assert_frame_equal(report.sum_tables.week, expected.sum_tables.week)
 
 
 def test_the_comparison_is_that_of_memory(moved):

@@ -11,7 +11,8 @@ from pytest import approx
 from sklearn import metrics as sk
 
 from aheadscore import Report, blocks, compare, score
-from aheadscore.scoring import grouping, runs, survey, timeline
+from aheadscore.kernel import grouping, runs, timeline
+from aheadscore.prepare import profile
 from tests.support.tables import assert_same_report, out, panel
 
 SEEDS = range(6)
@@ -23,7 +24,7 @@ def kernel(request, monkeypatch):
     """Small inputs down the paths that large or scattered ones take."""
     if request.param != "one block":
         monkeypatch.setattr(blocks, "BLOCK", 17)
-        monkeypatch.setattr(survey, "GLANCE", 5)
+        monkeypatch.setattr(profile, "GLANCE", 5)
     if request.param == "runs":
         monkeypatch.setattr(blocks, "BLOCK", 100)
         monkeypatch.setattr(blocks, "WIDE", 10)
@@ -152,7 +153,7 @@ def test_series_scored_apart_and_stored_add_up_to_the_whole(seed, task):
     assert_same_report(merged, whole)
     assert (merged.notes, merged.settings) == (whole.notes, whole.settings)
     pd.testing.assert_frame_equal(merged.by_series(), whole.by_series())
-    pd.testing.assert_frame_equal(merged.tally.periods, whole.tally.periods)
+    pd.testing.assert_frame_equal(merged.sum_tables.periods, whole.sum_tables.periods)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +220,7 @@ def test_merged_days_draw_no_series_from_its_bad_days_alone():
         return score(table, freq=1)
 
     merged = Report.merge([day(1, [9, 4, 3, 2, 1]), day(2, [0, 4, 3, 2, 1]), day(3, [9, 4, 3, 2, 1])])
-    assert merged.tally.extracts["id0"].value_counts().to_dict() == {"b": 3, "c": 3, "d": 3}
+    assert merged.sum_tables.extracts["id0"].value_counts().to_dict() == {"b": 3, "c": 3, "d": 3}
 
 
 @pytest.mark.parametrize("own_actuals", [False, True])
@@ -237,5 +238,7 @@ def test_a_large_regular_backtest_matches_array_arithmetic(own_actuals):
     by_step = [entry["outOfSample"]["mase"] for entry in report.to_dict()["samplesAhead"]]
     assert by_step == approx((errors / scales).mean(axis=(0, 1)))
     assert report.by_series()["mae"].to_numpy() == approx(errors.mean(axis=(1, 2)))
-    assert report.tally.periods["loss"].to_numpy() == approx(np.bincount((origin + step).ravel(), errors.ravel())[101:])
+    assert report.sum_tables.periods["loss"].to_numpy() == approx(
+        np.bincount((origin + step).ravel(), errors.ravel())[101:]
+    )
     assert out(report)["skill"] == approx(0)

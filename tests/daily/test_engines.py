@@ -22,7 +22,7 @@ TABLES = {"forecasts": FORECASTS, "actuals": ACTUALS}
 def on_disk(monkeypatch):
     def move():
         monkeypatch.setattr(disk, "MEMORY_CELLS", 100)
-        monkeypatch.setattr(disk, "PART_CELLS", 2_000)
+        monkeypatch.setattr(disk, "BATCH_CELLS", 2_000)
         return {}
 
     return move

@@ -13,7 +13,7 @@ from aheadscore import InputError
 from aheadscore.daily import job
 from aheadscore.daily.config import load_config
 from aheadscore.tracking.logging import read_report
-from aheadscore.tracking.record import Record
+from aheadscore.tracking.record import DailyRecord
 from aheadscore.tracking.server import ServerDown, reach
 from tests.support.faults import processes, start_job
 from tests.support.fleet import current_runs, issued, readings, register, runs_of, write_config
@@ -95,18 +95,18 @@ def test_a_writer_whose_run_is_cleared_away_writes_it_again(client):
 
         def fill(run):
             if not attempts:
-                Record(server, "aheadscore/load", "load").tidy()
+                DailyRecord(server, "aheadscore/load", "load").tidy()
             attempts.append(run.info.run_id)
             client.log_metric(run.info.run_id, "mae", 1)
 
-        entry = Record(server, "aheadscore/load", "load").write(SLOT, "final", {"fingerprint": "a"}, fill)
+        entry = DailyRecord(server, "aheadscore/load", "load").write(SLOT, "final", {"fingerprint": "a"}, fill)
     assert len(attempts) == 2
     assert current_runs(client, "load")["1", str(DAY)].info.run_id == entry.id == attempts[1]
 
 
 def test_a_run_that_is_finished_while_being_cleared_away_survives(client, monkeypatch):
     with reach() as server:
-        writer = Record(server, "aheadscore/load", "load")
+        writer = DailyRecord(server, "aheadscore/load", "load")
         writer.write(SLOT, "final", {"fingerprint": "old"}, lambda run: None)
         seen = []
 
@@ -122,7 +122,7 @@ def test_a_run_that_is_finished_while_being_cleared_away_survives(client, monkey
             return found
 
         monkeypatch.setattr(MlflowClient, "search_runs", late_answer)
-        Record(server, "aheadscore/load", "load").tidy()
+        DailyRecord(server, "aheadscore/load", "load").tidy()
     assert len(seen) == 1
     assert current_runs(client, "load")["1", str(DAY)].info.run_id == entry.id
 

@@ -11,8 +11,8 @@ import sqlalchemy
 
 from aheadscore import InputError
 from aheadscore.daily import job
-from aheadscore.daily.config import Table, load_config
-from aheadscore.daily.tables import Opener
+from aheadscore.daily.config import TableAddress, load_config
+from aheadscore.daily.opener import Opener
 from aheadscore.options import Options
 from tests.support.fleet import current_runs, issued, readings, register, write_config
 from tests.support.stores import free_port
@@ -74,7 +74,7 @@ def test_a_name_cannot_alter_a_query(client, tmp_path, monkeypatch):
 )
 def test_a_name_cannot_lead_elsewhere(name, table):
     with pytest.raises(InputError, match="cannot stand for"):
-        Opener(name, Path(), Options(), lambda _: "sqlite://").open(Table(**table), "forecasts")
+        Opener(name, Path(), Options(), lambda _: "sqlite://").open(TableAddress(**table), "forecasts")
 
 
 def test_each_source_is_read_once_and_only_for_the_times_needed(client, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from aheadscore.html import fleet_page
+from aheadscore.pages import fleet_page
 from tests.support.pages import HOSTILE, drawn, table
 
 RUNS = "http://127.0.0.1:5000/#/experiments/123456789012345678/runs"

@@ -7,7 +7,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 import aheadscore
-from aheadscore.html.classes import reliability, roc
+from aheadscore.pages.classes import reliability, roc
 from tests.support.browser import open_tab
 from tests.support.pages import HOSTILE, classes, drawn, ramp, table
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import aheadscore
-from aheadscore.html.verdict import judge
-from aheadscore.html.view import View
+from aheadscore.pages.verdict import judge
+from aheadscore.pages.view import View
 from tests.support.pages import classes, ramp
 
 STEPS = np.arange(1, 9)

@@ -11,7 +11,7 @@ from aheadscore import Report
 from aheadscore.daily import job
 from aheadscore.daily.config import load_config
 from aheadscore.daily.span import report_span
-from aheadscore.html import to_html
+from aheadscore.pages import to_html
 from aheadscore.tracking.logging import read_report
 from tests.release.sample import FIRST, LAST, freeze, runs_in, thaw
 from tests.support.stores import using_store

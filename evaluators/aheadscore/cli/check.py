@@ -1,11 +1,11 @@
 """`aheadscore check`."""
 
-from aheadscore.cli.daily import ConfigFile, Day, First, Last, finish, rows_scored, run_job, say
+from aheadscore.cli.daily import ConfigFile, DayFlag, First, Last, finish, rows_scored, run_job, say
 
 _TASK_SETTINGS = {"forecasting": ("season", "scale"), "classification": ("positive", "threshold")}
 
 
-def check(config: ConfigFile, day: Day = None, first: First = None, last: Last = None) -> None:
+def check(config: ConfigFile, day: DayFlag = None, first: First = None, last: Last = None) -> None:
     """Check a config, reach MLflow and every source, and show what `aheadscore daily` would score. Writes nothing.
 
     \b

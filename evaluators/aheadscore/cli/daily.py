@@ -15,12 +15,12 @@ def _date(flag: str, description: str) -> Any:
 
 
 ConfigFile = Annotated[Path, typer.Option("--config", envvar="AHEADSCORE_CONFIG", metavar="FILE", help="The config.")]
-Day = Annotated[datetime | None, _date("--day", "The day to score; by default the last complete one.")]
+DayFlag = Annotated[datetime | None, _date("--day", "The day to score; by default the last complete one.")]
 First = Annotated[datetime | None, _date("--from", "The first day of a range.")]
 Last = Annotated[datetime | None, _date("--to", "The last day of the range; by default the last complete one.")]
 
 
-def daily(config: ConfigFile, day: Day = None, first: First = None, last: Last = None) -> None:
+def daily(config: ConfigFile, day: DayFlag = None, first: First = None, last: Last = None) -> None:
     """Score every deployed model, revisit the days before for late actuals, and log to MLFLOW_TRACKING_URI.
 
     Exits 1 if a model failed or an alert fired. A repeated day adds no run.

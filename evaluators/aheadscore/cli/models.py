@@ -5,12 +5,12 @@ from typing import Any
 
 from aheadscore.api import score
 from aheadscore.options import Options, parse_options
-from aheadscore.report import Report
-from aheadscore.report.display import headline_metrics, number
-from aheadscore.report.notes import SAMPLE_WORDS
-from aheadscore.sources import Source, open_source
-from aheadscore.sources.held import hold
-from aheadscore.tables.roles import find_actual_roles, find_roles, model_columns
+from aheadscore.prepare.columns import find_actual_columns, find_columns, model_columns
+from aheadscore.read import Source, open_source
+from aheadscore.read.held import hold
+from aheadscore.results import Report
+from aheadscore.results.notes import SAMPLE_WORDS
+from aheadscore.results.report_text import headline_metrics, number
 
 
 def score_models(forecasts: Any, actuals: Any, options: Mapping[str, Any]) -> dict[str, Report]:
@@ -25,10 +25,10 @@ def score_models(forecasts: Any, actuals: Any, options: Mapping[str, Any]) -> di
 
 
 def _read_once(source: Source, actuals: Any, models: list[str], options: Options) -> tuple[Source, Source | None]:
-    roles = [find_roles(source, options.model_copy(update={"forecast_col": m}), actuals is not None) for m in models]
+    roles = [find_columns(source, options.model_copy(update={"forecast_col": m}), actuals is not None) for m in models]
     if actuals is not None:
         actuals = open_source(actuals, options, "actuals")
-        actuals = hold(actuals, find_actual_roles(actuals, options, roles[0]).wanted(actuals, options))
+        actuals = hold(actuals, find_actual_columns(actuals, options, roles[0]).wanted(actuals, options))
     wanted = {name: kind for each in roles for name, kind in each.wanted(source, options).items()}
     return hold(source, wanted), actuals
 

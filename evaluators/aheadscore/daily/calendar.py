@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from math import ceil
 
-from aheadscore.tables.grid import parse_freq
-from aheadscore.tables.times import DAY
+from aheadscore.prepare.grid import parse_freq
+from aheadscore.prepare.times import DAY
 
 TREND_DAYS = 28
 _PERIODS = 3

@@ -10,16 +10,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from aheadscore.daily.alerts.config import AlertConfig, Limit
 from aheadscore.daily.days import zone_in
 from aheadscore.daily.document import Document
 from aheadscore.errors import InputError
-from aheadscore.monitoring.config import AlertConfig, Limit
 from aheadscore.options import Options
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
-class Section(BaseModel):
+class ConfigPart(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True)
 
     @model_validator(mode="before")
@@ -30,7 +30,7 @@ class Section(BaseModel):
         return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
 
 
-class Table(Section):
+class TableAddress(ConfigPart):
     """Where a table is: in files, in a database or in Spark's catalog."""
 
     path: str | None = None
@@ -65,7 +65,7 @@ class Table(Section):
         return "{version}" in (self.path or "")
 
 
-class Inherited(Section):
+class Inherited(ConfigPart):
     """What can be set for all models at the top of the file, and again for one."""
 
     aliases: Names | None = Field(default=None, min_length=1)
@@ -78,9 +78,9 @@ class Inherited(Section):
 
 
 class ModelConfig(Inherited):
-    forecasts: Table | None = None
-    features: Table | None = None
-    actuals: Table | None = None
+    forecasts: TableAddress | None = None
+    features: TableAddress | None = None
+    actuals: TableAddress | None = None
     version_col: str | None = None
     options: Options = Options()
 
@@ -97,7 +97,7 @@ class ModelConfig(Inherited):
         return self
 
 
-class Settings(Inherited):
+class ConfigFields(Inherited):
     timezone: str | None = None
     mlflow_url: str | None = Field(default=None, pattern="^https?://")
     fleet_experiment: str = Field(default="aheadscore", min_length=1)
@@ -108,7 +108,7 @@ class Settings(Inherited):
 class Config:
     """A checked config."""
 
-    def __init__(self, document: Document, settings: Settings) -> None:
+    def __init__(self, document: Document, settings: ConfigFields) -> None:
         self.path, self.timezone, self.settings = document.path, zone_in(document), settings
         self.browser_url = settings.mlflow_url or os.environ.get("AHEADSCORE_MLFLOW_URL")
 
@@ -130,7 +130,7 @@ def load_config(path: str | Path) -> Config:
     """Read a config, or raise an InputError that names the line at fault."""
     document = Document.read(path)
     try:
-        return Config(document, Settings.model_validate(document.data))
+        return Config(document, ConfigFields.model_validate(document.data))
     except ValidationError as error:
         # A mistyped key also leaves the intended one missing, and is the more useful of the two to hear about.
         raise _fault(document, min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")) from None
@@ -141,7 +141,7 @@ def _matches(name: str, pattern: str) -> bool:
 
 
 _SECTIONS: dict[object, type[BaseModel]] = {"options": Options, "alerts": AlertConfig}
-_SECTIONS |= dict.fromkeys(("forecasts", "features", "actuals"), Table)
+_SECTIONS |= dict.fromkeys(("forecasts", "features", "actuals"), TableAddress)
 
 
 def _fault(document: Document, error: Any) -> InputError:
@@ -152,7 +152,7 @@ def _fault(document: Document, error: Any) -> InputError:
     if len(keys) == 3 and keys[0] == "models":
         section: type[BaseModel] = ModelConfig
     else:
-        section = Settings if len(keys) == 1 else _SECTIONS.get(keys[-2], Limit)
+        section = ConfigFields if len(keys) == 1 else _SECTIONS.get(keys[-2], Limit)
     if section is ModelConfig and keys[-1] in Options.model_fields:
         return document.fault(keys, f"{keys[-1]!r} belongs under `options:`")
     nearest = difflib.get_close_matches(str(keys[-1]), section.model_fields, n=1, cutoff=0)[0]

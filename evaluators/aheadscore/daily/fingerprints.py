@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from aheadscore.blocks import Array
-from aheadscore.tables.part import Forecasts, Observations, Part
+from aheadscore.prepare.batch import Forecasts, Observations, SeriesBatch
 
 INPUTS = "aheadscore_inputs"
 """A column with the hash of the features behind a prediction. It stands in for the prediction, which may not repeat."""
@@ -43,15 +43,15 @@ def fingerprint(*facts: object) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
-def actual_hashes(part: Part) -> Array:
-    assert part.actuals is not None
-    return _hashes(part, part.actuals, [])
+def actual_hashes(batch: SeriesBatch) -> Array:
+    assert batch.actuals is not None
+    return _hashes(batch, batch.actuals, [])
 
 
-def forecast_hashes(part: Part, table: Forecasts) -> Array:
+def forecast_hashes(batch: SeriesBatch, table: Forecasts) -> Array:
     values = [table.extra[INPUTS].to_numpy()] if INPUTS in table.extra else [table.forecast, *table.quantiles.values()]
     in_sample = np.zeros(len(table), bool) if table.in_sample is None else table.in_sample
-    return _hashes(part, table, [table.origin.values if table.origin else None, table.step, in_sample, *values])
+    return _hashes(batch, table, [table.origin.values if table.origin else None, table.step, in_sample, *values])
 
 
 def feature_hashes(features: pd.DataFrame) -> Array:
@@ -59,9 +59,9 @@ def feature_hashes(features: pd.DataFrame) -> Array:
     return pd.util.hash_pandas_object(features.astype(numbers), index=False, categorize=False).to_numpy().view(np.int64)
 
 
-def _hashes(part: Part, table: Observations, more: Iterable[Array | None]) -> Array:
-    names = (pd.util.hash_array(ids.cast(pa.string()).to_numpy(), categorize=False) for ids in part.ids.columns)
-    series = _mixed(np.zeros(part.series_count, np.uint64), names)
+def _hashes(batch: SeriesBatch, table: Observations, more: Iterable[Array | None]) -> Array:
+    names = (pd.util.hash_array(ids.cast(pa.string()).to_numpy(), categorize=False) for ids in batch.ids.columns)
+    series = _mixed(np.zeros(batch.series_count, np.uint64), names)
     return _mixed(series[table.series], [table.time.values, table.actual, *more])
 
 

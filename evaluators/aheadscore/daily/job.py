@@ -12,11 +12,11 @@ from aheadscore.daily.calendar import TREND_DAYS
 from aheadscore.daily.config import Config
 from aheadscore.daily.deployed import Item, NothingDeployed, discover
 from aheadscore.daily.model import ModelDays, open_model
+from aheadscore.daily.opener import Resolve, from_environment
 from aheadscore.daily.review import review
-from aheadscore.daily.slices import Slot
-from aheadscore.daily.tables import Resolve, from_environment
+from aheadscore.daily.slices import VersionDay
 from aheadscore.errors import InputError
-from aheadscore.html import fleet_page
+from aheadscore.pages import fleet_page
 from aheadscore.tracking.fleet import log_fleet_page
 from aheadscore.tracking.server import ServerDown, reach, without_credentials
 
@@ -53,7 +53,12 @@ def check(config: Config, first: date, last: date | None = None, *, resolve: Res
                 {"version": slot[0], "day": str(slot[1]), **days.counts[slot], "state": states.get(slot, "unchanged")}
                 for slot in days.due
             ]
-            return {"model": item["model"], "due": due, "settings": days.job.plan.settings, "notes": list(days.notes())}
+            return {
+                "model": item["model"],
+                "due": due,
+                "settings": days.job.settings.to_dict(),
+                "notes": list(days.notes()),
+            }
 
     return _each_model(config, "Checking", preview)
 
@@ -127,7 +132,7 @@ def _each_model(config: Config, doing: str, work: Callable[[Item], Json]) -> Jso
     return {"models": results, "failures": failures, "unconfigured": found["unconfigured"]}
 
 
-def _run(days: ModelDays, slot: Slot, written: Collection[Slot]) -> Json:
+def _run(days: ModelDays, slot: VersionDay, written: Collection[VersionDay]) -> Json:
     entry = days.runs[slot]
     metrics = entry.run.data.metrics
     return {

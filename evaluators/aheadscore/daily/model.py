@@ -8,19 +8,19 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from functools import partial
 
+from aheadscore.daily.alerts import DaySummary
 from aheadscore.daily.calendar import TREND_DAYS, Calendar
 from aheadscore.daily.config import Config, ModelConfig
 from aheadscore.daily.days import days_between, last_complete_day
 from aheadscore.daily.deployed import Item
 from aheadscore.daily.fingerprints import Mark, fingerprint
-from aheadscore.daily.reading import Reader, Rows
-from aheadscore.daily.slices import UNNAMED, Slicer, Slot
-from aheadscore.daily.tables import Opener, Resolve
+from aheadscore.daily.opener import Opener, Resolve
+from aheadscore.daily.reading import OpenTables, Reader
+from aheadscore.daily.slices import UNNAMED, Slicer, VersionDay
 from aheadscore.errors import InputError, listing, plural
-from aheadscore.monitoring import Digest
-from aheadscore.report import Report
+from aheadscore.results import Report
 from aheadscore.tracking.logging import write_report
-from aheadscore.tracking.record import FINAL, PROVISIONAL, Entry, Record
+from aheadscore.tracking.record import FINAL, PROVISIONAL, DailyRecord, Entry
 from aheadscore.tracking.server import reach
 
 DIGEST = "digest.json"
@@ -37,7 +37,7 @@ def open_model(
     if entry is None:
         raise InputError(f"No pattern under `models:` matches {model!r}.")
     with reach(config.browser_url) as server:
-        record = Record(server, entry.experiment, model)
+        record = DailyRecord(server, entry.experiment, model)
         reader = Reader(item, entry, Opener(model, config.path.parent, entry.options, resolve), record)
         with reader.read(Calendar(first, last, entry.lookback, sample_days=1)) as rows:
             yield ModelDays(item, entry, record, rows, config.timezone, now or datetime.now(UTC))
@@ -45,7 +45,7 @@ def open_model(
 
 class ModelDays:
     def __init__(
-        self, item: Item, entry: ModelConfig, record: Record, rows: Rows, timezone: str, now: datetime
+        self, item: Item, entry: ModelConfig, record: DailyRecord, rows: OpenTables, timezone: str, now: datetime
     ) -> None:
         self.item, self.entry, self.record = item, entry, record
         self.job, self.calendar = rows.job, rows.calendar
@@ -70,23 +70,23 @@ class ModelDays:
         self._check_not_silent(max((day for _, day in marks), default=None))
 
     @property
-    def changed(self) -> list[Slot]:
+    def changed(self) -> list[VersionDay]:
         written = {slot: run.tag("fingerprint") for slot, run in self.runs.items()}
         return [slot for slot, wanted in self.due.items() if written.get(slot) != wanted]
 
-    def reports(self) -> Iterator[tuple[Slot, Report]]:
+    def reports(self) -> Iterator[tuple[VersionDay, Report]]:
         """The report of each day that is new or has changed. `counts` is kept in step."""
         changed = self.changed
         for start in range(0, len(changed), _SLOTS_AT_ONCE):
             slots = changed[start : start + _SLOTS_AT_ONCE]
-            parts = self.job.map(partial(self.slicer.tallies, wanted=set(slots)))
+            parts = self.job.map(partial(self.slicer.summed, wanted=set(slots)))
             for slot in slots:
-                tallies = [part[slot] for part in parts if slot in part]
-                report = Report.of(tallies, self.slicer.plan_of(self.job.plan, slot[0]))
+                summed = [part[slot] for part in parts if slot in part]
+                report = Report.of(summed, self.slicer.settings_of(self.job.settings, slot[0]))
                 self.counts[slot] = {name: report.counts["outOfSample"][name] for name in _COUNTS}
                 yield slot, report
 
-    def write_changed(self) -> list[Slot]:
+    def write_changed(self) -> list[VersionDay]:
         changed = self.changed
         for slot, report in self.reports():
             self.runs[slot] = self._write(slot, report)
@@ -105,10 +105,10 @@ class ModelDays:
             if day >= self.calendar.start and (version, day) not in self.due:
                 yield f"Version {version} no longer has forecasts for {day}. Its run is kept as it was."
             elif day == self.calendar.last and not counts["rows"]:
-                train_end = self.slicer.plan_of(self.job.plan, version).settings["train_end"]
+                train_end = self.slicer.settings_of(self.job.settings, version).to_dict()["train_end"]
                 yield f"Version {version} has only in-sample rows on {day}: its train_end is {train_end}."
 
-    def _write(self, slot: Slot, report: Report) -> Entry:
+    def _write(self, slot: VersionDay, report: Report) -> Entry:
         version, day = slot
         waiting = day > self._complete or any(counts["missingActual"] for counts in report.counts.values())
         replaced = self.runs.get(slot)
@@ -118,19 +118,19 @@ class ModelDays:
             "scored_on": str(self.calendar.last),
             **{name: str(count) for name, count in self.counts[slot].items()},
         }
-        files = {DIGEST: Digest.of(report).model_dump_json().encode()}
+        files = {DIGEST: DaySummary.of(report).model_dump_json().encode()}
         fill = partial(write_report, self.record.server.client, report=report, files=files)
         return self.record.write(slot, PROVISIONAL if waiting else FINAL, tags, fill)
 
-    def _marks(self) -> dict[Slot, Mark]:
-        marks: dict[Slot, Mark] = defaultdict(Mark)
+    def _marks(self) -> dict[VersionDay, Mark]:
+        marks: dict[VersionDay, Mark] = defaultdict(Mark)
         for part in self.job.map(partial(self.slicer.marks, first=self.calendar.start, last=self.calendar.last)):
             for slot, mark in part.items():
                 marks[slot] += mark
         return marks
 
-    def _fingerprint(self, slot: Slot, mark: Mark) -> str:
-        settings = self.slicer.plan_of(self.job.plan, slot[0]).settings
+    def _fingerprint(self, slot: VersionDay, mark: Mark) -> str:
+        settings = self.slicer.settings_of(self.job.settings, slot[0]).to_dict()
         return fingerprint(vars(mark), settings, self.slicer.timezone, self.entry.history, slot[1] > self._complete)
 
     def _credits(self) -> dict[date, str]:
@@ -142,7 +142,7 @@ class ModelDays:
             day: earlier.get(day, self.deployed[0]) for day in days_between(self.calendar.start, self.calendar.last)
         }
 
-    def _is_scored(self, slot: Slot) -> bool:
+    def _is_scored(self, slot: VersionDay) -> bool:
         """A version that has lost its alias keeps its credit. One whose alias `aliases:` leaves out has none."""
         version = slot[0]
         if version in self.deployed or slot in self.runs:
@@ -151,7 +151,7 @@ class ModelDays:
             return False
         return not self._aliases.get(version) or any(version == recorded for recorded, _ in self.runs)
 
-    def _check_versions_named(self, marks: dict[Slot, Mark]) -> None:
+    def _check_versions_named(self, marks: dict[VersionDay, Mark]) -> None:
         if rows := sum(marks[slot].rows for slot in self.due if slot[0] == UNNAMED):
             raise InputError(
                 f"Versions {listing(map(int, self.deployed))} are deployed, and no version is named for "

@@ -8,31 +8,31 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from aheadscore.daily.alerts import COMPARISON_DAYS
 from aheadscore.daily.calendar import Calendar, sample_days
-from aheadscore.daily.config import ModelConfig, Table
+from aheadscore.daily.config import ModelConfig, TableAddress
 from aheadscore.daily.deployed import Item
 from aheadscore.daily.fingerprints import INPUTS, feature_hashes
+from aheadscore.daily.opener import Opener
 from aheadscore.daily.slices import Issuer
-from aheadscore.daily.tables import Opener
 from aheadscore.engines import Job, open_job
-from aheadscore.engines.job import Span
+from aheadscore.engines.job import TimeRange
 from aheadscore.errors import InputError, NoForecasts, listing
-from aheadscore.monitoring import COMPARISON_DAYS
-from aheadscore.scoring import Plan
-from aheadscore.sources import Source
-from aheadscore.sources.base import column_key
-from aheadscore.sources.stored import NoFiles
-from aheadscore.tables.frequency import UnknownFrequency
-from aheadscore.tables.roles import key_roles
+from aheadscore.prepare.columns import key_columns
+from aheadscore.prepare.frequency import UnknownFrequency
+from aheadscore.prepare.settings import Settings
+from aheadscore.read import Source
+from aheadscore.read.base import column_key
+from aheadscore.read.stored import NoFiles
 from aheadscore.tracking.predicting import as_frame, with_forecasts
-from aheadscore.tracking.record import Record
+from aheadscore.tracking.record import DailyRecord
 from aheadscore.tracking.registry import Version
 
 VERSION_COL = "model_version"
 
 
 @dataclass(frozen=True)
-class Rows:
+class OpenTables:
     """A model's tables, open for scoring."""
 
     job: Job
@@ -51,14 +51,14 @@ class _Issued:
 
 
 class Reader:
-    def __init__(self, item: Item, entry: ModelConfig, opener: Opener, record: Record) -> None:
+    def __init__(self, item: Item, entry: ModelConfig, opener: Opener, record: DailyRecord) -> None:
         self._item, self._entry, self._record = item, entry, record
         table = entry.forecasts or entry.features
         assert table is not None
         role = "forecasts" if entry.forecasts else "features"
         self._sources = self._by_version(table, opener) if table.by_version else {None: opener.open(table, role)}
         self._source = next(iter(self._sources.values()))
-        self._roles = key_roles(self._source, entry.options, has_actuals=entry.actuals is not None)
+        self._roles = key_columns(self._source, entry.options, has_actuals=entry.actuals is not None)
         if self._roles.time is None:
             raise InputError(_lacks(self._source, "time", "Name it under `options:` with time_col."))
         if entry.actuals is None and self._roles.actual is None:
@@ -67,7 +67,7 @@ class Reader:
         self._version_col = self._find_version_col()
 
     @contextmanager
-    def read(self, asked: Calendar) -> Iterator[Rows]:
+    def read(self, asked: Calendar) -> Iterator[OpenTables]:
         """How much to read depends on the frequency, which the rows tell.
 
         So the frequency of the last run serves as a guess, and the tables are read again only if it was too fine.
@@ -78,21 +78,23 @@ class Reader:
             job = None
             with suppress(NoForecasts, UnknownFrequency):
                 job = self._open(stack, replace(asked, sample_days=guess))
-            if job is None or job.plan.grid.freq is None:  # too few rows to tell anything by
+            if job is None or job.settings.grid.freq is None:  # too few rows to tell anything by
                 stack.close()
                 guess = max(guess, sample_days("Y"))
                 job = self._open(stack, replace(asked, sample_days=guess), open_ended=True)
-            self._check(job.plan)
-            calendar = replace(asked, sample_days=sample_days(job.plan.grid.freq))
+            self._check(job.settings)
+            calendar = replace(asked, sample_days=sample_days(job.settings.grid.freq))
             if calendar.sample_days > guess:
                 stack.close()
                 job = self._open(stack, calendar)
-            yield Rows(job, calendar, self._issuers, self._version_col)
+            yield OpenTables(job, calendar, self._issuers, self._version_col)
 
-    def _check(self, plan: Plan) -> None:
-        if plan.grid.unit == "integer":
+    def _check(self, settings: Settings) -> None:
+        if settings.grid.unit == "integer":
             raise InputError(f"The times in {self._source.name} are integers. Scoring by day needs dates.")
-        if any(table.steps == "from-start" and not (table.roles.origin or table.roles.step) for table in plan.tables):
+        if any(
+            table.steps == "from-start" and not (table.roles.origin or table.roles.step) for table in settings.tables
+        ):
             raise InputError(
                 f"Steps cannot be counted from the start of {self._source.name}, which is scored a day at a time. "
                 "Store each forecast's origin or step with it."
@@ -121,7 +123,7 @@ class Reader:
         except NoForecasts:
             raise NoForecasts(f"There are no rows in {self._source.name} since {window[0].date()}.") from None
 
-    def _predict(self, calendar: Calendar, window: Span) -> list[_Issued]:
+    def _predict(self, calendar: Calendar, window: TimeRange) -> list[_Issued]:
         """By the deployed versions, and by those whose earlier days are still being revisited."""
         options, model, client = self._entry.options, self._item["model"], self._record.server.client
         features, _ = as_frame(self._source, options, window)
@@ -134,7 +136,7 @@ class Reader:
             issued.append(_Issued(table.assign(**{INPUTS: feature_hashes(features)}), issuer, found.forecast_col))
         return issued
 
-    def _by_version(self, table: Table, opener: Opener) -> dict[str | None, Source]:
+    def _by_version(self, table: TableAddress, opener: Opener) -> dict[str | None, Source]:
         sources: dict[str | None, Source] = {}
         for version in (*self._item["versions"], *self._item["others"]):
             with suppress(NoFiles):

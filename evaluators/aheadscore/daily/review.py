@@ -8,14 +8,14 @@ from datetime import date, timedelta
 from functools import cached_property, partial
 from typing import Any
 
-from aheadscore.comparison import Comparison, default_metric, loss_for
+from aheadscore.daily.alerts import COMPARISON_DAYS, TRAILING_DAYS, Day, DaySummary, find_alerts
 from aheadscore.daily.fingerprints import fingerprint
 from aheadscore.daily.model import DIGEST, ModelDays
-from aheadscore.daily.slices import Slot
+from aheadscore.daily.slices import VersionDay
 from aheadscore.errors import InputError
-from aheadscore.html import to_html
-from aheadscore.monitoring import COMPARISON_DAYS, TRAILING_DAYS, Day, Digest, find_alerts
-from aheadscore.scoring import Pairs
+from aheadscore.kernel import Pairs
+from aheadscore.pages import to_html
+from aheadscore.results.comparison import Comparison, default_metric, loss_for
 from aheadscore.tracking.backtests import find_backtest
 from aheadscore.tracking.record import FINAL, Entry
 
@@ -24,14 +24,14 @@ Findings = dict[str, list[Any]]
 """Lists of alerts, verdicts and notes, as JSON."""
 
 
-def review(days: ModelDays, written: Collection[Slot]) -> Findings:
+def review(days: ModelDays, written: Collection[VersionDay]) -> Findings:
     reviewer = _Reviewer(days, written)
     found = [reviewer.review(version) for version in days.deployed]
     return {kind: [one for each in found for one in each[kind]] for kind in ("alerts", "verdicts", "notes")}
 
 
 class _Reviewer:
-    def __init__(self, days: ModelDays, written: Collection[Slot]) -> None:
+    def __init__(self, days: ModelDays, written: Collection[VersionDay]) -> None:
         self._days, self._written = days, written
         self._record, self._calendar, self._champion = days.record, days.calendar, days.deployed[0]
         self._latest = {version: days.runs[version, day] for version, day in sorted(days.runs)}
@@ -85,19 +85,19 @@ class _Reviewer:
         found["notes"] += [f"Version {version}: {note}" for note in findings.notes]
 
     def _day(self, run: Entry) -> Day:
-        digest = Digest.model_validate_json(self._record.read(run, DIGEST))
+        digest = DaySummary.model_validate_json(self._record.read(run, DIGEST))
         scored_on = date.fromisoformat(run.tag("scored_on"))
         given_up = (self._calendar.last - run.day).days > self._calendar.lookback  # no job will look at it again
         return Day(day=run.day, final=given_up or run.tag("status") == FINAL, scored_on=scored_on, digest=digest)
 
-    def _backtest(self, version: str, notes: list[str]) -> Digest | None:
+    def _backtest(self, version: str, notes: list[str]) -> DaySummary | None:
         client = self._record.server.client
         try:
             report = find_backtest(client, client.get_model_version(self._record.model, version))
         except InputError as error:
             notes.append(f"Version {version} is not checked against a backtest. {error}")
             return None
-        return Digest.of(report) if report else None
+        return DaySummary.of(report) if report else None
 
     def _compare(self, version: str, notes: list[str]) -> Comparison | None:
         if version == self._champion or self._champion not in self._latest:
@@ -105,12 +105,12 @@ class _Reviewer:
         job, slicer, versions = self._days.job, self._days.slicer, (self._champion, version)
         first, last = self._calendar.trailing(COMPARISON_DAYS), self._calendar.last
         try:
-            plan = slicer.plan_of(job.plan, *versions)
-            metric = default_metric(plan)
+            settings = slicer.settings_of(job.settings, *versions)
+            metric = default_metric(settings)
             parts = job.map(partial(slicer.pairs, versions=versions, first=first, last=last, loss=loss_for(metric)))
             pairs = [part for part in parts if part]
             names = f"version {self._champion}", f"version {version}"
-            return Comparison.of(Pairs.merge(pairs), plan, metric, names) if pairs else None
+            return Comparison.of(Pairs.merge(pairs), settings, metric, names) if pairs else None
         except InputError as error:
             notes.append(f"Version {version} is not compared with the champion. {error}")
             return None

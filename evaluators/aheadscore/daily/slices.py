@@ -16,13 +16,14 @@ import pyarrow.compute as pc
 from aheadscore.blocks import Array
 from aheadscore.daily.fingerprints import Mark, actual_hashes, forecast_hashes
 from aheadscore.errors import InputError
+from aheadscore.kernel import Pairs, SumTables, pair_batch, sum_batch
 from aheadscore.metrics import choose_metrics
-from aheadscore.scoring import Pairs, Plan, Tally, pair_part, tally_part
-from aheadscore.tables.decode import with_train_end
-from aheadscore.tables.part import Forecasts, Part
-from aheadscore.tables.times import DAY, NULL, Times
+from aheadscore.prepare.batch import Forecasts, SeriesBatch
+from aheadscore.prepare.decode import with_train_end
+from aheadscore.prepare.settings import Settings
+from aheadscore.prepare.times import DAY, NULL, Times
 
-Slot = tuple[str, date]
+VersionDay = tuple[str, date]
 UNNAMED = ""
 """The version of rows that name none and cannot be credited to one."""
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -46,53 +47,59 @@ class Slicer:
     credits: Mapping[date, str]
     """The version of each day's rows that name none."""
 
-    def marks(self, part: Part, plan: Plan, first: date, last: date) -> dict[Slot, Mark]:
+    def marks(self, batch: SeriesBatch, settings: Settings, first: date, last: date) -> dict[VersionDay, Mark]:
         """A mark of the rows and the history of each slot up to `last`; before `first`, only of their number."""
         marks = {}
-        history = _History(part, plan, self.history)
-        actuals, tables = actual_hashes(part), [forecast_hashes(part, table) for table in part.forecasts]
-        for slot, table, rows in self._slots(part, plan):
+        history = _History(batch, settings, self.history)
+        actuals, tables = actual_hashes(batch), [forecast_hashes(batch, table) for table in batch.forecasts]
+        for slot, table, rows in self._slots(batch, settings):
             if slot[1] < first:
                 marks[slot] = Mark(len(rows))
             elif slot[1] <= last:
-                used = history.used_by(part.forecasts[table], rows)
+                used = history.used_by(batch.forecasts[table], rows)
                 marks[slot] = Mark.of(tables[table][rows], actuals[used])
         return marks
 
-    def tallies(self, part: Part, plan: Plan, wanted: Collection[Slot]) -> dict[Slot, Tally]:
-        tallies = {}
-        history = _History(part, plan, self.history)
-        for slot, table, rows in self._slots(part, plan):
+    def summed(
+        self, batch: SeriesBatch, settings: Settings, wanted: Collection[VersionDay]
+    ) -> dict[VersionDay, SumTables]:
+        summed = {}
+        history = _History(batch, settings, self.history)
+        for slot, table, rows in self._slots(batch, settings):
             if slot in wanted:
-                own = replace(part, forecasts=(self._take(part, plan, table, rows),))
-                own = own.select([np.arange(len(rows))], history.used_by(part.forecasts[table], rows))
-                tallies[slot] = tally_part(own, self.plan_of(plan, slot[0]))
-        return tallies
+                own = replace(batch, forecasts=(self._take(batch, settings, table, rows),))
+                own = own.select([np.arange(len(rows))], history.used_by(batch.forecasts[table], rows))
+                summed[slot] = sum_batch(own, self.settings_of(settings, slot[0]))
+        return summed
 
     def pairs(
-        self, part: Part, plan: Plan, versions: Sequence[str], first: date, last: date, loss: str
+        self, batch: SeriesBatch, settings: Settings, versions: Sequence[str], first: date, last: date, loss: str
     ) -> Pairs | None:
         """Two versions' losses on the rows of these days that both forecast. None if neither has any here."""
-        slots = [(slot[0], rows) for slot, _, rows in self._slots(part, plan) if first <= slot[1] <= last]
-        history, used, tables = _History(part, plan, 0), [], []
+        slots = [(slot[0], rows) for slot, _, rows in self._slots(batch, settings) if first <= slot[1] <= last]
+        history, used, tables = _History(batch, settings, 0), [], []
         for version in versions:
             rows = np.concatenate([np.empty(0, np.int64), *(rows for issuer, rows in slots if issuer == version)])
-            tables.append(self._take(part, plan, self._table_of(version), rows))
+            tables.append(self._take(batch, settings, self._table_of(version), rows))
             used.append(history.used_by(tables[-1], np.arange(len(rows))))
         if not any(map(len, tables)):
             return None
-        both = replace(part, forecasts=tuple(tables), actuals=history.actuals.take(np.logical_or(*used)))
-        return pair_part(both, self.plan_of(plan, *versions), loss)
+        both = replace(batch, forecasts=tuple(tables), actuals=history.actuals.take(np.logical_or(*used)))
+        return pair_batch(both, self.settings_of(settings, *versions), loss)
 
-    def plan_of(self, plan: Plan, *versions: str) -> Plan:
+    def settings_of(self, settings: Settings, *versions: str) -> Settings:
         """The plan for these versions' tables alone. Grid, season, scale and bins stay those of the whole model."""
         tables = [self._table_of(version) for version in versions]
-        roles, train_end = plan.tables[tables[0]].roles, self.issuers[tables[0]].train_end
+        roles, train_end = settings.tables[tables[0]].roles, self.issuers[tables[0]].train_end
         return replace(
-            plan,
-            options=plan.options if train_end is None else plan.options.model_copy(update={"train_end": train_end}),
-            tables=tuple(plan.tables[table] for table in tables),
-            metrics=choose_metrics(plan.options.metrics, plan.task, roles.forecast is not None, list(roles.quantiles)),
+            settings,
+            options=settings.options
+            if train_end is None
+            else settings.options.model_copy(update={"train_end": train_end}),
+            tables=tuple(settings.tables[table] for table in tables),
+            metrics=choose_metrics(
+                settings.options.metrics, settings.task, roles.forecast is not None, list(roles.quantiles)
+            ),
         )
 
     def _table_of(self, version: str) -> int:
@@ -101,35 +108,35 @@ class Slicer:
                 return table
         raise InputError(f"There is no file of forecasts for version {version}.")
 
-    def _take(self, part: Part, plan: Plan, table: int, rows: Array) -> Forecasts:
+    def _take(self, batch: SeriesBatch, settings: Settings, table: int, rows: Array) -> Forecasts:
         """Some rows. Whatever a sample column says, those that the version was trained on are in-sample."""
-        taken, train_end = part.forecasts[table].take(rows), self.issuers[table].train_end
+        taken, train_end = batch.forecasts[table].take(rows), self.issuers[table].train_end
         if train_end is None or not len(taken):
             return taken
-        guard = plan.options.model_copy(update={"train_end": train_end, "timezone": plan.zone or self.timezone})
+        guard = settings.options.model_copy(update={"train_end": train_end, "timezone": settings.zone or self.timezone})
         trained = with_train_end(replace(taken, in_sample=None), guard).in_sample
         return replace(taken, in_sample=trained if taken.in_sample is None else taken.in_sample | trained)
 
-    def _slots(self, part: Part, plan: Plan) -> Iterator[tuple[Slot, int, Array]]:
+    def _slots(self, batch: SeriesBatch, settings: Settings) -> Iterator[tuple[VersionDay, int, Array]]:
         """Each version and day that has rows, with their table and their positions in it."""
-        for index, (table, issuer) in enumerate(zip(part.forecasts, self.issuers, strict=True)):
+        for index, (table, issuer) in enumerate(zip(batch.forecasts, self.issuers, strict=True)):
             if not len(table):
                 continue
             column = None if issuer.version else table.extra.get(self.version_col)
             codes, names = (np.zeros(len(table), np.int64), [issuer.version]) if column is None else _versions(column)
-            keys = self._local_days(table.time, plan) * len(names) + codes
+            keys = self._local_days(table.time, settings) * len(names) + codes
             order = np.argsort(keys, kind="stable")
-            groups: dict[Slot, list[Array]] = {}
+            groups: dict[VersionDay, list[Array]] = {}
             for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
                 number, code = divmod(int(keys[rows[0]]), len(names))
                 day = date.fromordinal(_EPOCH + number)
                 groups.setdefault((names[code] or self.credits.get(day, UNNAMED), day), []).append(rows)
             yield from ((slot, index, np.concatenate(rows)) for slot, rows in groups.items())
 
-    def _local_days(self, times: Times, plan: Plan) -> Array:
+    def _local_days(self, times: Times, settings: Settings) -> Array:
         """A date is its own day. A time without a zone is in the options' zone, if that is not the config's."""
-        if times.kind == "naive" and plan.grid.unit == "elapsed" and plan.zone not in (None, self.timezone):
-            instants = times.instants(plan.zone)
+        if times.kind == "naive" and settings.grid.unit == "elapsed" and settings.zone not in (None, self.timezone):
+            instants = times.instants(settings.zone)
             times = Times(np.where(instants == NULL, times.values, instants), "zoned")  # scoring refuses the NULLs
         return times.wall(self.timezone) // DAY
 
@@ -137,12 +144,12 @@ class Slicer:
 class _History:
     """Picks the actuals that some forecasts are scored with, so that nothing depends on how much else was read."""
 
-    def __init__(self, part: Part, plan: Plan, samples: int) -> None:
-        assert part.actuals is not None
-        self.actuals, self._grid, self._series_count = part.actuals, plan.grid, part.series_count
-        self._positions = plan.grid.positions(self.actuals.time)
+    def __init__(self, batch: SeriesBatch, settings: Settings, samples: int) -> None:
+        assert batch.actuals is not None
+        self.actuals, self._grid, self._series_count = batch.actuals, settings.grid, batch.series_count
+        self._positions = settings.grid.positions(self.actuals.time)
         self._known = ~np.isnan(np.asarray(self.actuals.actual))
-        self._reach = samples * plan.grid.width if plan.task == "forecasting" else 0
+        self._reach = samples * settings.grid.width if settings.task == "forecasting" else 0
 
     def used_by(self, table: Forecasts, rows: Array) -> Array:
         """A mask of the actuals of the rows' series, from the history before their first time up to their last."""

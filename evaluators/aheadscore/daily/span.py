@@ -7,9 +7,9 @@ from datetime import date
 
 from aheadscore.daily.config import Config
 from aheadscore.errors import InputError, listing
-from aheadscore.report import Report
+from aheadscore.results import Report
 from aheadscore.tracking.logging import SUMS
-from aheadscore.tracking.record import PROVISIONAL, Record
+from aheadscore.tracking.record import PROVISIONAL, DailyRecord
 from aheadscore.tracking.server import reach
 
 
@@ -28,7 +28,7 @@ def report_span(config: Config, model: str, first: date, last: date, version: st
     if entry is None:
         raise InputError(f"No pattern under `models:` matches {model!r}.")
     with reach() as server:
-        record = Record(server, entry.experiment, model)
+        record = DailyRecord(server, entry.experiment, model)
         runs = list(record.current(first, last).values())
         versions = sorted({int(run.version) for run in runs})
         if version is None and len(versions) > 1:

@@ -24,7 +24,7 @@ from aheadscore.daily.config import load_config
 from aheadscore.daily.job import discover, score_model
 from aheadscore.demo.folder import CONFIG, STORE
 from aheadscore.demo.seed import FAULT, seed
-from aheadscore.report import Report
+from aheadscore.results import Report
 from aheadscore.tracking.backtests import find_backtest
 from aheadscore.tracking.logging import read_report
 from aheadscore.tracking.server import Server, reach, without_credentials

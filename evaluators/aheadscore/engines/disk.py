@@ -18,24 +18,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.blocks import Array, Groups
-from aheadscore.engines.parts import InMemory, Input, Parts, attempt, settle
+from aheadscore.engines.batches import Batches, InMemory, Input, attempt, results_or_fault
 from aheadscore.errors import InputError
+from aheadscore.prepare.batch import SeriesBatch
+from aheadscore.prepare.decode import Reading
+from aheadscore.prepare.series import as_text, encode
 from aheadscore.progress import track
-from aheadscore.sources.base import plain_type
-from aheadscore.tables.decode import Reading
-from aheadscore.tables.part import Part
-from aheadscore.tables.series import as_text, encode
+from aheadscore.read.base import plain_type
 
 T = TypeVar("T")
 
 MEMORY_CELLS = 64_000_000
 """Files and queries with more cells than this, in the columns that are read, are split on disk."""
-PART_CELLS = 20_000_000
+BATCH_CELLS = 20_000_000
 PIECE_ROWS = 1 << 20
 BUCKETS = 256
 
 
-def load(inputs: Sequence[Input], reading: Reading, cleanup: ExitStack) -> Parts:
+def load(inputs: Sequence[Input], reading: Reading, cleanup: ExitStack) -> Batches:
     """Read the tables into memory if they fit there, and else into a temporary file."""
     sizes = [table.source.rows() for table in inputs]
     cells = sum((rows or 0) * len(table.wanted) for rows, table in zip(sizes, inputs, strict=True))
@@ -134,26 +134,26 @@ class OnDisk:
             ) from None
         return place
 
-    def map(self, work: Callable[[Part], T]) -> list[T]:
-        parts, outcomes = self._parts(), []
-        with track("Scoring", len(parts)) as advance:
-            for buckets in parts:
-                outcomes.append(attempt(work, partial(self._read_part, buckets), self._reading))
+    def map(self, work: Callable[[SeriesBatch], T]) -> list[T]:
+        batches, outcomes = self._batches(), []
+        with track("Scoring", len(batches)) as advance:
+            for buckets in batches:
+                outcomes.append(attempt(work, partial(self._read_batch, buckets), self._reading))
                 advance()
-        return settle(outcomes)
+        return results_or_fault(outcomes)
 
-    def _parts(self) -> list[list[int]]:
-        parts: list[list[int]] = []
+    def _batches(self) -> list[list[int]]:
+        batches: list[list[int]] = []
         room = 0
         for bucket, cells in sorted(self._cells.items()):
             if cells > room:
-                parts.append([])
-                room = PART_CELLS
-            parts[-1].append(bucket)
+                batches.append([])
+                room = BATCH_CELLS
+            batches[-1].append(bucket)
             room -= cells
-        return parts
+        return batches
 
-    def _read_part(self, buckets: Sequence[int]) -> list[pa.Table]:
+    def _read_batch(self, buckets: Sequence[int]) -> list[pa.Table]:
         """The file is mapped anew for each part, so that no more than one part's pages count as this process's."""
         data = pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
         tables = []

@@ -12,13 +12,13 @@ import pyarrow as pa
 from pyspark.sql import functions as spark_sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from aheadscore.engines.parts import Input, attempt, settle
+from aheadscore.engines.batches import Input, attempt, results_or_fault
 from aheadscore.errors import InputError
-from aheadscore.sources.base import plain_type
-from aheadscore.sources.spark import SparkSource, in_zone, quoted
-from aheadscore.sources.text import conform_table
-from aheadscore.tables.decode import Reading
-from aheadscore.tables.part import Part
+from aheadscore.prepare.batch import SeriesBatch
+from aheadscore.prepare.decode import Reading
+from aheadscore.read.base import plain_type
+from aheadscore.read.spark import SparkSource, in_zone, quoted
+from aheadscore.read.text import conform_table
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class OnSpark:
         self._grouped = rows.withColumn("key", spark_sql.pmod("key", spark_sql.lit(buckets))).groupBy("key")
         self._wanted, self._reading = [dict(table.wanted) for table in inputs], reading
 
-    def map(self, work: Callable[[Part], T]) -> list[T]:
+    def map(self, work: Callable[[SeriesBatch], T]) -> list[T]:
         wanted, zones, reading = self._wanted, self._zones, self._reading
 
         def on_executor(rows):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202  (Spark inspects annotations)
@@ -62,7 +62,7 @@ class OnSpark:
             return pa.table({"key": rows["key"][:1].cast(pa.int64()), "outcome": pa.array([outcome], pa.binary())})
 
         found = self._grouped.applyInArrow(on_executor, "key long, outcome binary").collect()
-        return settle(pickle.loads(row["outcome"]) for row in sorted(found, key=lambda row: row["key"]))
+        return results_or_fault(pickle.loads(row["outcome"]) for row in sorted(found, key=lambda row: row["key"]))
 
 
 def _on_spark(table: Input, session: Any) -> tuple[Any, str]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, listing
+from aheadscore.metrics.metric import Metric, Rows, Term
 from aheadscore.metrics.ranking import Ranking
-from aheadscore.metrics.record import Metric, Rows, Term
 
 ACTUALS_UNIT = "unit of the actuals"
 NO_SCALE = "no row has a scale"

@@ -12,7 +12,7 @@ from mlflow.exceptions import MlflowException
 
 from aheadscore.errors import InputError
 from aheadscore.metrics import Metric
-from aheadscore.report import Report
+from aheadscore.results import Report
 from aheadscore.tracking.logging import holds_report, read_report
 
 BACKTEST_TAG = "aheadscore.backtest"

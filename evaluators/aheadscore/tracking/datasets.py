@@ -18,9 +18,9 @@ from mlflow.data.pandas_dataset import PandasDataset
 from mlflow.data.pyfunc_dataset_mixin import PyFuncConvertibleDatasetMixin, PyFuncInputsOutputs
 
 from aheadscore.options import Options
-from aheadscore.sources import open_source
-from aheadscore.sources.locations import display
-from aheadscore.sources.spark import is_spark
+from aheadscore.read import open_source
+from aheadscore.read.locations import display
+from aheadscore.read.spark import is_spark
 from aheadscore.tracking.predicting import as_frame
 
 _SAMPLE_ROWS = 200

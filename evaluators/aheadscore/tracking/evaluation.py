@@ -17,13 +17,13 @@ from mlflow.models.evaluation.base import EvaluationResult
 from aheadscore.api import score
 from aheadscore.errors import InputError
 from aheadscore.options import Options, parse_options
-from aheadscore.tracking.arrivals import chosen_features, named_columns, table_of
 from aheadscore.tracking.backtests import logged_model
+from aheadscore.tracking.descriptions import chosen_name
 from aheadscore.tracking.evaluator import JOINED, OWN_KEYS, OWNED, asks_for_us, unwrapped
 from aheadscore.tracking.extras import Extras, rows_for_extras
-from aheadscore.tracking.labels import chosen_name
-from aheadscore.tracking.logging import Record, checked_prefix, joined, points, refuse_second_report
+from aheadscore.tracking.logging import RunContent, checked_prefix, joined, points, refuse_second_report
 from aheadscore.tracking.predicting import with_forecasts
+from aheadscore.tracking.reassembly import chosen_features, named_columns, table_of
 
 # A flat config goes to every evaluator. These keys are for MLflow's own.
 _MLFLOW_KEYS = {
@@ -73,7 +73,7 @@ def evaluate(
     predict = None if model is None else partial(with_forecasts, model, feature_names=chosen_features(dataset))
     forecasts, scoring = predict(table, options) if predict else (table, options)
     report = score(forecasts, config.get("actuals"), **dict(scoring))
-    record = Record(report, prefix, config.get("html", True), chosen_name(run) or _subject(logged))
+    record = RunContent(report, prefix, config.get("html", True), chosen_name(run) or _subject(logged))
     result = EvaluationResult(dict(record.headline), _artifacts(record, run), run_id)
 
     # In a joined call, MLflow's evaluator has run the extras if it ran at all.
@@ -126,7 +126,7 @@ def _subject(model: LoggedModel | None) -> str | None:
     return f"{versions[-1]['name']} v{versions[-1]['version']}" if versions else model.name
 
 
-def _artifacts(record: Record, run: Run) -> dict[str, Any]:
+def _artifacts(record: RunContent, run: Run) -> dict[str, Any]:
     """With their content, without which `result.save` would write null."""
     folder = f"{run.info.artifact_uri}/{record.folder}"
     artifacts = {

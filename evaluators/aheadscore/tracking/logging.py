@@ -21,10 +21,10 @@ from mlflow.entities import Param, Run, RunTag
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from aheadscore.errors import InputError, listing
-from aheadscore.html import to_html
 from aheadscore.metrics import Metric
-from aheadscore.report import Report
-from aheadscore.tracking.labels import SAMPLES, chosen_name, run_labels
+from aheadscore.pages import to_html
+from aheadscore.results import Report
+from aheadscore.tracking.descriptions import SAMPLES, chosen_name, run_labels
 
 FORMAT_VERSION = 1
 FOLDER = "aheadscore"
@@ -39,7 +39,7 @@ def log(report: Report, run_id: str | None = None, prefix: str | None = None, ht
 
     A second report in one run needs a `prefix`, which leads its keys and names its folder of artifacts.
     """
-    record, client = Record(report, prefix, html), MlflowClient()
+    record, client = RunContent(report, prefix, html), MlflowClient()
     scalars = points(record.headline, model_id=None if run_id else mlflow.get_active_model_id())
     with ExitStack() as started:
         run_id = run_id or (mlflow.active_run() or started.enter_context(mlflow.start_run())).info.run_id
@@ -58,7 +58,7 @@ def write_report(
     files: Mapping[str, bytes] | None = None,
 ) -> dict[str, float]:
     """Write a report, with further tags and files, and leave the run open. Returns the `all` metrics."""
-    record = Record(report, prefix, html, chosen_name(run))
+    record = RunContent(report, prefix, html, chosen_name(run))
     record.files.update(files or {})
     record.write(client, run, points(record.headline), tags=tags)
     return record.headline
@@ -101,7 +101,7 @@ def points(values: Mapping[str, float], step: int = 0, **links: str | None) -> l
     return [Point(key, float(value), now, int(step), **links) for key, value in values.items()]
 
 
-class Record:
+class RunContent:
     """All that a report puts in a run. It is rendered in full first, so that a fault here writes nothing."""
 
     def __init__(self, report: Report, prefix: str | None, html: bool, subject: str | None = None) -> None:

@@ -18,9 +18,9 @@ from mlflow.pyfunc import _ServedPyFuncModel
 
 from aheadscore.errors import InputError, NoForecasts, listing
 from aheadscore.options import Options
-from aheadscore.sources import Kind, Window, open_source
-from aheadscore.tables.labels import check_classes, label_text
-from aheadscore.tables.roles import Roles, key_roles
+from aheadscore.prepare.columns import Columns, key_columns
+from aheadscore.prepare.labels import check_classes, label_text
+from aheadscore.read import Kind, Window, open_source
 from aheadscore.tracking import model_call
 
 FORECAST = "prediction"
@@ -68,10 +68,10 @@ def with_forecasts(
 
 def as_frame(
     table: Any, options: Options, span: tuple[datetime | None, datetime | None] | None = None
-) -> tuple[pd.DataFrame, Roles]:
+) -> tuple[pd.DataFrame, Columns]:
     """A table in memory, and the columns that identify its rows. Times outside `span` may be left unread."""
     source = open_source(table, options, "features")
-    roles = key_roles(source, options, has_actuals=True)
+    roles = key_columns(source, options, has_actuals=True)
     if not isinstance(table, pd.DataFrame):
         kinds = {column: Kind.NUMBER if column in source.numeric else Kind.ID for column in source.columns}
         window = Window(roles.time, *span) if span and roles.time else None

@@ -33,7 +33,7 @@ _STATUS = "aheadscore.status"
 _ATTEMPTS = 5
 _MOST_SEARCHES = 8
 
-Slot = tuple[str, date]
+VersionDay = tuple[str, date]
 """A version and a day."""
 
 
@@ -63,7 +63,7 @@ class Entry:
         return self.tag("status") in (FINAL, PROVISIONAL)
 
 
-class Record:
+class DailyRecord:
     """The runs of one model. Reading never writes: the experiment is created with the first run."""
 
     def __init__(self, server: Server, experiment: str, model: str) -> None:
@@ -73,9 +73,9 @@ class Record:
         # Runs are found by a tag whose name holds a hash of the model's, and whose value is the day. A filter cannot
         # quote every name, and MLflow indexes the names of tags alone: a search never visits another model's runs.
         self._key = f"key.{hashlib.sha256(model.encode()).hexdigest()[:16]}"
-        self._seen: dict[Slot, list[Entry]] = {}
+        self._seen: dict[VersionDay, list[Entry]] = {}
 
-    def current(self, first: date, last: date) -> dict[Slot, Entry]:
+    def current(self, first: date, last: date) -> dict[VersionDay, Entry]:
         """The current run of each version on each of these days, oldest day first."""
         found = _by_slot(entry for prefix in _prefixes(first, last) for entry in self._search(prefix))
         self._seen |= found
@@ -89,7 +89,7 @@ class Record:
         finished = f"{self._filter('')} AND attributes.status = 'FINISHED'"
         return next(map(Entry, self._client.search_runs([self.experiment_id], finished, max_results=1)), None)
 
-    def write(self, slot: Slot, status: str, tags: Mapping[str, str], fill: Callable[[Run], object]) -> Entry:
+    def write(self, slot: VersionDay, status: str, tags: Mapping[str, str], fill: Callable[[Run], object]) -> Entry:
         """Make a new run current. `fill` logs its contents; the run that it replaces stays until that is done.
 
         Another job may take this run for a dead one and clear it away. Then it is written again, unless that job
@@ -145,7 +145,7 @@ class Record:
             return self.server.experiment_link(self.experiment_id)
         return self.server.run_link(self.experiment_id, entry.id)
 
-    def _create(self, slot: Slot, tags: Mapping[str, str]) -> Run:
+    def _create(self, slot: VersionDay, tags: Mapping[str, str]) -> Run:
         version, day = slot
         self.experiment_id = self.experiment_id or self.server.ensure_experiment(self._experiment)
         ours = {self._key: str(day), "model": self.model, "version": version, "day": str(day), **tags}
@@ -158,7 +158,7 @@ class Record:
             run_name=f"{self.model} v{version} {day}",
         )
 
-    def _settle(self, slot: Slot) -> Entry | None:
+    def _settle(self, slot: VersionDay) -> Entry | None:
         """Leave the slot's current run finished, and only then retire those that it replaces."""
         entries = _by_slot(self._search(str(slot[1]))).get(slot, [])
         current = _current(entries)
@@ -197,7 +197,7 @@ class Record:
         return [Entry(run) for run in runs]
 
 
-def _by_slot(entries: Iterable[Entry]) -> dict[Slot, list[Entry]]:
+def _by_slot(entries: Iterable[Entry]) -> dict[VersionDay, list[Entry]]:
     slots = defaultdict(list)
     for entry in {entry.id: entry for entry in entries}.values():  # pages overlap while another job adds runs
         slots[entry.version, entry.day].append(entry)

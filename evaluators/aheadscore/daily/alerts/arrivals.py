@@ -1,0 +1,101 @@
+"""The rules on what has arrived: forecasts that are missing, and actuals that are overdue."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+from itertools import pairwise, takewhile
+from math import ceil
+from statistics import median
+
+from aheadscore.daily.alerts.alert import Fault
+from aheadscore.daily.alerts.blame import most_to_blame
+from aheadscore.daily.alerts.day_summary import Day
+from aheadscore.errors import plural
+
+WHOLE = 0.955  # of the usual rows; a 23-hour day is whole, and one that lacks a series in twenty is not
+SETTLED = {False: 0.9, True: 0.5}  # of the usual actuals, for a provisional and a final day to be judged
+OVERDUE = 0.2  # of one day's actuals
+USUAL_DAYS = 14
+GRACE = 2  # days
+
+
+def settled(days: Sequence[Day]) -> list[Day]:
+    """The days whose accuracy can be judged: the first actuals to arrive need not be typical of the rest."""
+    usual = _usual_arrival(days)
+    return [day for day in days if day.digest.scored and day.digest.arrived >= SETTLED[day.final] * usual]
+
+
+def missing_forecasts(days: Sequence[Day], today: date) -> Fault | None:
+    last = days[-1]
+    gaps = [(later.day - day.day).days for day, later in pairwise(days)]
+    repeated = sorted(gaps)[-2] if len(gaps) > 1 else 0  # one long gap was an outage, and two are a routine
+    if (today - last.day).days >= max(repeated, last.digest.spacing):
+        rows = last.digest.forecasts
+        finding = f"forecasts are missing: there are none after {last.day}, which had {rows:,}"
+        since = last.day + timedelta(min(gaps, default=1))
+        return Fault(rule="missing", metric="forecasts", value=0, reference=rows, since=since, finding=finding)
+    thin = list(takewhile(lambda day: day.digest.forecasts < WHOLE * _expected(day, days), reversed(days)))
+    if not thin:
+        return None
+    rows, expected = last.digest.forecasts, _expected(last, days)
+    return Fault(
+        rule="missing",
+        metric="forecasts",
+        value=rows,
+        reference=expected,
+        since=thin[-1].day,
+        series=most_to_blame("missingForecast", thin) or _absent(last, days[: -len(thin)]),
+        finding=f"forecasts are missing: {last.day} has {rows:,} where at least {expected:,} were expected",
+    )
+
+
+def overdue_actuals(days: Sequence[Day], today: date, lookback: int) -> Fault | None:
+    """Actuals are overdue once they are later than any of late, or when the job is about to stop looking for them."""
+    usual = _usual_arrival(days)
+    whole = [day for day in days if day.digest.arrived >= WHOLE * usual]
+    delays = [(day.scored_on - day.day).days for day in whole[-USUAL_DAYS:]]
+    patience = min(ceil(1.2 * max(delays, default=lookback)) + GRACE, lookback)
+    due = [day for day in days if (today - day.day).days >= patience]
+    watched = [day for day in due if (today - day.day).days <= lookback] or due[-1:]
+    late = [day for day in watched if day.digest.arrived < WHOLE * usual]
+    if sum(1 - day.digest.arrived / usual for day in late) < OVERDUE:
+        return None
+    before = takewhile(lambda day: day.digest.arrived < WHOLE * usual, reversed(due[: due.index(late[0])]))
+    late = [*reversed(list(before)), *late]
+    rows = sum(day.digest.forecasts for day in late)
+    waiting = rows - sum(day.digest.scored for day in late)
+    return Fault(
+        rule="overdue",
+        metric="missingActual",
+        value=waiting,
+        reference=round((1 - usual) * rows),
+        since=late[0].day,
+        series=most_to_blame("missingActual", late),
+        finding=f"actuals are overdue: {waiting:,} of {plural(rows, 'row')} still have none after "
+        f"{plural(patience, 'day')} or more, against a usual {1 - usual:.0%}",
+    )
+
+
+def _usual_arrival(days: Sequence[Day]) -> float:
+    """The share of a day's actuals that arrives in the end."""
+    shares = [day.digest.arrived for day in days if day.final and day.digest.arrived]
+    return median(shares[-USUAL_DAYS:] or [1.0])
+
+
+def _expected(day: Day, days: Sequence[Day]) -> int:
+    """The fewest forecasts that would be ordinary on this day, given those before it and its weekday."""
+    earlier = [each for each in days if each.day < day.day]
+    counts = [each.digest.forecasts for each in earlier] or [0]
+    alike = [each.digest.forecasts for each in earlier if each.day.weekday() == day.day.weekday()] or counts
+    usual = median(counts)
+    scatter = median(abs(count - usual) for count in counts)
+    ordinary = min(usual, median(alike)) - 6 * scatter
+    return round(max(ordinary, day.digest.rows))
+
+
+def _absent(day: Day, earlier: Sequence[Day]) -> tuple[str, ...]:
+    """Series that had rows before and have none now, where the digests list them all."""
+    if not earlier or day.digest.series is None:
+        return ()
+    return tuple(name for name in earlier[-1].digest.series or () if name not in day.digest.series)[:3]

@@ -1,0 +1,58 @@
+"""Which series are most to blame for a fault."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from aheadscore.daily.alerts.day_summary import Day
+
+BLAMED = 10  # series kept for each topic
+MOST_LISTED = 50
+
+
+def rank_series(series: pd.DataFrame, ids: Sequence[str], losses: Mapping[str, str]) -> dict[str, dict[str, float]]:
+    """From sums by series: for each topic, the few series that add most to it, and how much."""
+    if not ids:
+        return {}
+    sums = {name: series[name].to_numpy() for name in series.columns if name not in ids}
+    topics = {name: sums[term] for name, term in losses.items()}
+    topics |= {name: sums[name] for name in ("missingActual", "missingForecast")}
+    if "error" in sums:
+        topics |= {"high": sums["error"], "low": -sums["error"]}
+    if "naiveAbsError" in sums:
+        topics["naive"] = sums["pairedAbsError"] - sums["naiveAbsError"]
+    for term in (name for name in sums if name.startswith("covered") and not name.endswith(":rows")):
+        shortfall = float(term.removeprefix("covered")) / 100 * sums[f"{term}:rows"] - sums[term]
+        topics["uncovered"] = topics.get("uncovered", 0) + shortfall
+    labels, ranked = series[list(ids)].to_numpy(object), {}
+    for topic, amounts in topics.items():
+        worst = np.argsort(-amounts, kind="stable")[:BLAMED]
+        ranked[topic] = {_name(labels[i]): float(f"{amounts[i]:.4g}") for i in worst if amounts[i] > 0}
+    return {topic: named for topic, named in ranked.items() if named}
+
+
+def list_series(series: pd.DataFrame, ids: Sequence[str]) -> tuple[str, ...] | None:
+    return tuple(map(_name, series[list(ids)].to_numpy(object))) if ids and len(series) <= MOST_LISTED else None
+
+
+def _name(labels: Sequence[object]) -> str:
+    return "/".join(map(str, labels))
+
+
+def most_to_blame(topic: str, days: Sequence[Day], earlier: Sequence[Day] = ()) -> tuple[str, ...]:
+    """Up to three series that added most to a topic on these days, over what they added on earlier ones."""
+    excess: Counter[str] = Counter()
+    for day in days:
+        excess.update(day.digest.blame.get(topic, {}))
+    for day in earlier:
+        ranked = day.digest.blame.get(topic, {})
+        unlisted = min(ranked.values()) if len(ranked) == BLAMED else 0
+        excess.subtract({name: ranked.get(name, unlisted) * len(days) / len(earlier) for name in excess})
+    worst = excess.most_common(3)
+    return tuple(name for name, amount in worst if amount > max(worst[0][1] / 4, 0))

@@ -1,0 +1,146 @@
+"""What the alert rules keep of a report: small enough to load months of days at once."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+from pydantic import BaseModel
+
+from aheadscore.daily.alerts.blame import list_series, rank_series
+from aheadscore.kernel.sum_tables import SAMPLES, SumTables
+from aheadscore.prepare.grid import parse_freq
+from aheadscore.prepare.times import DAY
+from aheadscore.results import Report
+
+SAMPLE = "outOfSample"
+MOST_SWINGS = 120  # days
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A metric that is the mean of one term. `lump` is the size of a loss that comes whole or not at all."""
+
+    name: str
+    term: str
+    lump: float = 0.0
+
+
+LOSSES = (
+    Loss("mase", "scaledError"),
+    Loss("mae", "absError"),
+    Loss("pinball", "pinball"),
+    Loss("brier", "squaredError", lump=1.0),
+    Loss("errorRate", "wrong", lump=1.0),
+)
+TERMS = {*(loss.term for loss in LOSSES), "error", "naiveAbsError", "pairedAbsError"}
+
+
+class BinSummary(BaseModel, frozen=True):
+    """One bin's metric values, and the total and row count of each term that a rule reads."""
+
+    values: dict[str, float]
+    sums: dict[str, tuple[float, int]]
+
+
+class DaySummary(BaseModel, frozen=True):
+    """The out-of-sample side of a report."""
+
+    rows: int
+    scored: int
+    forecasts: int
+    season: int | None
+    scale: str | None
+    spacing: int
+    """The most days between two samples."""
+    losses: tuple[str, ...]
+    """Those of LOSSES that have a value."""
+    cells: dict[str, BinSummary]
+    """By bin, and `all`."""
+    swings: tuple[float, ...]
+    """Each day's loss over the mean loss: how much a backtest's days differ."""
+    blame: dict[str, dict[str, float]]
+    """By topic, the series that add most to it."""
+    series: tuple[str, ...] | None
+    """Every series' name, if there are few."""
+
+    @classmethod
+    def of(cls, report: Report) -> DaySummary:
+        counts, settings, cells = report.counts[SAMPLE], report.settings, _cells(report)
+        held = cells["all"].sums
+        losses = [loss for loss in LOSSES if loss.term in held]
+        losses = [loss for loss in losses if loss.name != "brier" or settings["scores"] == "probabilities"]
+        rows = counts["rows"] - counts["duplicates"]
+        series = report.sum_tables.series[report.sum_tables.series["sample"] == SAMPLES.index(SAMPLE)]
+        return cls(
+            rows=rows,
+            scored=counts["scored"],
+            forecasts=rows - counts["missingForecast"],
+            season=settings["season"],
+            scale=settings["scale"],
+            spacing=_spacing(settings["freq"]),
+            losses=tuple(loss.name for loss in losses),
+            cells=cells,
+            swings=_swings(report.sum_tables),
+            blame=rank_series(series, report.sum_tables.id_columns, {loss.name: loss.term for loss in losses}),
+            series=list_series(series, report.sum_tables.id_columns),
+        )
+
+    @property
+    def arrived(self) -> float:
+        """The share of forecasts whose actual is there."""
+        return self.scored / self.forecasts if self.forecasts else 1.0
+
+    @property
+    def bins(self) -> list[str]:
+        return [name for name in self.cells if name != "all"]
+
+    @property
+    def levels(self) -> list[str]:
+        """The nominal coverage of each interval, in percent."""
+        return [term.removeprefix("covered") for term in self.cells["all"].sums if term.startswith("covered")]
+
+
+class Day(BaseModel, frozen=True):
+    """A scored day. `scored_on` is the day that the job was run for when it wrote this record."""
+
+    day: date
+    final: bool
+    scored_on: date
+    digest: DaySummary
+
+
+def _cells(report: Report) -> dict[str, BinSummary]:
+    cells = {}
+    for section in ("all", "bin"):
+        side = report.side(section, SAMPLE)
+        values = {name: found for outputs in side.values.values() for name, found in outputs.items()}
+        terms = [term for term in side.sums if term in TERMS or re.fullmatch(r"covered[\d.]+", term)]
+        for i, name in enumerate(side.names):
+            if side.sums["rows"][i] or section == "all":
+                sums = {term: (side.sums[term][i], side.sums[f"{term}:rows"][i]) for term in terms}
+                cells[name] = BinSummary(
+                    values={metric: found[i] for metric, found in values.items() if np.isfinite(found[i])},
+                    sums={term: (total, rows) for term, (total, rows) in sums.items() if rows},
+                )
+    return cells
+
+
+def _spacing(freq: int | str | None) -> int:
+    unit, count = parse_freq(freq or 1)
+    longest = {"elapsed": -(-count // DAY), "day": count, "business": count + 2 * -(-count // 5), "month": 31 * count}
+    return longest.get(unit, 1)
+
+
+def _swings(sum_tables: SumTables) -> tuple[float, ...]:
+    if not sum_tables.dated or sum_tables.period_width > DAY:
+        return ()
+    periods = sum_tables.periods[sum_tables.periods["sample"] == SAMPLES.index(SAMPLE)]
+    day = np.unique(periods["time"].to_numpy() // DAY, return_inverse=True)[1]
+    rows, loss = (np.bincount(day, periods[name].to_numpy(np.float64)) for name in ("rows", "loss"))
+    if not loss.any():
+        return ()
+    full = rows > np.median(rows) / 2  # the first and last days are often a few hours long
+    return tuple((loss[full] / rows[full] / (loss.sum() / rows.sum())).round(4)[-MOST_SWINGS:].tolist())

@@ -1,0 +1,86 @@
+"""A classifier's ROC and reliability charts."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+
+from aheadscore.blocks import Array
+from aheadscore.errors import plural
+from aheadscore.metrics import Ranking, Scores
+from aheadscore.pages.axes import value_axis
+from aheadscore.pages.charts import Chart, Line
+from aheadscore.pages.view import View
+from aheadscore.pages.words import percent
+
+ROC_POINTS = 150
+GROUPS = 10
+LEAST_ROWS = 10
+
+
+def class_charts(view: View) -> list[Chart]:
+    ranking, kind = view.report.ranking(view.sample), view.report.settings["scores"]
+    if ranking is None or kind == "labels":
+        return []
+    charts = [roc(ranking)] if ranking.negatives.rows and ranking.positives.rows else []
+    return [*charts, reliability(ranking)] if kind == "probabilities" else charts
+
+
+def roc(ranking: Ranking) -> Chart:
+    """Exact points of the curve, at thresholds spread evenly over each class."""
+    spread = np.concatenate([_spread(ranking.negatives), _spread(ranking.positives)])
+    thresholds = np.unique([spread, np.nextafter(spread, np.inf)])[::-1]  # both ends of each tie
+    false, true = (1 - scores.below(thresholds) / scores.rows for scores in (ranking.negatives, ranking.positives))
+    return Chart(
+        "ROC",
+        value_axis(0, 1, title="negatives flagged", shares=True),
+        value_axis(0, 1, shares=True),
+        [Line("", false, true), _diagonal("chance", 1)],
+        caption="The share of positives found, as the threshold falls. The nearer the top left, the better.",
+        gaps=False,
+    )
+
+
+def reliability(ranking: Ranking) -> Chart:
+    """Rows grouped by score, in equal stretches up to the highest, so that rare events still get a curve."""
+    classes = (ranking.negatives, ranking.positives)
+    top = max(scores.values[-1] for scores in classes if len(scores.values))
+    edges = np.append(np.linspace(0, top, GROUPS + 1)[:-1], np.inf)
+    negatives, positives = (np.diff(scores.below(edges)) for scores in classes)
+    sizes = negatives + positives
+    used = sizes >= min(LEAST_ROWS, sizes.max())
+    rows = sizes[used]
+    forecast, observed = (_totals(classes[0], edges) + _totals(classes[1], edges))[used] / rows, positives[used] / rows
+    tips = [
+        (mean, f"Forecast {percent(mean, 1)}, happened {percent(share, 1)}: {plural(count, 'row')}")
+        for mean, share, count in zip(forecast, observed, rows, strict=True)
+    ]
+    caption = "How often the positive class came. Below the diagonal, the probabilities are too high."
+    if hidden := int(sizes[~used].sum()):
+        caption += f" Not drawn: {plural(hidden, 'row')} in groups of under {LEAST_ROWS}."
+    x = value_axis(0, top, title="forecast probability", shares=True)
+    return Chart(
+        "Reliability",
+        x,
+        value_axis(0, x.high, observed, shares=True),
+        [Line("", forecast, observed), _diagonal("perfect", x.high)],
+        tips=tips,
+        caption=caption,
+        gaps=False,
+    )
+
+
+def _spread(scores: Scores) -> Array:
+    """The scores at evenly spaced ranks."""
+    ranks = np.linspace(0, scores.rows - 1, ROC_POINTS).astype(np.int64)
+    return scores.values[ranks if scores.counts is None else scores.counts.cumsum().searchsorted(ranks, "right")]
+
+
+def _totals(scores: Scores, edges: Array) -> Array:
+    weighted = scores.values if scores.counts is None else scores.values * scores.counts
+    return np.array([weighted[start:end].sum() for start, end in pairwise(scores.values.searchsorted(edges))])
+
+
+def _diagonal(label: str, top: float) -> Line:
+    return Line(label, np.array([0, top], float), np.array([0, top], float), "guide")

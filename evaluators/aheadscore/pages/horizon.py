@@ -1,0 +1,85 @@
+"""Charts by step ahead."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from aheadscore.metrics import Metric
+from aheadscore.pages.axes import count_axis, value_axis
+from aheadscore.pages.charts import MOST_TIPS, Chart, Line, Span, level
+from aheadscore.pages.view import Measure, View
+from aheadscore.pages.words import figures
+from aheadscore.results.notes import SAMPLE_WORDS
+
+MOST_SPANS = 60
+MOST_OWN = 6
+BESIDE_THE_LEAD = ("skill", "bias", "accuracy", "brier")
+GUIDES = {"skill": ("baseline", 0.0), "AUC": ("chance", 0.5)}
+
+
+def by_step(view: View) -> list[Chart]:
+    """The lead measure, then a few that say something else."""
+    if not view.defined or not view.horizon:
+        return []
+    lead, *others = view.defined
+    own = [one for one in others if not one.metric.needs][:MOST_OWN]
+    more = [one for name in BESIDE_THE_LEAD for one in others if one.name == name]
+    more += [one for one in view.coverages if one is not lead]
+    spans = _bin_spans(view)
+    return [_chart(view, one, spans, one is lead) for one in (lead, *more, *own)]
+
+
+def _chart(view: View, measure: Measure, spans: Sequence[Span], leads: bool) -> Chart:
+    steps, metric = view.steps, measure.metric
+    length = view.distance(1).removeprefix("1 ")
+    title = "steps ahead" if length == "step" else f"steps ahead ({view.distance(1)} each)"
+    x = count_axis(int(steps[0]), int(steps[-1]), title, view.report.settings["season"])
+    lines = [
+        Line(SAMPLE_WORDS[sample], steps, measure.of(view.report.side("samplesAhead", sample)), style)
+        for sample, style in zip(view.samples, ("main", "second") if leads else ("main",), strict=False)
+    ]
+    sums, caption = view.side("samplesAhead").sums, metric.description
+    if measure.name == "mae" and view.total("naiveAbsError:rows") > 0:
+        paired = sums["naiveAbsError:rows"]
+        lines.append(Line(view.naive, steps, sums["naiveAbsError"] / np.where(paired > 0, paired, np.nan), "naive"))
+        if view.total("naiveAbsError:rows") < view.rows:
+            caption += f" The {view.naive} covers fewer rows than the model; skill compares them on the same rows."
+    lines = [line for line in lines if len(line.known)]
+
+    tips = []
+    if len(steps) <= MOST_TIPS:
+        columns = [[f"{line.label}: {text}" for text in figures(line.y, metric.unit)] for line in lines]
+        tips = [(step, "\n".join([f"Step {step}", *texts])) for step, *texts in zip(steps, *columns, strict=True)]
+    if metric.target is not None:
+        lines.append(level("nominal" if metric.needs else "target", x, metric.target))
+    elif measure.name in GUIDES:
+        lines.append(level(GUIDES[measure.name][0], x, GUIDES[measure.name][1]))
+    if not leads:
+        lines = [line._replace(label="") if line.style == "main" else line for line in lines]
+    y = value_axis(_anchors(metric), *(line.y for line in lines))
+    spans = spans if leads else [span._replace(label="") for span in spans]
+    return Chart(measure.heading, x, y, lines, spans=spans, tips=tips, caption=caption, gaps=False)
+
+
+def _anchors(metric: Metric) -> list[float]:
+    """Values that an axis must hold, so that a small wobble looks small."""
+    if metric.unit != "fraction" or metric.direction == "lower":
+        return [0]
+    return [1] if metric.target is None else [max(0, metric.target - 0.1), min(1, metric.target + 0.1)]
+
+
+def _bin_spans(view: View) -> list[Span]:
+    """The steps of each bin. Calendar bins have none of their own if origins differ in their time of day."""
+    bins = view.report.bins
+    if len(bins) > MOST_SPANS:
+        return []
+    ends = np.array([(one.first, one.last) for one in bins])
+    if view.report.settings["bins"] == "calendar":
+        cells = view.report.sum_tables.cells
+        ends = cells[(cells["rows"] > 0) & (cells["step"] > 0)].groupby("day")["step"].agg(["min", "max"]).to_numpy()
+        if (ends[1:, 0] <= ends[:-1, 1]).any():
+            return []
+    ends = ends.clip(view.steps[0], view.steps[-1])
+    return [Span(bins[i].name, first - 0.5, last + 0.5, i % 2 == 1) for i, (first, last) in enumerate(ends)]

@@ -1,0 +1,88 @@
+"""Charts against the calendar: error over time, the worst series, and bias over the week."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from aheadscore.kernel.sum_tables import SAMPLES
+from aheadscore.pages.axes import Axis, time_axis, value_axis
+from aheadscore.pages.charts import MOST_TIPS, Band, Chart, Line
+from aheadscore.pages.view import View
+from aheadscore.pages.words import figures, moment, span
+from aheadscore.results.notes import SAMPLE_WORDS
+
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+
+
+def over_time(view: View) -> Chart | None:
+    sum_tables = view.report.sum_tables
+    sample, time, loss, rows = (sum_tables.periods[name].to_numpy() for name in ("sample", "time", "loss", "rows"))
+    if len(distinct := np.unique(time)) < 2:
+        return None
+    mean, lines = loss / rows, []
+    for name, style in zip(view.samples, ("main", "second"), strict=False):
+        own = sample == SAMPLES.index(name)
+        lines.append(Line(SAMPLE_WORDS[name], time[own], mean[own], style))
+    tips = []
+    if len(front := lines[0].x) <= MOST_TIPS and len(lines) == 1:
+        texts = zip(front.tolist(), figures(lines[0].y), strict=True)
+        tips = [(when, f"{moment(when, sum_tables.dated)}: {text}") for when, text in texts]
+    caption = "Over all series and steps, by the time forecast."
+    if sum_tables.period_width > 1:
+        width = span(sum_tables.period_width) if sum_tables.dated else f"{sum_tables.period_width:,}"
+        caption += f" Times are pooled by {width}."
+    x = time_axis(int(distinct[0]), int(distinct[-1]), sum_tables.dated)
+    y = value_axis(0, mean, shares=view.classifies)
+    return Chart(view.loss.capitalize(), x, y, lines, tips=tips, caption=caption)
+
+
+def against_actuals(view: View) -> list[Chart]:
+    """The latest forecasts of the worst series, worst first."""
+    sum_tables, charts = view.report.sum_tables, []
+    extracts = view.own(sum_tables.extracts)
+    ids = extracts[sum_tables.id_columns].to_numpy(object)
+    worst = view.worst_series
+    for key, name in zip(worst[sum_tables.id_columns].to_numpy(object), view.names(worst), strict=True):
+        if (own := (ids == key).all(axis=1)).any():
+            charts.append(_series_chart(view, name, extracts[own].sort_values("time")))
+    return charts
+
+
+def _series_chart(view: View, name: str, rows: pd.DataFrame) -> Chart:
+    time, step, actual, forecast, lower, upper = (
+        rows[column].to_numpy() for column in ("time", "step", "actual", "forecast", "lower", "upper")
+    )
+    lines = [Line("score" if view.classifies else "forecast", time, forecast), Line("actual", time, actual, "actual")]
+    band = None
+    if np.isfinite(lower + upper).any():
+        quantiles = sorted(map(float, view.report.settings["columns"]["quantiles"]))
+        low, high = 100 * quantiles[0], 100 * quantiles[-1]
+        label = f"{high - low:g}% interval" if np.isclose(low + high, 100) else f"{low:g}% to {high:g}% quantile"
+        band = Band(label, time, lower, upper)
+    caption = ""
+    if step.min() > 0:
+        caption = f"Forecast {'up to ' * (len(set(step)) > 1)}{view.distance(step.max())} ahead."
+    x = time_axis(int(time[0]), int(time[-1]), view.report.sum_tables.dated)
+    y = value_axis(actual, forecast, lower, upper)
+    return Chart(name, x, y, [line for line in lines if len(line.known)], band, caption=caption)
+
+
+def bias_by_calendar(view: View) -> list[Chart]:
+    """The mean error by hour and by weekday, on one scale, where the data has more than one of them."""
+    sum_tables = view.report.sum_tables
+    if sum_tables.loss == "pinball" or (view.classifies and view.report.settings["scores"] == "scores"):
+        return []
+    week = view.own(sum_tables.week)
+    names = {"hour": [f"{hour:02}:00" for hour in range(24)], "weekday": WEEKDAYS}
+    means = {}
+    for key in names:
+        if len(used := np.unique(keys := week[key].to_numpy())) > 1:
+            means[key] = used, np.bincount(keys, week["error"])[used] / np.bincount(keys, week["rows"])[used]
+    y = value_axis(0, *(mean for _, mean in means.values()))
+    charts = []
+    for key, (used, mean) in means.items():
+        x = Axis(-0.5, len(names[key]) - 0.5, list(enumerate(names[key]))[:: 6 if key == "hour" else 1])
+        tips = [(place, f"{names[key][place]}: {text}") for place, text in zip(used, figures(mean), strict=True)]
+        charts.append(Chart(f"By {key}", x, y, bars=(used, mean), tips=tips))
+    return charts

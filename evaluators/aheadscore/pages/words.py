@@ -1,0 +1,105 @@
+"""Numbers, times and names as a page prints them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+
+import numpy as np
+
+from aheadscore.blocks import Array
+from aheadscore.errors import plural
+from aheadscore.prepare.grid import parse_freq
+from aheadscore.prepare.times import DAY, HOUR, SECOND
+from aheadscore.results.report_text import column, number
+
+LABELS = {name: name.upper() for name in ("mae", "mape", "rmse", "mse", "mase", "smape", "wape", "rmsse", "wql", "f1")}
+LABELS |= {"msis": "MSIS", "logLoss": "log loss", "averagePrecision": "average precision", "errorRate": "error rate"}
+SPANS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND, "millisecond": 1_000}
+
+
+def figures(values: Iterable[float | None], unit: str = "") -> list[str]:
+    """A column of a metric's values."""
+    texts = column(values, digits=1 if unit == "rows" else 3, least_decimals=int(unit == "percent"))
+    return [text.replace("-", "−") + "%" * (unit == "percent" and text != number(None)) for text in texts]
+
+
+def figure(value: float | None, unit: str = "") -> str:
+    return figures([value], unit)[0]
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """A share that is never rounded to none or to all."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:,.{1 if 0 < share < 0.01 or 0.99 < share < 1 else decimals}%}"
+
+
+def error_change(change: float) -> str:
+    """A relative change in error: -0.2 is "20% less error"."""
+    if change >= 1:
+        return f"{figure(1 + change)} times the error"
+    return f"{percent(abs(change))} {'more' if change > 0 else 'less'} error" if change else "the same error"
+
+
+def metric_label(name: str) -> str:
+    """A metric's name as it is written in prose."""
+    if interval := re.fullmatch(r"(coverage|width|msis)([\d.]+)", name):
+        return f"{interval[2]}% {metric_label(interval[1])}"
+    return LABELS.get(name, name)
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def clip(text: object, most: int = 80) -> str:
+    """Text without its middle if it is long, since names often differ only at the end."""
+    whole = str(text).encode(errors="replace").decode()
+    return whole if len(whole) <= most else f"{whole[: most * 2 // 3]}…{whole[-(most // 3) :]}"
+
+
+def span(microseconds: int) -> str:
+    noun = next((noun for noun, size in SPANS.items() if microseconds % size == 0), "microsecond")
+    return plural(microseconds // SPANS.get(noun, 1), noun)
+
+
+def distance(steps: int, freq: int | str | None) -> str:
+    """How long some steps are: "48 hours", or "48 steps" without a calendar."""
+    unit, count = parse_freq(freq or 1)
+    if unit == "elapsed":
+        length = steps * count
+        in_hours = length % (HOUR // 4) == 0 and length > 2 * HOUR and (length <= 4 * DAY or length % DAY)
+        return f"{length / HOUR:,.10g} hours" if in_hours else span(length)
+    nouns = {"day": {7: "week", 1: "day"}, "business": {1: "business day"}, "month": {12: "year", 1: "month"}}
+    for size, noun in nouns.get(unit, {}).items():
+        if count % size == 0:
+            return plural(steps * count // size, noun)
+    return plural(steps, "step")
+
+
+def as_datetime(microseconds: float) -> datetime:
+    return datetime(1970, 1, 1) + timedelta(microseconds=int(microseconds))
+
+
+def day_name(day: date) -> str:
+    return f"{day.day} {day:%b} {day.year}"
+
+
+def moment(time: int, dated: bool) -> str:
+    """A tally's time, as precisely as it needs."""
+    if not dated:
+        return f"time {time:,}"
+    when = as_datetime(time)
+    clock = when.time().isoformat("auto" if time % (60 * SECOND) else "minutes")
+    return f"{day_name(when)} {clock}" if time % DAY else day_name(when)
+
+
+def ranges(numbers: Array, most: int = 4) -> str:
+    """Rising integers as their first few runs of consecutive ones."""
+    starts = np.flatnonzero(np.diff(numbers, prepend=numbers[0]) != 1)
+    runs = np.split(numbers, starts[1 : most + 1])
+    names = [f"{run[0]:,}" if len(run) == 1 else f"{run[0]:,}–{run[-1]:,}" for run in runs[:most]]
+    *first, last = names + [f"{len(run):,} more" for run in runs[most:]]
+    return f"{', '.join(first)} and {last}" if first else last

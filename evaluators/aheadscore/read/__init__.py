@@ -1,0 +1,32 @@
+"""Tables wherever they are: in memory, in files or in a database."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from aheadscore.read.base import Kind, Source, Window
+
+if TYPE_CHECKING:
+    from aheadscore.options import Options
+
+__all__ = ["Kind", "Source", "Window", "open_source"]
+
+
+def open_source(table: Any, options: Options, role: str = "forecasts") -> Source:
+    """Find a table's columns without reading its rows. `role` names a table that has no name of its own."""
+    from aheadscore.read.files import FileSource
+    from aheadscore.read.frames import FrameSource
+    from aheadscore.read.spark import SparkSource, is_spark
+    from aheadscore.read.sql import SqlSource, SqlTable
+
+    if isinstance(table, Source):
+        return table
+    if isinstance(table, SqlTable):
+        return SqlSource(table, options)
+    if is_spark(table):
+        return SparkSource(table, options, role)
+    paths = table if isinstance(table, list | tuple) else [table]
+    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        return FileSource([os.fspath(path) for path in paths], options)
+    return FrameSource(table, options, role)

@@ -1,0 +1,117 @@
+"""What every file format offers, and how a header is found in files that people edit."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import median_high
+
+import pyarrow as pa
+
+from aheadscore.errors import InputError
+from aheadscore.options import Options
+from aheadscore.read.base import Kind
+from aheadscore.read.cells import MISSING
+from aheadscore.read.locations import Location
+from aheadscore.read.stored import Days
+from aheadscore.read.text import Piece
+
+_TITLE_ROWS = 10
+_COMPRESSION = 6  # about how much gzip shrinks a table
+
+
+class EmptyFile(InputError):
+    def __str__(self) -> str:
+        return f"{self.args[0]} is empty. It needs a header and at least one row."
+
+
+class TableFile(ABC):
+    """One file, of which only the start or the schema has been read. It holds nothing open."""
+
+    sample: pa.Table
+    """Every column, with its first rows if the type alone does not say what it holds."""
+
+    rows: int
+    """About how many rows it has."""
+
+    index: tuple[str, ...] = ()
+    periods: Mapping[str, str] = {}
+
+    def __init__(self, location: Location, options: Options) -> None:
+        self.location, self.name = location, location.name
+        try:
+            "a".encode(options.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"encoding={options.encoding!r} is not known. Try 'cp1252' or 'utf-16'.") from None
+        self.encoding = codecs.lookup(options.encoding or "utf-8").name
+
+    @abstractmethod
+    def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]: ...
+
+    def profile(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
+        """As much as it takes to decide how the columns are spelled."""
+        return self.pieces(wanted, days)
+
+    def outside(self, days: Days) -> bool:
+        """Whether it is known, without reading the rows, that none falls on these days."""
+        return False
+
+    def text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(
+            self.location.stream(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, newline=""
+        )
+
+    def estimate_rows(self, first_lines: Sequence[str]) -> int:
+        size = self.location.size * (_COMPRESSION if self.location.compressed else 1)
+        return max(size * len(first_lines) // sum(map(len, first_lines)), len(first_lines))
+
+
+def as_typed(cell: str) -> str | None:
+    """A name as its reader sees it: without outer spaces, and with its accents stored in one way."""
+    return unicodedata.normalize("NFC", cell.strip()) or None
+
+
+def filled(cell: object) -> bool:
+    return cell is not None and str(cell).strip() != ""
+
+
+def find_header(rows: Sequence[Sequence[object]]) -> int | None:
+    """The position of the header: the first row as full as the table's rows, unless that is plainly something else."""
+    positions = [position for position, row in enumerate(rows) if any(map(filled, row))]
+    if not positions:
+        return None
+    shapes = ["".join(map(_shape, rows[position])).rstrip() for position in positions]
+    widths = [len(shape.replace(" ", "")) for shape in shapes]
+    usual = median_high(widths[len(widths) // 2 :])
+    full = [at for at, width in enumerate(widths) if width + (width > 1 and shapes[at][0] == " ") >= usual]
+    header, shapes = full[0], [*shapes, ""]
+    words_over_digits = [
+        at for at in full[:_TITLE_ROWS] if set(shapes[at]) == {"a"} and shapes[at + 1].count("9") * 2 > usual
+    ]
+    if words_over_digits and rows[positions[words_over_digits[0]]] != rows[positions[header]]:
+        header = words_over_digits[0]  # under a title as wide as the table
+    elif header and "9" in shapes[header] and shapes[header] == shapes[header + 1]:
+        header -= 1  # above rows with more cells than it has names
+    return positions[header]
+
+
+def _shape(cell: object) -> str:
+    """A space for an empty cell, `9` for one that starts with a digit, `a` for a word and `-` for anything else."""
+    text = str(cell).strip().lower() if filled(cell) else " "
+    return (
+        text if text == " " else "9" if text[0].isdigit() else "a" if text[0].isalpha() and text not in MISSING else "-"
+    )
+
+
+def name_columns(header: Sequence[object], rows: Sequence[Sequence[object]]) -> dict[int, str]:
+    """The name at each position. A column without one is named as pandas does, or left out if it is empty too."""
+    names = {}
+    for position, cell in enumerate(header):
+        if filled(cell):
+            names[position] = unicodedata.normalize("NFC", " ".join(str(cell).split()))
+        elif any(filled(row[position]) for row in rows if position < len(row)):
+            names[position] = f"Unnamed: {position}"
+    return names

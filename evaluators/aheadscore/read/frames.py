@@ -1,0 +1,122 @@
+"""Tables that are in memory: pandas frames and series, and anything that offers an Arrow stream."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from aheadscore.blocks import each_block
+from aheadscore.errors import InputError
+from aheadscore.options import Options
+from aheadscore.read.base import Kind, Source, Window, is_numeric
+from aheadscore.read.text import conform_table
+
+
+class FrameSource(Source):
+    """Columns are handed over without a copy where their type allows, and are never written to."""
+
+    def __init__(self, table: Any, options: Options, role: str) -> None:
+        self.name, self._options = f"the {role}", options
+        if isinstance(table, pd.Series):
+            table = table.to_frame("value" if table.name is None else table.name)
+        if isinstance(table, pd.DataFrame):
+            pairs = self._from_pandas(table)
+        elif hasattr(table, "__arrow_c_stream__"):
+            pairs = self._from_arrow(table)
+        else:
+            advice = "Call .collect() on it first" if hasattr(table, "collect") else "Pass a data frame or a path"
+            raise InputError(f"An object of type {type(table).__name__} cannot be read as {self.name}. {advice}.")
+        self._repeated = {column for column, count in Counter(column for column, _ in pairs).items() if count > 1}
+        self._values = dict(pairs)
+        self.columns = list(self._values)
+
+    def _from_arrow(self, stream: Any) -> list[tuple[str, Any]]:
+        try:
+            table = pa.table(stream)
+        except pa.ArrowException as error:
+            raise InputError(
+                f"An object of type {type(stream).__name__} cannot be read as {self.name}: {error}"
+            ) from None
+        self.numeric = frozenset(field.name for field in table.schema if is_numeric(field.type))
+        return list(zip(table.column_names, table.columns, strict=True))
+
+    def _from_pandas(self, frame: pd.DataFrame) -> list[tuple[str, Any]]:
+        pairs: list[tuple[str, Any]] = [(_column_name(label), values) for label, values in frame.items()]
+        taken = {column for column, _ in pairs}
+        for number, label in enumerate(frame.index.names):
+            unnamed = "index" if frame.index.nlevels == 1 else f"level_{number}"
+            if (column := unnamed if label is None else str(label)) not in taken:
+                pairs.append((column, _level(frame.index, number)))
+                self.index += (column,)
+        dated = {c for c, values in pairs if isinstance(values.dtype, pd.PeriodDtype) or values.dtype.kind == "M"}
+        self.dated_index = bool(self.index) and self.index[-1] in dated
+        self.numbered = frame.index.names == [None] and frame.index.equals(pd.RangeIndex(len(frame)))
+        self.periods = {c: values.array.freqstr for c, values in pairs if isinstance(values.dtype, pd.PeriodDtype)}
+        self.numeric = frozenset(column for column, values in pairs if _holds_numbers(values))
+        return pairs
+
+    def rows(self) -> int:
+        return 0
+
+    def batches(self, wanted: Mapping[str, Kind], window: Window | None = None) -> Iterator[pa.Table]:
+        yield conform_table(pa.table({name: self._arrow(name) for name in wanted}), wanted, self._options)
+
+    def _arrow(self, column: str) -> pa.ChunkedArray:
+        if column in self._repeated:
+            raise InputError(f"Several columns of {self.name} are named {column!r}. Keep one.")
+        values = self._values[column]
+        if isinstance(values, pa.ChunkedArray):
+            return values
+        if isinstance(values.dtype, pd.PeriodDtype):
+            codes, periods = pd.factorize(values.array)
+            values = pd.Index(periods.to_timestamp().take(codes, allow_fill=True))
+        array = _to_arrow(values)
+        return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
+def _to_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
+    if values.dtype == "float64":  # NaN stays NaN, which spares a pass over the column
+        return pa.array(values.to_numpy())
+    if values.dtype.kind == "M" and not isinstance(values.dtype, pd.ArrowDtype):
+        ticks = np.ascontiguousarray(values.array.asi8)
+        if pd.NaT.value not in each_block(len(ticks), lambda block: ticks[block].min()):
+            return pa.array(ticks).view(pa.array(values.array[:0]).type)
+    if values.dtype == object and pd.api.types.infer_dtype(values) in ("datetime", "mixed"):
+        # Arrow would read a naive datetime among zoned ones as UTC, and drop the time of day after a plain date.
+        return pa.array(pd.Series(values).map(str, na_action="ignore"), from_pandas=True)
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # mixed types: read each cell as it would be read from a file
+        return pa.array(pd.Series(values).astype(object).map(str, na_action="ignore"), from_pandas=True)
+
+
+def _level(index: pd.Index, number: int) -> Any:
+    if not isinstance(index, pd.MultiIndex):
+        return index
+    if pd.api.types.is_string_dtype(index.levels[number]):
+        return pd.Series(pd.Categorical.from_codes(index.codes[number], index.levels[number]))
+    return index.get_level_values(number)
+
+
+def _holds_numbers(values: Any) -> bool:
+    if values.dtype == object:
+        kinds = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
+        return pd.api.types.infer_dtype(values.array[:1000].to_numpy()) in kinds
+    return bool(pd.api.types.is_numeric_dtype(values.dtype))
+
+
+def _column_name(label: Any) -> str:
+    """Spell sktime's (variable, 0.1) and (variable, 0.8, "lower") as Nixtla would."""
+    match label:
+        case (variable, float() as coverage, "lower" | "upper" as side):
+            return f"{variable}-{'lo' if side == 'lower' else 'hi'}-{100 * coverage:g}"
+        case (variable, float() as probability):
+            return f"{variable}-q-{100 * probability:g}"
+        case tuple():
+            return "-".join(str(part) for part in label if part != "")
+    return str(label)

@@ -1,0 +1,274 @@
+"""Columns of moments and of times of day."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, time, timedelta
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aheadscore.errors import InputError
+from aheadscore.options import Options
+from aheadscore.read import date_text
+from aheadscore.read.cells import (
+    PROBE,
+    BadCells,
+    Cells,
+    Column,
+    count,
+    is_text,
+    matches,
+    per_distinct,
+    plain,
+    refuse,
+    tidy,
+    try_cast,
+)
+
+NAIVE, DURATION = pa.timestamp("us"), pa.duration("us")
+
+_CLOCK = (
+    r"(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r"[\s\x{202f}]*(?:(?P<half>[ap])\.?m\.?)?"
+)
+_OFFSET = r"\s*(?P<zone>(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>[01]\d):?(?P<minutes>[0-5]\d)?)?)"
+_MOMENT = rf"(?is)^(?P<day>.*?)(?:(?:t|[\s,_]+){_CLOCK}{_OFFSET})?$"
+_CODES = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_ASK_ZONE = 'Name the zone of the data, such as timezone="Europe/Berlin" or timezone="UTC".'
+
+
+def _number(parts: pa.StructArray, name: str) -> pa.Array:
+    digits = pc.replace_substring(pc.struct_field(parts, name), ",", ".")
+    return pc.utf8_lpad(digits, 1, "0").cast(pa.float64())
+
+
+def _duration(hours: pa.Array, minutes: pa.Array, seconds: pa.Array | float = 0.0) -> pa.Array:
+    total = pc.add(pc.multiply(pc.add(pc.multiply(hours, 60), minutes), 60), seconds)
+    return pc.round(pc.multiply(total, 1e6)).cast(pa.int64()).cast(DURATION)
+
+
+def _clock(parts: pa.StructArray) -> pa.Array:
+    hour, half = _number(parts, "hour"), pc.ascii_lower(pc.struct_field(parts, "half"))
+    hour = pc.if_else(pc.and_(pc.equal(half, "a"), pc.equal(hour, 12)), 0.0, hour)
+    hour = pc.if_else(pc.and_(pc.equal(half, "p"), pc.less(hour, 12)), pc.add(hour, 12), hour)
+    return _duration(hour, _number(parts, "minute"), _number(parts, "second"))
+
+
+def _split(text: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """Each moment as its day, still in text, its time of day, and its UTC offset if it has one."""
+    parts = pc.extract_regex(text, _MOMENT)
+    offset = _duration(_number(parts, "hours"), _number(parts, "minutes"))
+    offset = pc.if_else(pc.equal(pc.struct_field(parts, "sign"), "-"), pc.negate(offset), offset)
+    offset = pc.if_else(pc.equal(pc.struct_field(parts, "zone"), ""), None, offset)
+    return pc.struct_field(parts, "day"), _clock(parts), offset
+
+
+def _as_iso(text: pa.Array, format_: str) -> pa.Array:
+    """The text, with the cells that fit the format respelled. Others stay: the option serves every column."""
+    read = date_text.reader(format_)
+    return pa.array(
+        [moment.isoformat() if cell and (moment := read(cell)) else cell for cell in text.to_pylist()], pa.string()
+    )
+
+
+def _mostly(mask: pa.Array) -> bool:
+    return count(mask) > 0.9 * (len(mask) - mask.null_count)
+
+
+def looks_dated(cells: Cells, options: Options) -> bool:
+    """Whether the cells are dates or times, stored as such or spelled in any of the ways that are read."""
+    if not is_text(cells.type):
+        return pa.types.is_temporal(cells.type)
+    text = pc.unique(tidy(plain(cells))).drop_null()
+    days, _, _ = _split(_as_iso(text, options.date_format) if options.date_format else text)
+    return any(map(date_text.readings, days.to_pylist()))
+
+
+class TimeColumn(Column):
+    holds = "dates, times or whole numbers"
+    accepts = (pa.types.is_timestamp, pa.types.is_date, pa.types.is_integer)
+
+    def __init__(self, name: str, options: Options) -> None:
+        super().__init__(name, options)
+        self.days: set[str] = set()
+        self.zoned: set[tuple[str, timedelta, timedelta]] = set()
+        """The first and last time of day under each day and UTC offset."""
+        self.orders: Sequence[str] = date_text.ORDERS
+
+    def convert(self, cells: Cells) -> Cells:
+        cells = plain(cells)
+        if cells.null_count == len(cells) and (is_text(cells.type) or pa.types.is_floating(cells.type)):
+            return pa.nulls(len(cells))
+        if pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
+            cells = cells.cast(pa.float64())
+            cells = pc.if_else(pc.is_nan(cells), None, cells)
+            broken = pc.or_(pc.not_equal(cells, pc.floor(cells)), pc.greater(pc.abs(cells), 2.0**62))
+            refuse(broken, "that is neither a date nor a whole number", "Write times as dates or as whole numbers.")
+            cells = cells.cast(pa.int64(), safe=False)
+        if pa.types.is_integer(cells.type):
+            first = pc.drop_null(cells)[:PROBE]
+            return per_distinct(cells, self._decode) if self._codes(first) or self._serial(first) else cells
+        if not is_text(cells.type):
+            return cells
+        iso = None if self.options.date_format else try_cast(cells, NAIVE)
+        return per_distinct(cells, self._look_at_text) if iso is None else iso
+
+    def _codes(self, numbers: Cells) -> str | None:
+        """The format of integers that may be dates, such as 20240131. Counting steps in them would be wrong."""
+        first = str(numbers[0].as_py()) if len(numbers) else ""
+        if self.options.date_format or isinstance(self.options.freq, int):
+            return self.options.date_format
+        return _CODES.get(len(first)) if "1900" <= first[:4] < "2100" else None
+
+    def _serial(self, numbers: Cells) -> bool:
+        """Whether these are a spreadsheet's day numbers, which a date cell turns into when it loses its format."""
+        named = "date" in self.name.lower() and not isinstance(self.options.freq, int)
+        return named and len(numbers) > 0 and 30_000 < pc.min(numbers).as_py() <= pc.max(numbers).as_py() < 60_000
+
+    def _decode(self, numbers: pa.Array) -> pa.Array:
+        filled = pc.drop_null(numbers)
+        if self._serial(filled):
+            fix = "Format the cells as dates and save the file again, or pass freq=1 for plain numbers."
+            raise BadCells(pc.is_valid(numbers), "that looks like a spreadsheet's serial number for a date", fix)
+        if not (format_ := self._codes(filled)):
+            return numbers
+        text = numbers.cast(pa.string())
+        if self.options.date_format or _mostly(matches(text, r"\d{4}(0[1-9]|1[0-2])([0-3]\d(\d\d)*)?")):
+            iso = _as_iso(text, format_)
+            if _mostly(pc.not_equal(iso, text)):
+                fix = "Correct it. If these are not dates, pass freq=1."
+                refuse(pc.equal(iso, text), "that is not a date like the others", fix)
+                return self._look_at_text(iso)
+        weeks = matches(text, r"\d{4}(0[1-9]|[1-4]\d|5[0-3])")
+        if pc.all(weeks).as_py() and len(pc.unique(pc.divide(filled, 100))) > 1:
+            fix = 'Pass date_format="%G%V" for ISO weeks, or freq=1 for plain numbers.'
+            raise BadCells(weeks, "that may be a year and a week", fix)
+        return numbers
+
+    def _look_at_text(self, text: pa.Array) -> pa.Array:
+        text = tidy(text)
+        if text.null_count == len(text):
+            return pa.nulls(len(text))
+        if self.options.date_format:
+            text = _as_iso(text, self.options.date_format)
+        whole = matches(text, r"-?\d{1,18}(\.0)?")
+        if count(whole) * 2 > len(text) - text.null_count:
+            refuse(pc.invert(whole), "that is not a whole number like the others", "Correct it.")
+            return self._decode(pc.replace_substring(text, ".0", "").cast(pa.int64()))
+        if (iso := try_cast(text, NAIVE)) is not None:
+            return iso
+        day, clock, offset = _split(text)
+        self.days.update(pc.unique(day).drop_null().to_pylist())
+        zoned = pa.table({"day": day, "clock": clock.cast(pa.int64()), "offset": offset}).drop_null()
+        for row in zoned.group_by(["day", "offset"]).aggregate([("clock", "min"), ("clock", "max")]).to_pylist():
+            for end in ("clock_min", "clock_max"):
+                self.zoned.add((row["day"], timedelta(microseconds=row[end]), row["offset"]))
+        return text
+
+    def _likely_orders(self) -> list[str]:
+        """The orders under which the most days can be read."""
+        fits = Counter(order for day in self.days for order in date_text.readings(day))
+        return [order for order in date_text.ORDERS if fits[order] == max(fits.values(), default=0)]
+
+    def settle(self, peers: Sequence[Self]) -> None:
+        own = self._likely_orders()
+        shared = [order for order in own if all(order in peer._likely_orders() for peer in peers)]
+        self.orders = [date_text.order_of(self.options.date_format)] if self.options.date_format else shared or own
+        types = {type_ for type_ in self.types if not is_text(type_)}
+        if self.days:
+            types.add(pa.timestamp("us", self._zone()))
+        self.type = types.pop() if len(types) == 1 else self._common(types)
+
+    def _zone(self) -> str | None:
+        if not self.zoned:
+            return None
+        times = [
+            (datetime.combine(date, time()) + clock, offset)
+            for day, clock, offset in self.zoned
+            if (date := date_text.readings(day).get(self.orders[0]))
+        ]
+        if zone := self.options.timezone or date_text.zone_of(times):
+            return zone
+        if self.options.bins == "calendar" or len({local.time() for local, _ in times}) == 1:
+            raise InputError(f"The days in column {self.name!r} have UTC offsets that fit no one zone. {_ASK_ZONE}")
+        return "UTC"
+
+    def _common(self, types: set[pa.DataType]) -> pa.DataType:
+        integers = [pa.types.is_integer(type_) for type_ in types]
+        if any(integers):
+            if not all(integers):
+                raise InputError(f"Column {self.name!r} mixes dates with whole numbers. Write its times in one way.")
+            return pa.int64()
+        zones = {getattr(type_, "tz", None) for type_ in types}
+        if len(zones) > 1 and not self.options.timezone:
+            found = ", ".join(sorted(zone or "none" for zone in zones))
+            raise InputError(f"Column {self.name!r} mixes times of different zones ({found}). {_ASK_ZONE}")
+        return pa.timestamp("us", self.options.timezone if len(zones) > 1 else next(iter(zones), None))
+
+    def parse(self, cells: Cells) -> Cells:
+        if is_text(cells.type):
+            return per_distinct(cells, self._parse_text)
+        if getattr(self.type, "tz", None) and not getattr(cells.type, "tz", None):
+            return self._localise(cells.cast(NAIVE, safe=False))
+        return cells.cast(self.type, safe=False)
+
+    def _parse_text(self, text: pa.Array) -> pa.Array:
+        day, clock, offset = _split(text)
+        local = pc.add(per_distinct(day, self._parse_days).cast(NAIVE), clock)
+        if not self.type.tz:
+            return local
+        unzoned = pc.if_else(pc.is_null(offset), local, None)
+        return pc.coalesce(pc.subtract(local, offset).cast(self.type), self._localise(unzoned))
+
+    def _parse_days(self, days: pa.Array) -> pa.Array:
+        found = [
+            None if day is None else {date for order, date in date_text.readings(day).items() if order in self.orders}
+            for day in days.to_pylist()
+        ]
+        refuse(
+            pa.array([options == set() for options in found]),
+            "that cannot be read as a date or time",
+            'Correct it, or give the format of the column, such as date_format="%d/%m/%Y %H:%M".',
+        )
+        refuse(
+            pa.array([len(options or ()) > 1 for options in found]),
+            "that is ambiguous: the day or the month may come first",
+            'Say which: date_format="%d/%m/%Y" or date_format="%m/%d/%Y".',
+        )
+        return pa.array([options.pop() if options else None for options in found], pa.date32())
+
+    def _localise(self, local: Cells) -> Cells:
+        """Times without an offset, in a column where others have one."""
+        if not self.options.timezone:
+            refuse(pc.is_valid(local), "with no UTC offset, where others have one", _ASK_ZONE)
+            return pa.nulls(len(local), self.type)
+        first, last = (
+            pc.assume_timezone(local, self.options.timezone, ambiguous=end, nonexistent=end)
+            for end in ("earliest", "latest")
+        )
+        refuse(pc.not_equal(first, last), "that a clock change skips or repeats", "Write it with its UTC offset.")
+        return first.cast(self.type)
+
+
+class Clocks(Column):
+    holds = "times of day"
+    accepts = (pa.types.is_duration,)
+
+    def convert(self, cells: Cells) -> Cells:
+        cells = plain(cells)
+        if pa.types.is_time(cells.type):
+            cells = cells.cast(pa.time64("us"), safe=False).cast(pa.int64()).cast(DURATION)
+        return per_distinct(cells, self._parse_text) if is_text(cells.type) else cells
+
+    def settle(self, peers: Sequence[Self]) -> None:
+        self.type = next(iter(self.types)) if len(self.types) == 1 else DURATION
+
+    @staticmethod
+    def _parse_text(text: pa.Array) -> pa.Array:
+        text = tidy(text)
+        parts = pc.extract_regex(text, rf"(?i)^(?:0 days )?{_CLOCK}$")
+        refuse(pc.and_(pc.is_valid(text), pc.is_null(parts)), "that is not a time of day", "Write it as 02:00:00.")
+        return _clock(parts)
