@@ -4,15 +4,22 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable
 PIN := $(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 --no-annotate --no-header
 
+WORKERS ?= 2
+PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder
+
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: demo test lint benchmark pins
+.PHONY: demo test test-platforms lint benchmark pins
 
 demo: $(VENV)/.for-demo
 	$(BIN)/aheadscore demo $(ARGS)
 
 test: $(VENV)/.for-tests
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) -m 'not platforms' $(ARGS)
+
+# The slow checks: other releases of Airflow, the warehouses' providers, and MLflow servers of other kinds.
+test-platforms: $(VENV)/.for-tests
+	$(PYTEST) -m platforms $(ARGS)
 
 lint: $(VENV)/.for-tests
 	$(BIN)/ruff check .
@@ -39,5 +46,5 @@ $(VENV)/.for-demo: pyproject.toml constraints.txt | $(BIN)/uv
 
 $(VENV)/.for-tests: pyproject.toml constraints.txt | $(BIN)/uv
 	@echo "Installing aheadscore with every extra into $(VENV)."
-	$(INSTALL) '.[airflow,postgres,spark,dev]'
+	$(INSTALL) '.[airflow,delta,postgres,spark,dev]'
 	@touch $@ $(VENV)/.for-demo
