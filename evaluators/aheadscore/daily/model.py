@@ -10,6 +10,7 @@ from functools import partial
 
 from aheadscore.daily.alerts import DaySummary
 from aheadscore.daily.calendar import TREND_DAYS, Calendar
+from aheadscore.daily.choices import choices
 from aheadscore.daily.config import Config, ModelConfig
 from aheadscore.daily.days import days_between, last_complete_day
 from aheadscore.daily.deployed import Item
@@ -130,7 +131,7 @@ class ModelDays:
         return marks
 
     def _fingerprint(self, slot: VersionDay, mark: Mark) -> str:
-        settings = self.slicer.settings_of(self.job.settings, slot[0]).to_dict()
+        settings = choices(self.slicer.settings_of(self.job.settings, slot[0]))
         return fingerprint(vars(mark), settings, self.slicer.timezone, self.entry.history, slot[1] > self._complete)
 
     def _credits(self) -> dict[date, str]:
