@@ -3,22 +3,36 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
 from itertools import pairwise
+from numbers import Real
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from aheadscore.errors import InputError
+from aheadscore.errors import InputError, listing
 
 MAX_HORIZON = 1_000_000
 MAX_QUANTILES = 1_000
 MAX_SPAN = 10**12
 
 
-def _option(description: str, default: Any = None, **limits: Any) -> Any:
-    return Field(default=default, description=description, **limits)
+class Purpose(StrEnum):
+    """What an option is for. `--help` and the reference list the options under these headings."""
+
+    COLUMNS = "Which column is which"
+    SHAPE = "Models, quantiles, draws and steps"
+    TIME = "Time and horizon"
+    ROWS = "Which rows count"
+    METRICS = "Metrics"
+    SEGMENTS = "Segments, weights and levels"
+    CLASSES = "Classifiers"
+    FILES = "Reading files"
+
+    def option(self, description: str, default: Any = None, **limits: Any) -> Any:
+        return Field(default=default, description=description, title=self.value, **limits)
 
 
 class Options(BaseModel):
@@ -26,41 +40,157 @@ class Options(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
-    series_col: tuple[str, ...] | None = _option("The column or columns that tell series apart.")
-    time_col: str | None = _option("The column of the moment forecast: dates, periods or integers.")
-    origin_col: str | None = _option("The column of the last moment whose actual was known.")
-    step_col: str | None = _option("The column of samples ahead, counted from 1.")
-    actual_col: str | None = _option("The column of what happened.")
-    forecast_col: str | None = _option("The column of the point forecast, or of the positive class's score.")
-    sample_col: str | None = _option("The column that says inSample or outOfSample.")
-    sample_values: dict[str, Literal["inSample", "outOfSample"]] | None = _option(
-        "What each code in the sample column stands for: inSample or outOfSample."
+    series_col: tuple[str, ...] | None = Purpose.COLUMNS.option(
+        "The column or columns that tell series apart. An empty list says that there is one series."
     )
-    quantile_cols: dict[Annotated[float, Field(gt=0, lt=1)], str] | None = _option(
+    time_col: str | tuple[str, str] | None = Purpose.COLUMNS.option(
+        "The column of the moment forecast: dates, periods or integers. Two names give a day and an hour."
+    )
+    origin_col: str | None = Purpose.COLUMNS.option("The column of the last moment whose actual was known.")
+    step_col: str | None = Purpose.COLUMNS.option("The column of samples ahead.")
+    actual_col: str | None = Purpose.COLUMNS.option("The column of what happened.")
+    forecast_col: Any = Purpose.COLUMNS.option(
+        "The column of the point forecast, or of the positive class's score. To rank models, a list of them."
+    )
+    id_col: str | None = Purpose.COLUMNS.option("The column that identifies an event. Late labels are joined by it.")
+
+    model_col: str | None = Purpose.SHAPE.option("For models in rows, the column that names the model.")
+    quantile_cols: dict[Annotated[float, Field(gt=0, lt=1)], str] | None = Purpose.SHAPE.option(
         "The column of each quantile, by its probability."
     )
-    level: float | None = _option("The coverage of a lower and upper bound pair, in percent.", ge=1, lt=100)
-    task: Literal["forecasting", "classification"] = _option("forecasting or classification.", "forecasting")
-    freq: int | str | None = _option("The spacing of samples, such as 30min, h, D, B, W, MS, QE, Y, or an integer.")
-    timezone: str | None = _option("The zone of calendar days and of times written without one.")
-    season: int | None = _option("Samples in a season, for MASE and the seasonal naive.", ge=1, le=10**9)
-    scale: Literal["history", "window"] | None = _option("Which actuals scale MASE: history or window.")
-    bins: int | tuple[int, ...] | Literal["calendar"] | None = _option("A bin width, upper edges, or calendar.")
-    steps: Literal["one-ahead", "from-start"] | None = _option(
-        "How to count steps for rows with neither origin nor step: one-ahead or from-start."
+    quantile_col: str | None = Purpose.SHAPE.option("For quantiles in rows, the column that holds the probability.")
+    level: float | None = Purpose.SHAPE.option(
+        "The coverage of a lower and upper bound pair, in percent.", ge=1, lt=100
     )
-    train_end: Any = _option("The last in-sample time.")
-    positive: Any = _option("The label of the positive class.")
-    threshold: float | None = _option("The score from which a forecast is positive (0.5).", allow_inf_nan=False)
-    metrics: tuple[Any, ...] | None = _option("The metrics to compute; all that apply by default.", min_length=1)
-    date_format: str | None = _option("The strftime format of dates written as text, such as %d/%m/%Y.")
-    decimal: Literal[".", ","] | None = _option("The decimal mark of numbers written as text.")
-    encoding: str | None = _option("The encoding of text files (UTF-8).")
+    draw_col: str | None = Purpose.SHAPE.option("For simulated paths in rows, the column that numbers the draws.")
+    step_cols: str | None = Purpose.SHAPE.option("For steps in columns, the pattern of their names, such as h{step}.")
 
-    @field_validator("series_col", "metrics", mode="before")
+    freq: int | str | None = Purpose.TIME.option(
+        "The spacing of samples, such as 30min, h, D, B, W, MS, QE, Y, or an integer."
+    )
+    timezone: str | None = Purpose.TIME.option("The zone of calendar days and of times written without one.")
+    steps: Literal["one-ahead", "from-start", "day-ahead"] | None = Purpose.TIME.option(
+        "How to count steps for rows with neither origin nor step: one-ahead, from-start or day-ahead."
+    )
+    first_step: int | None = Purpose.TIME.option(
+        "The number that the table gives its first forecast (1).", ge=0, le=MAX_HORIZON
+    )
+    aggregate: Literal["sum", "mean"] | None = Purpose.TIME.option(
+        "Combine finer values into periods of freq, by their sum or mean."
+    )
+    stamp: Literal["start", "end"] | None = Purpose.TIME.option(
+        "Which end of its period a time marks: start (the default) or end."
+    )
+
+    where: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] | None = Purpose.ROWS.option(
+        "Keep only the rows with this value, or one of these values, in each table that has the column."
+    )
+    train_end: Any = Purpose.ROWS.option("The last in-sample time.")
+    sample_col: str | None = Purpose.ROWS.option("The column that says inSample or outOfSample.")
+    sample_values: dict[str, Literal["inSample", "outOfSample"]] | None = Purpose.ROWS.option(
+        "What each code in the sample column stands for: inSample or outOfSample."
+    )
+    absent: Literal["zero"] | None = Purpose.ROWS.option("With zero, a time that has no row in the actuals was 0.")
+    vintage_col: str | None = Purpose.ROWS.option(
+        "For actuals that are revised in new rows, the column that orders them. The latest counts."
+    )
+
+    metrics: tuple[Any, ...] | None = Purpose.METRICS.option(
+        "The metrics to compute; all that apply by default.", min_length=1
+    )
+    season: int | None = Purpose.METRICS.option("Samples in a season, for MASE and the seasonal naive.", ge=1, le=10**9)
+    scale: Literal["history", "window", "first-sale"] | None = Purpose.METRICS.option(
+        "Which actuals scale MASE: history, window, or first-sale for the history from the first actual that is not 0."
+    )
+    bins: int | tuple[int, ...] | Literal["calendar"] | None = Purpose.METRICS.option(
+        "How steps are grouped: a bin width, upper edges, or calendar."
+    )
+    baseline_col: str | None = Purpose.METRICS.option("The column that replaces the seasonal naive in skill.")
+
+    by: tuple[str, ...] | None = Purpose.SEGMENTS.option("Columns for whose every value accuracy is also reported.")
+    weight_col: str | None = Purpose.SEGMENTS.option("The column of each row's weight, such as a price.")
+    hierarchy: tuple[tuple[str, ...], ...] | None = Purpose.SEGMENTS.option(
+        "Upper levels to sum and score, each as the series columns that it keeps: total, store, store/item."
+    )
+
+    task: Literal["forecasting", "classification"] = Purpose.CLASSES.option(
+        "forecasting (the default) or classification.", "forecasting"
+    )
+    positive: Any = Purpose.CLASSES.option("The label of the positive class.")
+    threshold: float | None = Purpose.CLASSES.option(
+        "The score from which a forecast is positive (0.5).", allow_inf_nan=False
+    )
+
+    date_format: str | None = Purpose.FILES.option(
+        "The strftime format of dates written as text, such as %d/%m/%Y, or serial for a spreadsheet's day numbers."
+    )
+    decimal: Literal[".", ","] | None = Purpose.FILES.option("The decimal mark of numbers written as text.")
+    missing_values: tuple[str, ...] | None = Purpose.FILES.option("More spellings of a missing cell, such as -.")
+    encoding: str | None = Purpose.FILES.option("The encoding of text files (UTF-8).")
+    sheet: str | None = Purpose.FILES.option("The sheet of a workbook to read.")
+
+    @property
+    def forecast_cols(self) -> tuple[str, ...]:
+        """The models that `forecast_col` names: none, one or several."""
+        return _many(self.forecast_col) or ()
+
+    @property
+    def one_forecast_col(self) -> str | None:
+        """`forecast_col`, for a caller that scores one model."""
+        if len(names := self.forecast_cols) > 1:
+            raise InputError(
+                f"forecast_col names {listing(names)}, but one model is scored here. "
+                f"Keep one, forecast_col={names[0]!r}, or use aheadscore.rank."
+            )
+        return names[0] if names else None
+
+    @property
+    def carried_cols(self) -> tuple[str, ...]:
+        """The columns that segments, weights, the baseline and users' metrics read. None of them is guessed a model."""
+        of_metrics = (name for metric in self.metrics or () for name in getattr(metric, "columns", ()))
+        return tuple(dict.fromkeys(filter(None, (*(self.by or ()), self.weight_col, self.baseline_col, *of_metrics))))
+
+    @field_validator("series_col", "metrics", "by", "missing_values", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
-        return value if value is None or (hasattr(value, "__iter__") and not isinstance(value, str)) else (value,)
+        return _many(value)
+
+    @field_validator("time_col", "forecast_col", mode="before")
+    @classmethod
+    def _one_name_or_several(cls, value: Any, field: ValidationInfo) -> str | tuple[str, ...] | None:
+        if value is None:
+            return None
+        given = _many(value)
+        if not given or not all(isinstance(name, str | Real) for name in given):
+            raise ValueError("give a column's name, or a list of names")
+        names = tuple(dict.fromkeys(map(str, given)))
+        if field.field_name == "time_col" and len(names) > 2:
+            raise ValueError("give one column, or two for a day and an hour")
+        return names if len(names) > 1 else names[0]
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _values_to_keep(cls, value: Any) -> Any:
+        if value is not None and not isinstance(value, Mapping):
+            raise ValueError("give each column with its value or values, such as {'target': 'load'}")
+        return {column: _many(kept) or () for column, kept in value.items()} if value else None
+
+    @field_validator("hierarchy", mode="before")
+    @classmethod
+    def _levels(cls, value: Any) -> Any:
+        """A level is a list of columns, or its name in the report."""
+
+        def columns(level: Any) -> Any:
+            return level if not isinstance(level, str) else () if level == "total" else level.split("/")
+
+        return [columns(level) for level in _many(value) or ()] or None
+
+    @field_validator("step_cols")
+    @classmethod
+    def _one_place_for_the_step(cls, pattern: str | None) -> str | None:
+        if pattern is not None and pattern.count("{step}") != 1:
+            raise ValueError("write {step} where the number stands in the names, such as 'h{step}' for h1, h2, h3")
+        return pattern
 
     @field_validator("freq", mode="before")
     @classmethod
@@ -93,15 +223,35 @@ class Options(BaseModel):
         return bins
 
 
+def _many(value: Any) -> Any:
+    """One value or several, as a tuple. None stays None."""
+    if value is None:
+        return None
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+
+
+def options_by_purpose() -> dict[Purpose, list[str]]:
+    fields = Options.model_fields
+    return {purpose: [name for name, field in fields.items() if field.title == purpose] for purpose in Purpose}
+
+
 def parse_options(given: Mapping[str, Any]) -> Options:
     """Check the options, or raise an InputError that names the bad one."""
     for name in given:
         if name not in Options.model_fields:
-            nearest = difflib.get_close_matches(str(name), Options.model_fields, n=1, cutoff=0)[0]
-            raise InputError(f"There is no option {name!r}. Did you mean {nearest!r}?")
+            raise InputError(f"There is no option {name!r}.{option_meant(str(name))}")
     try:
         return Options(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
         name, advice = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
         raise InputError(f"{name}={given[name]!r} is not valid: {advice[0].lower()}{advice[1:]}.") from None
+
+
+def option_meant(name: str) -> str:
+    """Advice on a name that is no option: the option that it misspells, or nothing."""
+    spelled = name.lower().replace("-", "_").replace("_column", "_col")
+    if f"{spelled}_col" in Options.model_fields:
+        spelled = f"{spelled}_col"
+    nearest = difflib.get_close_matches(spelled, Options.model_fields, n=1, cutoff=0.8)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""

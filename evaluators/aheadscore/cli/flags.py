@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 import os
 import re
 from collections.abc import Callable
@@ -58,6 +59,28 @@ def _pairs(texts: list[str]) -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
+def _where(texts: list[str]) -> dict[str, list[str]]:
+    """`a=1,2` keeps two values of a, and `a=1,b=2` one of each. A value with a comma stands in double quotes."""
+    kept: dict[str, list[str]] = {}
+    for text in texts:
+        values = None
+        for item in re.findall(r'(?:"[^"]*"|[^,])+', text) or [text]:
+            if named := re.fullmatch(r'([^="]+)=(.*)', item, re.DOTALL):
+                values, item = kept.setdefault(named[1].strip(), []), named[2]
+            if values is None:
+                raise InputError(f"--where {text!r} names no column. Write COLUMN=VALUE, such as target=load.")
+            values.append(re.sub(r'^"(.*)"$', r"\1", item.strip()))
+    return kept
+
+
+def _levels(texts: list[str]) -> Any:
+    """Levels by name, or as the library's list of lists."""
+    try:
+        return json.loads(texts[0]) if len(texts) == 1 and texts[0].startswith("[") else _items(texts)
+    except ValueError:
+        raise InputError(f"--hierarchy {texts[0]!r} is not a list of levels, such as total,store,store/item.") from None
+
+
 def _bins(text: str) -> Any:
     return _items([text]) if "," in text else _typed(text)
 
@@ -65,6 +88,13 @@ def _bins(text: str) -> Any:
 # The options that are more than plain text: what --help shows, the flag's type, and how its value is read.
 _FORMS: dict[str, tuple[str, Any, Callable[[Any], Any]]] = {
     "series_col": ("NAME,...", list[str], _items),
+    "time_col": ("NAME[,HOUR]", list[str], _items),
+    "forecast_col": ("NAME,...", list[str], _items),
+    "by": ("NAME,...", list[str], _items),
+    "hierarchy": ("LEVEL,...", list[str], _levels),
+    "where": ("NAME=VALUE,...", list[str], _where),
+    "missing_values": ("TEXT,...", list[str], _items),
+    "step_cols": ("PATTERN", str, str),
     "metrics": ("NAME,...", list[str], _items),
     "quantile_cols": ("0.1=NAME,...", list[str], _pairs),
     "sample_values": ("CODE=SAMPLE,...", list[str], _pairs),
@@ -85,7 +115,8 @@ def _flag(option: str) -> str:
 
 def _parameter(option: str) -> inspect.Parameter:
     metavar, kind, _ = _form(option)
-    flag = typer.Option(_flag(option), metavar=metavar, help=Options.model_fields[option].description)
+    field = Options.model_fields[option]
+    flag = typer.Option(_flag(option), metavar=metavar, help=field.description, rich_help_panel=field.title)
     annotation = Annotated[kind | None, flag]  # type: ignore[valid-type]
     return inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 

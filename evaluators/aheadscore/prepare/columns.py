@@ -60,6 +60,13 @@ class Columns:
     forecast: str | None = None
     sample: str | None = None
     quantiles: dict[float, str] = field(default_factory=dict)
+    draws: str | None = None
+    """A fixed-size list of each forecast's draws, padded with NaN. With no `forecast`, their median is the forecast."""
+    id: str | None = None
+    """What identifies an event."""
+    vintage: str | None = None
+    """What orders the revisions of an actual."""
+    fold: str | None = None
     layouts: tuple[Layout, ...] = ()
     period: str | None = None
     indexed: bool = False
@@ -218,6 +225,7 @@ def _models(source: Source, options: Options, roles: Columns, extra: Collection[
         only_quantiles = wanted in prefixes and _match(source, wanted) in (None, roles.actual)
         return [wanted if only_quantiles else _required(source, wanted, "forecast_col")]
     used = {*roles.series, roles.time, roles.origin, roles.origin_clock, roles.step, roles.actual, roles.sample, *extra}
+    used |= {_match(source, name) for name in options.carried_cols}
     if usual := _by_usual_name(source, "forecast", used):
         return [usual]
     used |= {_match(source, name) for name in (options.quantile_cols or {}).values()}
