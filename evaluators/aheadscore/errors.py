@@ -2,15 +2,40 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, SupportsInt
+
+from aheadscore.scrubbing import scrub
 
 EXAMPLES = 3
 
 
 class InputError(ValueError):
-    """The tables or options cannot be scored. The message gives the cause and the fix."""
+    """The tables or options cannot be scored. The message gives the cause and the fix, and never a secret."""
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(scrub(message))
+
+
+class TemporaryError(ConnectionError):
+    """A fault that may pass, such as a timeout, a locked database or a file that is still being written."""
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(scrub(message))
+
+
+def worth_retrying(error: BaseException) -> bool:
+    """Whether the same call may work later. Only bad input is known to fail again."""
+    return isinstance(error, ConnectionError) or not isinstance(error, InputError)
+
+
+def describe(error: BaseException) -> str:
+    """One safe message for any error. Ours speak for themselves; of the others, the type is named too."""
+    text = " ".join([str(error), *getattr(error, "__notes__", ())])
+    return scrub(text if isinstance(error, InputError | TemporaryError) else f"{type(error).__name__}: {text}")
 
 
 class NoForecasts(InputError):
@@ -79,3 +104,21 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     """Names for a message: quoted, and cut short when there are many."""
     shown = [repr(name) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def did_you_mean(name: object, choices: Iterable[str]) -> str:
+    """The sentence " Did you mean 'season'?" if the name is plainly a slip for one of the choices, else nothing."""
+    typed, known = _letters(name), {_letters(choice): choice for choice in choices}
+    swaps = (typed[:at] + typed[at + 1] + typed[at] + typed[at + 2 :] for at in range(len(typed) - 1))
+    slips = [
+        *(spelling for spelling in (typed, f"{typed}col", *swaps) if spelling in known),
+        *difflib.get_close_matches(typed, known, n=1, cutoff=0.8),
+    ]
+    if not slips and str(name).isalpha():  # a word in full or cut short: `frequency` for `freq`
+        stems = [word for word in known if min(len(word), len(typed)) > 3 and word[: len(typed)] == typed[: len(word)]]
+        slips = stems if len(stems) == 1 else []
+    return f" Did you mean {known[slips[0]]!r}?" if slips else ""
+
+
+def _letters(name: object) -> str:
+    return re.sub(r"[\W_]", "", str(name).casefold())

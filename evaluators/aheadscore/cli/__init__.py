@@ -7,6 +7,7 @@ import functools
 import io
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -15,6 +16,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from aheadscore import InputError, __version__
+from aheadscore.scrubbing import scrub
 
 COMMANDS = {
     "score": "Score forecasts at every distance ahead.",
@@ -26,7 +28,7 @@ COMMANDS = {
     "demo": "Train, backtest and monitor real models on a year of weather.",
 }
 
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -74,7 +76,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+                warnings.showwarning = lambda message, *_, **__: typer.echo(scrub(f"Warning: {message}"), err=True)
                 command(**arguments)
             sys.stdout.flush()
         except BrokenPipeError:
@@ -83,6 +85,10 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
             _stop(" ".join([f"Error: {error}", *getattr(error, "__notes__", ())]), BAD_INPUT)
         except KeyboardInterrupt:
             _stop("Interrupted.", INTERRUPTED)
+        except (typer.Exit, typer.Abort, typer.BadParameter):
+            raise
+        except Exception:  # Python would print another library's message as it is, password and all
+            _stop(traceback.format_exc().rstrip(), FAILED)
 
     return run
 
@@ -92,5 +98,5 @@ def _stop(message: str, code: int) -> NoReturn:
         sys.stdout.flush()
     except OSError:  # Python's last flush would fail again, and change the exit code
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    typer.echo(message, err=True)
+    typer.echo(scrub(message), err=True)
     raise typer.Exit(code)

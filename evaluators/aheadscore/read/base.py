@@ -19,6 +19,7 @@ class Kind(Enum):
     NUMBER = "number"  # integer, float, decimal or boolean
     LABEL = "label"  # boolean or numeric if every cell is, else text
     CLOCK = "clock"  # a time of day, as a duration since midnight
+    DRAWS = "draws"  # a list of numbers in each cell, as stored
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ class Source(ABC):
     numeric: frozenset[str]
     """The columns that hold numbers or booleans, as far as the schema or the first rows tell."""
 
+    lists: frozenset[str] = frozenset()
+    """The columns that hold a list of numbers in each cell."""
+
     index: tuple[str, ...] = ()
     """The columns that were levels of a pandas index."""
 
@@ -49,6 +53,9 @@ class Source(ABC):
 
     numbered: bool = False
     """Whether the index is pandas' default, which only numbers the rows."""
+
+    ordered: bool = True
+    """Whether the rows come in an order that means something. A query without ORDER BY gives them in any."""
 
     periods: Mapping[str, str] = {}
     """The frequency of each pandas period column, whose values are handed over as the periods' starts."""
@@ -68,6 +75,11 @@ class Source(ABC):
 def is_numeric(kind: pa.DataType) -> bool:
     tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
     return any(test(kind) for test in tests)
+
+
+def is_number_list(kind: pa.DataType) -> bool:
+    tests = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
+    return any(test(kind) for test in tests) and is_numeric(kind.value_type)
 
 
 def column_key(name: str) -> str:

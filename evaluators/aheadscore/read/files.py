@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from aheadscore.errors import InputError, listing
 from aheadscore.options import Options
-from aheadscore.read.base import Kind, column_key
+from aheadscore.read.base import Kind, column_key, is_number_list
 from aheadscore.read.cells import ID_TEXT
 from aheadscore.read.date_text import by_format
 from aheadscore.read.formats.base import EmptyFile, TableFile
@@ -56,6 +56,7 @@ class FileSource(StoredSource):
         numeric = {column_key(name) for sample in layouts.values() for name in numeric_columns(sample)}
         self.numeric = frozenset(name for name in self.columns if column_key(name) in numeric)
         first = self._files[0]
+        self.lists = frozenset(field.name for field in first.sample.schema if is_number_list(field.type))
         unnamed = takewhile(lambda name: name.startswith("Unnamed: "), own)  # how pandas writes an index to text
         self.index, self.periods = first.index or tuple(unnamed), first.periods
         self.dated_index = bool(self.index) and looks_dated(first.sample[self.index[-1]], options)

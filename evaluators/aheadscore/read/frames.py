@@ -13,8 +13,10 @@ import pyarrow as pa
 from aheadscore.blocks import each_block
 from aheadscore.errors import InputError
 from aheadscore.options import Options
-from aheadscore.read.base import Kind, Source, Window, is_numeric
+from aheadscore.read.base import Kind, Source, Window, is_number_list, is_numeric
 from aheadscore.read.text import conform_table
+
+_NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
 class FrameSource(Source):
@@ -43,6 +45,7 @@ class FrameSource(Source):
                 f"An object of type {type(stream).__name__} cannot be read as {self.name}: {error}"
             ) from None
         self.numeric = frozenset(field.name for field in table.schema if is_numeric(field.type))
+        self.lists = frozenset(field.name for field in table.schema if is_number_list(field.type))
         return list(zip(table.column_names, table.columns, strict=True))
 
     def _from_pandas(self, frame: pd.DataFrame) -> list[tuple[str, Any]]:
@@ -58,6 +61,7 @@ class FrameSource(Source):
         self.numbered = frame.index.names == [None] and frame.index.equals(pd.RangeIndex(len(frame)))
         self.periods = {c: values.array.freqstr for c, values in pairs if isinstance(values.dtype, pd.PeriodDtype)}
         self.numeric = frozenset(column for column, values in pairs if _holds_numbers(values))
+        self.lists = frozenset(column for column, values in pairs if _holds_lists(values))
         return pairs
 
     def rows(self) -> int:
@@ -86,7 +90,11 @@ def _to_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
         ticks = np.ascontiguousarray(values.array.asi8)
         if pd.NaT.value not in each_block(len(ticks), lambda block: ticks[block].min()):
             return pa.array(ticks).view(pa.array(values.array[:0]).type)
-    if values.dtype == object and pd.api.types.infer_dtype(values) in ("datetime", "mixed"):
+    if (
+        values.dtype == object
+        and not _holds_lists(values)
+        and pd.api.types.infer_dtype(values) in ("datetime", "mixed")
+    ):
         # Arrow would read a naive datetime among zoned ones as UTC, and drop the time of day after a plain date.
         return pa.array(pd.Series(values).map(str, na_action="ignore"), from_pandas=True)
     try:
@@ -105,9 +113,15 @@ def _level(index: pd.Index, number: int) -> Any:
 
 def _holds_numbers(values: Any) -> bool:
     if values.dtype == object:
-        kinds = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
-        return pd.api.types.infer_dtype(values.array[:1000].to_numpy()) in kinds
+        return pd.api.types.infer_dtype(values.array[:1000].to_numpy()) in _NUMBER_KINDS
     return bool(pd.api.types.is_numeric_dtype(values.dtype))
+
+
+def _holds_lists(values: Any) -> bool:
+    if values.dtype != object:
+        return isinstance(values.dtype, pd.ArrowDtype) and is_number_list(values.dtype.pyarrow_dtype)
+    first = next((cell for cell in values.array[:1000] if isinstance(cell, list | tuple | np.ndarray)), None)
+    return first is not None and pd.api.types.infer_dtype(first) in _NUMBER_KINDS
 
 
 def _column_name(label: Any) -> str:

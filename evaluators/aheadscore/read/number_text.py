@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.options import Options
-from aheadscore.read.base import is_numeric
+from aheadscore.read.base import is_number_list, is_numeric
 from aheadscore.read.cells import (
     MISSING,
     PROBE,
@@ -171,3 +171,16 @@ class Labels(Numbers):
             refuse(other, "that is neither true nor false", "Write the column as labels or as scores, not both.")
             return text.cast(pa.bool_())
         return super().parse(cells)
+
+
+class Draws(Column):
+    holds = "lists of numbers"
+    accepts = (is_number_list,)
+
+    def convert(self, cells: Cells) -> Cells:
+        if is_text(cells.type):
+            refuse(pc.is_valid(cells), "that is not a list of numbers", "Give each draw a row, and name draw_col.")
+        return cells
+
+    def settle(self, peers: Sequence[Self]) -> None:
+        self.type = next(iter(self.types)) if len(self.types) == 1 else pa.list_(pa.float64())

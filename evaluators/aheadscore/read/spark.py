@@ -26,10 +26,12 @@ def quoted(name: str) -> str:
 
 class SparkSource(Source):
     def __init__(self, frame: Any, options: Options, role: str) -> None:
-        from pyspark.sql.types import BooleanType, NumericType
+        from pyspark.sql.types import ArrayType, BooleanType, NumericType
 
         self.frame, self._options, self.name, self.columns = frame, options, f"the {role}", list(frame.columns)
         self.numeric = frozenset(f.name for f in frame.schema if isinstance(f.dataType, NumericType | BooleanType))
+        arrays = [field for field in frame.schema if isinstance(field.dataType, ArrayType)]
+        self.lists = frozenset(field.name for field in arrays if isinstance(field.dataType.elementType, NumericType))
 
     def select(self, wanted: Mapping[str, Kind], window: Window | None) -> Any:
         """The wanted columns and times, still on Spark."""

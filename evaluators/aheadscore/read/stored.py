@@ -11,7 +11,7 @@ from datetime import UTC, date, datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aheadscore.errors import InputError, listing
+from aheadscore.errors import InputError, TemporaryError, listing
 from aheadscore.options import Options
 from aheadscore.read.base import Kind, Source, Window, is_numeric
 from aheadscore.read.cells import is_text, plain
@@ -26,7 +26,7 @@ class NoFiles(InputError):
     """A path, folder or glob holds no table."""
 
 
-class Unreachable(InputError, ConnectionError):
+class Unreachable(InputError, TemporaryError):
     """A database or store does not answer. The address may be wrong, or the fault may pass."""
 
 

@@ -12,10 +12,17 @@ from aheadscore.errors import EXAMPLES, BadRows, Check, first_fault
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
 from aheadscore.read.cells import BadCells, Cells, Column
-from aheadscore.read.number_text import Labels, Numbers
+from aheadscore.read.number_text import Draws, Labels, Numbers
 from aheadscore.read.time_text import Clocks, TimeColumn
 
-_COLUMNS = {Kind.ID: Column, Kind.TIME: TimeColumn, Kind.NUMBER: Numbers, Kind.LABEL: Labels, Kind.CLOCK: Clocks}
+_COLUMNS = {
+    Kind.ID: Column,
+    Kind.TIME: TimeColumn,
+    Kind.NUMBER: Numbers,
+    Kind.LABEL: Labels,
+    Kind.CLOCK: Clocks,
+    Kind.DRAWS: Draws,
+}
 _LONGEST_EXAMPLE = 60
 
 

@@ -62,7 +62,8 @@ class ParquetFile(TableFile):
         doubtful = {
             name: kind
             for name, kind in wanted.items()
-            if kind is not Kind.ID and not (pa.types.is_temporal if kind is Kind.TIME else is_numeric)(types[name])
+            if kind not in (Kind.ID, Kind.DRAWS)
+            and not (pa.types.is_temporal if kind is Kind.TIME else is_numeric)(types[name])
         }
         typed = {name: self.sample[name] for name in wanted if name not in doubtful}
         yield Piece(
