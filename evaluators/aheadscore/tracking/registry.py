@@ -1,16 +1,24 @@
-"""What the model registry says is deployed."""
+"""What the model registry says is deployed, and all that differs between registries.
+
+Unity Catalog has no stages, leaves aliases and tags out of its listings, cannot sort them, and gives a model's
+files only to a `models:/` URI.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypedDict
 
+import mlflow
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
 
 PRODUCTION = "Production"
 TRAIN_END_TAG = "aheadscore.train_end"
 _PAGE = 1000
+_UNQUOTABLE = re.compile(r"""['"\\\r\n]""")
 
 
 class Version(TypedDict):
@@ -22,28 +30,69 @@ class Version(TypedDict):
     train_end: str | None
 
 
-def registered_versions(client: MlflowClient) -> dict[str, list[Version]]:
-    """Every version of every model, oldest first.
+def in_unity_catalog() -> bool:
+    return _registry_scheme() in ("databricks-uc", "uc")
 
-    Only a model knows its aliases, and it lists just one version a stage, so both listings are needed. Neither is
-    filtered by name, because MLflow's filters cannot quote every name.
-    """
-    aliases: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for model in pages(client.search_registered_models):
-        for alias, number in model.aliases.items():
-            aliases[model.name, str(number)].append(alias)
-    models: dict[str, list[Version]] = defaultdict(list)
-    for found in pages(client.search_model_versions, order_by=["name", "version_number"]):
-        stage = [PRODUCTION] if found.current_stage == PRODUCTION else []
-        models[found.name].append(
-            Version(
-                version=str(found.version),
-                aliases=sorted(aliases[found.name, str(found.version)]) + stage,
-                created=found.creation_timestamp,
-                train_end=found.tags.get(TRAIN_END_TAG),
-            )
+
+def registered_models(client: MlflowClient) -> dict[str, list[str] | None]:
+    """The name of every model, with the aliases that its versions have. They are None if the listing does not say."""
+    models = pages(client.search_registered_models)
+    if in_unity_catalog():
+        return {model.name: None for model in models}
+    return {
+        model.name: [*model.aliases, *(PRODUCTION for one in model.latest_versions or () if _in_production(one))]
+        for model in models
+    }
+
+
+def model_versions(client: MlflowClient, name: str) -> list[Version]:
+    """Every version of one model, oldest first. Only the model knows the aliases, and only its versions the stages."""
+    aliases = sorted(client.get_registered_model(name).aliases.items())
+    return [
+        Version(
+            version=str(number),
+            aliases=[alias for alias, holder in aliases if int(holder) == number]
+            + ([PRODUCTION] if _in_production(found) else []),
+            created=found.creation_timestamp,
+            train_end=version_tags(found).get(TRAIN_END_TAG),
         )
-    return dict(models)
+        for number, found in sorted({int(found.version): found for found in _search_versions(client, name)}.items())
+    ]
+
+
+def registered_versions(client: MlflowClient) -> dict[str, list[Version]]:
+    return {name: model_versions(client, name) for name in registered_models(client)}
+
+
+def model_uri(client: MlflowClient, name: str, version: str) -> str:
+    """The URI that loads a version. A `models:/` URI garbles odd names, so it is used only where nothing else loads."""
+    if in_unity_catalog() or _registry_scheme() == "databricks":
+        return f"models:/{name}/{version}"
+    return client.get_model_version_download_uri(name, version)
+
+
+def version_tags(version: ModelVersion) -> dict[str, str]:
+    """A version's tags, with ours under their usual names: `aheadscore_health` is given as `aheadscore.health`."""
+    return {_dotted(key): value for key, value in version.tags.items()}
+
+
+def tag_version(client: MlflowClient, version: ModelVersion, tags: Mapping[str, str | None]) -> None:
+    """Write those of our tags that differ from the version's own. None removes one."""
+    stored_as = {_dotted(key): key for key in version.tags}
+    for name, value in tags.items():
+        key = stored_as.get(name, name)
+        if value == version.tags.get(key):
+            continue
+        if value is None:
+            client.delete_model_version_tag(version.name, version.version, key)
+            continue
+        try:
+            client.set_model_version_tag(version.name, version.version, key, value)
+        except MlflowException as error:
+            if error.error_code != "INVALID_PARAMETER_VALUE" or not in_unity_catalog():
+                raise
+            # Unity Catalog reserves the dot in a tag's name.
+            client.set_model_version_tag(version.name, version.version, key.replace(".", "_"), value)
 
 
 def pages(search: Callable[..., Any], *args: Any, **kwargs: Any) -> Iterator[Any]:
@@ -54,3 +103,25 @@ def pages(search: Callable[..., Any], *args: Any, **kwargs: Any) -> Iterator[Any
         yield from page
         if not (token := page.token):
             return
+
+
+def _search_versions(client: MlflowClient, name: str) -> list[ModelVersion]:
+    """A filter cannot quote every name, so the characters that it would trip on are matched by a wildcard."""
+    exact = f"name = '{name}'"
+    if in_unity_catalog():
+        return [client.get_model_version(name, found.version) for found in pages(client.search_model_versions, exact)]
+    condition = f"name LIKE '{_UNQUOTABLE.sub('%', name)}'" if _UNQUOTABLE.search(name) else exact
+    listed = pages(client.search_model_versions, condition, order_by=["version_number"])
+    return [found for found in listed if found.name == name]
+
+
+def _registry_scheme() -> str:
+    return mlflow.get_registry_uri().partition(":")[0]
+
+
+def _in_production(version: ModelVersion) -> bool:
+    return version.current_stage == PRODUCTION
+
+
+def _dotted(key: str) -> str:
+    return re.sub("^aheadscore_", "aheadscore.", key)

@@ -8,46 +8,58 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
 import mlflow
 import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
-from aheadscore.errors import InputError
+from aheadscore.errors import InputError, TemporaryError
+from aheadscore.scrubbing import scrub
+from aheadscore.tracking.sites import Site, site_of
 
 # MLflow's own defaults wait four minutes for a server that is down; these give up within one.
 _UNATTENDED = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+    "MLFLOW_DATABRICKS_ENDPOINT_HTTP_RETRY_TIMEOUT": "30",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
 _DATABASE_LOG = logging.getLogger("mlflow.store.db.utils")
-_LOCAL_UI = "http://127.0.0.1:5000"
-_CLASSIC_VIEW = "?workflowType=machine_learning"  # a new browser would get the GenAI view
+_CLASSIC_ML = {"mlflow.experimentKind": "custom_model_development"}  # or MLflow's UI asks for traces
 _NO_ANSWER = re.compile(r"API request to \S+ failed with (timeout )?exception")
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@|(?<=[?&])password=[^&\s]*")
+without_credentials = scrub
 
 
-class ServerDown(ConnectionError):
+class ServerDown(TemporaryError):
     """MLflow did not answer. Trying again later may work."""
 
 
 @dataclass(frozen=True)
 class Server:
-    """An MLflow store, and the address at which a browser finds it."""
+    """An MLflow store, and the pages at which a browser finds its contents."""
 
     client: MlflowClient
-    url: str
+    browser_url: str | None = None
+
+    @cached_property
+    def _site(self) -> Site:
+        return site_of(self.client.tracking_uri, self.browser_url or os.environ.get("AHEADSCORE_MLFLOW_URL"))
+
+    @property
+    def url(self) -> str:
+        return self._site.url
 
     def find_experiment(self, name: str) -> str | None:
-        experiment = self.client.get_experiment_by_name(name)
+        experiment = self.client.get_experiment_by_name(self._site.experiment_name(name))
         if experiment and experiment.lifecycle_stage == "deleted":
             raise InputError(
-                f"The experiment {name!r} has been deleted. Name another in the config, or restore it with "
+                f"The experiment {experiment.name!r} has been deleted. Name another in the config, or restore it with "
                 f"`mlflow experiments restore --experiment-id {experiment.experiment_id}`."
             )
         return experiment.experiment_id if experiment else None
@@ -59,7 +71,7 @@ class Server:
         store = _sqlite_file(self.client.tracking_uri)
         artifacts = (store.parent / "mlruns" / "aheadscore").as_uri() if store else None
         try:
-            return self.client.create_experiment(name, artifacts)
+            return self.client.create_experiment(self._site.experiment_name(name), artifacts, _CLASSIC_ML)
         except MlflowException as error:
             if is_outage(error) or not (found := self.find_experiment(name)):
                 raise
@@ -74,12 +86,18 @@ class Server:
             if is_outage(error) or self.client.get_run(run_id).info.lifecycle_stage != "deleted":
                 raise
 
-    def experiment_link(self, experiment_id: str) -> str:
-        return f"{self.url}/#/experiments/{experiment_id}/runs{_CLASSIC_VIEW}"
+    def experiment_link(self, experiment_id: str, **query: str) -> str:
+        return self._site.experiment_page(f"{experiment_id}/runs", **query)
 
     def run_link(self, experiment_id: str, run_id: str, artifact: str | None = None) -> str:
-        tab = f"/artifacts/{artifact}" if artifact else ""
-        return f"{self.url}/#/experiments/{experiment_id}/runs/{run_id}{tab}{_CLASSIC_VIEW}"
+        tab = f"/artifacts/{quote(artifact)}" if artifact else ""
+        return self._site.experiment_page(f"{experiment_id}/runs/{run_id}{tab}")
+
+    def charts_link(self, experiment_id: str, run_id: str) -> str:
+        return self._site.experiment_page(f"{experiment_id}/runs/{run_id}/model-metrics")
+
+    def model_link(self, name: str, version: str | None = None) -> str:
+        return self._site.model_page(name, version)
 
 
 @contextmanager
@@ -91,27 +109,25 @@ def reach(browser_url: str | None = None, create: bool = False) -> Iterator[Serv
     if not (create or mlflow.is_tracking_uri_set()):
         raise InputError("No MLflow tracking URI is set. Set MLFLOW_TRACKING_URI, for example to http://mlflow:5000.")
     uri = mlflow.get_tracking_uri()
-    shown = without_credentials(uri)
     if not create and (store := _sqlite_file(uri)) and not store.is_file():
         raise InputError(f"There is no MLflow store at {uri}. Check MLFLOW_TRACKING_URI.")
     ours = {name: value for name, value in _UNATTENDED.items() if name not in os.environ}
     os.environ.update(ours)
     _DATABASE_LOG.addFilter(_has_no_traceback)
     try:
-        url = browser_url or (uri if uri.startswith("http") else _LOCAL_UI)
-        yield Server(_connect(uri), without_credentials(url).rstrip("/"))
+        yield Server(_connect(uri), browser_url)
     except MlflowException as error:
         if is_outage(error):
             if isinstance(error.__context__, sqlalchemy.exc.DBAPIError):
                 raise _database_fault(uri, error.__context__) from None
-            raise ServerDown(f"The MLflow server at {shown} is down or cannot be reached.") from None
+            raise ServerDown(f"The MLflow server at {uri} is down or cannot be reached.") from None
         if error.get_http_status_code() in (401, 403):
             raise InputError(
-                f"The MLflow server at {shown} refused access. Check the token, or the user name and password, "
+                f"The MLflow server at {uri} refused access. Check the token, or the user name and password, "
                 "and that the server's --allowed-hosts lists this host name."
             ) from None
         if error.error_code == "INVALID_PARAMETER_VALUE":
-            raise InputError(f"MLflow at {shown} refused: {without_credentials(str(error.message))}") from None
+            raise InputError(f"MLflow at {uri} refused: {error.message}") from None
         raise
     finally:
         _DATABASE_LOG.removeFilter(_has_no_traceback)
@@ -125,11 +141,6 @@ def is_outage(error: BaseException) -> bool:
     )
 
 
-def without_credentials(text: str) -> str:
-    """The text with the user name and password of each URL in it left out."""
-    return _CREDENTIALS.sub("", text)
-
-
 def _sqlite_file(uri: str) -> Path | None:
     return Path(sqlalchemy.make_url(uri).database or "").resolve() if uri.startswith("sqlite") else None
 
@@ -140,7 +151,7 @@ def _connect(uri: str) -> MlflowClient:
         store.parent.mkdir(parents=True, exist_ok=True)
     try:
         if uri.startswith(("sqlite", "postgresql", "mysql")):
-            limits = {} if store else {"connect_timeout": 15}
+            limits = {} if store else {"timeout" if "+pg8000:" in uri else "connect_timeout": 15}
             sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool, connect_args=limits).connect().close()
         return MlflowClient()
     except sqlalchemy.exc.DBAPIError as error:
@@ -150,7 +161,7 @@ def _connect(uri: str) -> MlflowClient:
 def _database_fault(uri: str, error: sqlalchemy.exc.DBAPIError) -> ServerDown:
     """SQLite names the cause, such as a full disk. A server's driver may quote credentials."""
     fault = f"cannot be used: {error.orig}" if _sqlite_file(uri) else "is down or refused the connection"
-    return ServerDown(f"The MLflow database at {without_credentials(uri)} {fault}.")
+    return ServerDown(f"The MLflow database at {uri} {fault}.")
 
 
 def _has_no_traceback(record: logging.LogRecord) -> bool:
