@@ -8,10 +8,10 @@ def test_the_decimals_of_a_column_line_up():
     report = aheadscore.score(*ramp([0.5, -12.25]), season=1, bins=1, metrics=["mae", "bias"])
     assert str(report).splitlines() == [
         "forecasting, freq h, season 1, scale history",
-        "               rows     mae     bias",
-        "out-of-sample    80   6.375   -5.875",
-        "  S+1:S+1        40   0.500    0.500",
-        "  S+2:S+2        40  12.250  -12.250",
+        "                           rows     mae     bias",
+        "out-of-sample                80   6.375   -5.875",
+        "  S+1:S+1 (1 hour ahead)     40   0.500    0.500",
+        "  S+2:S+2 (2 hours ahead)    40  12.250  -12.250",
     ]
 
 
@@ -26,7 +26,7 @@ def test_a_notebook_shows_a_table_and_keeps_labels_as_text(show):
     forecasts["forecast"], actuals["actual"] = 0.9, HOSTILE[0]
     report = aheadscore.score(forecasts, actuals, task="classification", positive=HOSTILE[0], metrics=["accuracy"])
     page = show(report._repr_html_())
-    assert HOSTILE[0] in page.locator("caption").inner_text()
+    assert HOSTILE[0] in page.locator("p").first.inner_text()
     assert table(page.locator("table"))["out-of-sample"] == {"rows": "40", "accuracy": "1.000"}
 
 

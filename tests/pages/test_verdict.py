@@ -25,7 +25,7 @@ def verdict_of(*tables, **options):
         (1.5 * STEPS, "bad", "50% more error than the naive", "at none of the 8 steps"),
         (3 * STEPS, "bad", "3.00 times the error of the naive", "at none of the 8 steps"),
         (1.01 * STEPS, "mixed", "About level with the naive", "at none of the 8 steps"),
-        (1e-5 * STEPS, "good", "Over 99.9% less error than the naive", "at every step"),
+        (1e-5 * STEPS, "good", "99.999% less error than the naive", "at every step"),
         # 3 against 15 over five steps, then 25.2 against 21.
         (
             STEPS * np.where(STEPS <= 5, 0.2, 1.2),

@@ -12,7 +12,7 @@ from aheadscore.metrics import Ranking, Scores
 from aheadscore.pages.axes import value_axis
 from aheadscore.pages.charts import Chart, Line
 from aheadscore.pages.view import View
-from aheadscore.pages.words import percent
+from aheadscore.results.figures import percent
 
 ROC_POINTS = 150
 GROUPS = 10

@@ -9,7 +9,8 @@ from aheadscore.kernel.sum_tables import SAMPLES
 from aheadscore.pages.axes import Axis, time_axis, value_axis
 from aheadscore.pages.charts import MOST_TIPS, Band, Chart, Line
 from aheadscore.pages.view import View
-from aheadscore.pages.words import figures, moment, span
+from aheadscore.pages.words import figures, moment
+from aheadscore.results.lead_times import span
 from aheadscore.results.notes import SAMPLE_WORDS
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")

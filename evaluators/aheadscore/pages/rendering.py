@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from aheadscore import __version__
 from aheadscore.errors import plural
 from aheadscore.pages import words
+from aheadscore.results.figures import percent
 
 Tone = Literal["good", "mixed", "bad", "neutral"]
 """Each has a shape of its own as well as a colour."""
@@ -51,7 +52,7 @@ TEMPLATES.filters |= {
     "error_change": words.error_change,
     "figure": words.figure,
     "metric_label": words.metric_label,
-    "percent": words.percent,
+    "percent": percent,
     "place": "{:.2f}%".format,
     "plural": plural,
     "sentence": words.sentence,

@@ -12,7 +12,8 @@ from aheadscore.blocks import Array
 from aheadscore.errors import plural
 from aheadscore.pages.rendering import Finding, Tile, Tone
 from aheadscore.pages.view import Measure, View
-from aheadscore.pages.words import error_change, figure, moment, percent, ranges, sentence
+from aheadscore.pages.words import error_change, figure, moment, ranges, sentence
+from aheadscore.results.figures import percent
 from aheadscore.results.notes import SAMPLE_WORDS
 
 LEVEL = 0.02

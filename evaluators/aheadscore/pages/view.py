@@ -14,6 +14,7 @@ from aheadscore.kernel.sum_tables import SAMPLES
 from aheadscore.metrics import Metric
 from aheadscore.pages import words
 from aheadscore.results import Report
+from aheadscore.results.lead_times import distance
 from aheadscore.results.sections import Section
 
 LEADS = ("mae", "AUC", "brier", "accuracy", "pinball")
@@ -105,7 +106,7 @@ class View:
         return int(self.steps[self.side("samplesAhead").sums["rows"] > 0].max(initial=0))
 
     def distance(self, steps: int) -> str:
-        return words.distance(int(steps), self.report.settings["freq"])
+        return distance(int(steps), self.report.settings["freq"])
 
     @property
     def naive(self) -> str:

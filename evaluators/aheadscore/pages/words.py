@@ -9,31 +9,21 @@ from datetime import date, datetime, timedelta
 import numpy as np
 
 from aheadscore.blocks import Array
-from aheadscore.errors import plural
-from aheadscore.prepare.grid import parse_freq
-from aheadscore.prepare.times import DAY, HOUR, SECOND
-from aheadscore.results.report_text import column, number
+from aheadscore.prepare.times import DAY, SECOND
+from aheadscore.results.figures import UNDEFINED, column, percent
 
 LABELS = {name: name.upper() for name in ("mae", "mape", "rmse", "mse", "mase", "smape", "wape", "rmsse", "wql", "f1")}
 LABELS |= {"msis": "MSIS", "logLoss": "log loss", "averagePrecision": "average precision", "errorRate": "error rate"}
-SPANS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND, "millisecond": 1_000}
 
 
 def figures(values: Iterable[float | None], unit: str = "") -> list[str]:
     """A column of a metric's values."""
     texts = column(values, digits=1 if unit == "rows" else 3, least_decimals=int(unit == "percent"))
-    return [text.replace("-", "−") + "%" * (unit == "percent" and text != number(None)) for text in texts]
+    return [text.replace("-", "−") + "%" * (unit == "percent" and text != UNDEFINED) for text in texts]
 
 
 def figure(value: float | None, unit: str = "") -> str:
     return figures([value], unit)[0]
-
-
-def percent(share: float, decimals: int = 0) -> str:
-    """A share that is never rounded to none or to all."""
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{share:,.{1 if 0 < share < 0.01 or 0.99 < share < 1 else decimals}%}"
 
 
 def error_change(change: float) -> str:
@@ -58,25 +48,6 @@ def clip(text: object, most: int = 80) -> str:
     """Text without its middle if it is long, since names often differ only at the end."""
     whole = str(text).encode(errors="replace").decode()
     return whole if len(whole) <= most else f"{whole[: most * 2 // 3]}…{whole[-(most // 3) :]}"
-
-
-def span(microseconds: int) -> str:
-    noun = next((noun for noun, size in SPANS.items() if microseconds % size == 0), "microsecond")
-    return plural(microseconds // SPANS.get(noun, 1), noun)
-
-
-def distance(steps: int, freq: int | str | None) -> str:
-    """How long some steps are: "48 hours", or "48 steps" without a calendar."""
-    unit, count = parse_freq(freq or 1)
-    if unit == "elapsed":
-        length = steps * count
-        in_hours = length % (HOUR // 4) == 0 and length > 2 * HOUR and (length <= 4 * DAY or length % DAY)
-        return f"{length / HOUR:,.10g} hours" if in_hours else span(length)
-    nouns = {"day": {7: "week", 1: "day"}, "business": {1: "business day"}, "month": {12: "year", 1: "month"}}
-    for size, noun in nouns.get(unit, {}).items():
-        if count % size == 0:
-            return plural(steps * count // size, noun)
-    return plural(steps, "step")
 
 
 def as_datetime(microseconds: float) -> datetime:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
-from html import escape
 from typing import TYPE_CHECKING
 
+from aheadscore.results.figures import column
+from aheadscore.results.figures import number as number
+from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.notes import SAMPLE_WORDS
+from aheadscore.results.text_table import TextTable
 
 if TYPE_CHECKING:
     from aheadscore.results.report import Report
@@ -19,23 +20,6 @@ INTERMITTENT = 0.1
 """With a larger share of zero actuals, mape leaves out too many rows to lead."""
 
 
-def number(value: float | None) -> str:
-    """About four significant digits."""
-    if value is None or value != value:
-        return "–"
-    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
-def column(values: Iterable[float | None], digits: int = 4, least_decimals: int = 0) -> list[str]:
-    """Numbers with the same decimals, enough for some significant digits in a typical one, so that they line up."""
-    numbers = [math.nan if value is None else float(value) for value in values]
-    sizes = sorted(abs(value) for value in numbers if value and math.isfinite(value)) or [1.0]
-    sizes = [size for size in sizes if size >= 1e-9 * sizes[-1]]  # the others are a rounding error away from 0
-    decimals = max(least_decimals, digits - 1 - math.floor(math.log10(sizes[(len(sizes) - 1) * 3 // 4])))
-    form = f"z,.{decimals}f" if decimals <= digits + 3 and sizes[-1] < 1e12 else f".{digits}g"
-    return [format(value, form) if math.isfinite(value) else number(None) for value in numbers]
-
-
 def headline_metrics(report: Report) -> list[str]:
     """The few metrics that fit in a line: the caller's own, then the best known."""
     single = [metric for metric in report.metrics if metric.direction is not None or not metric.needs]
@@ -45,39 +29,37 @@ def headline_metrics(report: Report) -> list[str]:
     return [metric.name for metric in single if metric in ranked[:MOST_METRICS]]
 
 
-def _table(report: Report) -> tuple[str, list[list[str]]]:
-    settings, metrics = report.settings, headline_metrics(report)
+def lead_times(report: Report) -> dict[str, str]:
+    """Each bin in words, by its name."""
+    cells = report.sum_tables.cells
+    horizon = cells["step"].to_numpy()[cells["rows"].to_numpy() > 0].max(initial=0)
+    return bin_lead_times(report.bins, int(horizon), report.settings["freq"])
+
+
+def _table(report: Report) -> TextTable:
+    settings, metrics, ahead = report.settings, headline_metrics(report), lead_times(report)
     shown = ("freq", "season", "scale") if settings["task"] == "forecasting" else ("freq", "positive", "threshold")
     named = (f"{name} {settings[name]}" for name in (*shown, "timezone") if settings[name] is not None)
-    title = ", ".join([settings["task"], *named])
-    lines, numbers = [["", "rows", *metrics]], {}
+    rows, numbers = list[list[str]](), {}
     for sample, words in SAMPLE_WORDS.items():
         for section in ("all", "bin"):
             side = report.side(section, sample)
-            entries = [i for i, rows in enumerate(side.sums["rows"]) if rows]
+            entries = [i for i, scored in enumerate(side.sums["rows"]) if scored]
             for i in entries[:MOST_BINS]:
-                numbers[len(lines)] = [next(iter(side.values[name].values()))[i] for name in metrics]
-                lines.append([words if section == "all" else f"  {side.names[i]}", f"{side.sums['rows'][i]:,.0f}"])
+                numbers[len(rows)] = [next(iter(side.values[name].values()))[i] for name in metrics]
+                name = words if section == "all" else f"  {side.names[i]} ({ahead[side.names[i]]})"
+                rows.append([name, f"{side.sums['rows'][i]:,.0f}"])
             if len(entries) > MOST_BINS:
-                lines.append([f"  {len(entries) - MOST_BINS:,} more", *[""] * (len(metrics) + 1)])
+                rows.append([f"  {len(entries) - MOST_BINS:,} more"])
     for values in zip(*numbers.values(), strict=True):
-        for line, text in zip(numbers, column(values), strict=True):
-            lines[line].append(text)
-    return title, lines
+        for row, text in zip(numbers, column(values), strict=True):
+            rows[row].append(text)
+    return TextTable(["", "rows", *metrics], rows, [", ".join([settings["task"], *named])], report.notes)
 
 
 def as_text(report: Report) -> str:
-    title, lines = _table(report)
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    rows = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in lines]
-    return "\n".join([title, *rows, *(f"Note: {note}" for note in report.notes)])
+    return _table(report).as_text()
 
 
 def as_html(report: Report) -> str:
-    title, (header, *lines) = _table(report)
-    head = "".join(f"<th>{escape(name)}</th>" for name in header)
-    row = '<tr><th style="text-align:left;white-space:pre">{}</th><td>{}</td></tr>'
-    body = "".join(row.format(escape(name), "</td><td>".join(cells)) for name, *cells in lines)
-    notes = "".join(f"<li>{escape(note)}</li>" for note in report.notes)
-    table = f"<caption>{escape(title)}</caption><thead><tr>{head}</tr></thead><tbody>{body}</tbody>"
-    return f"<table>{table}</table><ul>{notes}</ul>"
+    return _table(report).as_html()
