@@ -29,7 +29,10 @@ def test_the_entry_point_loads_nothing_heavy():
         "print(*sorted(name for name in sys.modules if name.startswith('aheadscore')))"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert loaded == ["aheadscore", "aheadscore.errors", "aheadscore.tracking", "aheadscore.tracking.evaluator"]
+    assert loaded == [
+        "aheadscore",
+        *(f"aheadscore.{name}" for name in ("errors", "scrubbing", "tracking", "tracking.evaluator")),
+    ]
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -44,6 +47,17 @@ def test_a_static_table_gives_the_report_of_score(client, backtest, history, spe
     assert curve(client, result.run_id, "outOfSample/samplesAhead/mae") == [(1, 2), (2, 4), (3, 6)]
     assert artifact_json(result.run_id, "accuracy.json") == aheadscore.score(backtest, history).to_dict()
     pd.testing.assert_frame_equal(backtest, before)
+
+
+def test_only_a_run_that_the_call_started_is_renamed(client, backtest, monkeypatch):
+    def name_after_evaluating():
+        return client.get_run(evaluate(backtest, {"html": False}).run_id).info.run_name
+
+    assert name_after_evaluating().startswith("yhat (")
+    with mlflow.start_run(run_name="gentle-crow-24"):
+        assert name_after_evaluating() == "gentle-crow-24"
+    monkeypatch.setenv("MLFLOW_RUN_ID", client.create_run("0", run_name="mine").info.run_id)
+    assert name_after_evaluating() == "mine"
 
 
 def test_index_levels_and_nullable_columns_survive(client, backtest):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import aheadscore
-from aheadscore.tracking.logging import read_report, write_report
+from aheadscore.tracking.logging import load, read_report, write_report
 from tests.support.runs import artifact_json, curve, refused
 from tests.support.stores import fresh_store
 
@@ -25,7 +25,7 @@ def test_each_section_is_logged_at_its_steps(client, report):
     assert curve(client, run_id, "outOfSample/samplesAhead/mae") == [(1, 2), (2, 4), (3, 6)]
     assert curve(client, run_id, "outOfSample/bin/mae") == [(2, 3), (4, 6)]
     run = client.get_run(run_id)
-    assert run.data.params == {"season": "1", "scale": "history", "freq": "1"}
+    assert run.data.params == {"aheadscore.season": "1", "aheadscore.scale": "history", "aheadscore.freq": "1"}
     assert run.info.status == "FINISHED"
     assert mlflow.active_run() is None
 
@@ -89,7 +89,7 @@ def test_a_second_report_needs_its_own_prefix(client, report, backtest):
     assert curve(client, run_id, "holdout/outOfSample/all/mae") == [(0, 1)]
     assert artifact_json(run_id, "accuracy.json") == report.to_dict()
     assert artifact_json(run_id, "holdout/accuracy.json") == other.to_dict()
-    assert client.get_run(run_id).data.params["holdout/season"] == "2"
+    assert client.get_run(run_id).data.params["aheadscore.holdout/season"] == "2"
 
 
 @pytest.mark.parametrize("prefix", ["../up", "S+1", "/root", "a//b", "`x`", 7])
@@ -106,10 +106,23 @@ def test_a_given_run_is_used_and_the_active_one_is_left_alone(client, report):
     assert client.get_run(active.info.run_id).data.metrics == {}
 
 
-def test_a_users_param_of_the_same_name_is_kept(client, report):
+def test_a_report_is_loaded_from_its_run(client, report):
+    run_id = aheadscore.log(report, prefix="holdout", html=False)
+    assert load(run_id, prefix="holdout").to_dict() == report.to_dict()
+    for missing, message in [
+        (run_id, "no report with prefix=None. Use one of: 'holdout'"),
+        (client.create_run("0").info.run_id, "holds no report"),
+        ("yesterday", "no run with the id 'yesterday'"),
+    ]:
+        with pytest.raises(aheadscore.InputError, match=message):
+            load(missing)
+
+
+def test_plain_names_of_params_are_left_to_the_user(client, report):
     with mlflow.start_run():
+        run_id = aheadscore.log(report, html=False)
         mlflow.log_param("season", "winter")
-        params = client.get_run(aheadscore.log(report, html=False)).data.params
+    params = client.get_run(run_id).data.params
     assert (params["season"], params["aheadscore.season"]) == ("winter", "1")
 
 

@@ -19,8 +19,9 @@ from mlflow.data.pyfunc_dataset_mixin import PyFuncConvertibleDatasetMixin, PyFu
 
 from aheadscore.options import Options
 from aheadscore.read import open_source
-from aheadscore.read.locations import display
 from aheadscore.read.spark import is_spark
+from aheadscore.scrubbing import scrub
+from aheadscore.tracking import private
 from aheadscore.tracking.predicting import as_frame
 
 _SAMPLE_ROWS = 200
@@ -47,7 +48,7 @@ class TableDataset(Dataset, PyFuncConvertibleDatasetMixin):
             self._ends = pd.concat(end.to_pandas() if isinstance(end, pa.Table) else end for end in ends)
             identity = f"{self._rows} {self._ends.to_csv()}"
         elif isinstance(table, (str, os.PathLike)):
-            identity = display(os.fspath(table))
+            identity = scrub(os.fspath(table))
             name = name or identity.rstrip("/").rpartition("/")[2]
         else:
             identity = open_source(table, Options()).name
@@ -84,9 +85,7 @@ class WholeTable(EvaluationDataset):
 
     def __init__(self, data: TableDataset, path: str | None, feature_names: Any) -> None:
         self.table, self.chosen_features = data.table, feature_names
-        self._user_specified_name, self._path, self._hash, self._digest = data.name, path, data.digest, data.digest
-        self._targets_name, self._has_targets = data.targets, data.targets is not None
-        self._predictions_name, self._has_predictions = data.predictions, data.predictions is not None
+        private.describe_dataset(self, data.name, data.digest, path, data.targets, data.predictions)
 
     @cached_property
     def _in_memory(self) -> EvaluationDataset:

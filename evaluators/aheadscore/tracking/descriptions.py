@@ -7,36 +7,31 @@ from collections.abc import Mapping
 from typing import Any
 
 from mlflow.entities import Run
-from mlflow.utils.mlflow_tags import MLFLOW_RUN_NAME, MLFLOW_RUN_NOTE
-from mlflow.utils.name_utils import _GENERATOR_NOUNS, _GENERATOR_PREDICATES
 
 from aheadscore.errors import plural
 from aheadscore.results import Report
 from aheadscore.results.report_text import headline_metrics, number
 
 SAMPLES = {"outOfSample": "Out of sample", "inSample": "In sample"}
+NOTE_TAG = "mlflow.note.content"
 _HEADING = "**Forecast accuracy"
 _LONGEST_NOTE = 5_000
 
 
-def run_labels(
-    run: Run, report: Report, accuracy: Mapping[str, Any], prefix: str | None, subject: str | None
-) -> dict[str, str]:
-    tags = {}
-    if chosen_name(run) is None:
-        subject = subject or report.settings["columns"].get("forecast") or "forecast"
-        tags[MLFLOW_RUN_NAME] = f"{subject[:200]} ({run.info.run_id[:6]})"
-    earlier = run.data.tags.get(MLFLOW_RUN_NOTE, "")
+def name_tag(run: Run, subject: str) -> dict[str, str]:
+    """For a run that was started only to hold a result, and so has a name that MLflow made up."""
+    return {"mlflow.runName": f"{subject[:200]} ({run.info.run_id[:6]})"}
+
+
+def description_tag(run: Run, report: Report, accuracy: Mapping[str, Any], prefix: str | None) -> dict[str, str]:
+    earlier = run.data.tags.get(NOTE_TAG, "")
     note = f"{earlier}\n\n{_description(report, accuracy['all'], prefix)}".strip()
-    if note.startswith(_HEADING) and len(note) <= _LONGEST_NOTE:
-        tags[MLFLOW_RUN_NOTE] = note
-    return tags
+    return {NOTE_TAG: note} if note.startswith(_HEADING) and len(note) <= _LONGEST_NOTE else {}
 
 
-def chosen_name(run: Run) -> str | None:
-    """The run's name, unless MLflow made it up, as in `gentle-crow-412`."""
-    words = re.fullmatch(r"(\w+)-(\w+)-\d+", run.info.run_name)
-    return None if words and words[1] in _GENERATOR_PREDICATES and words[2] in _GENERATOR_NOUNS else run.info.run_name
+def telling_name(run: Run) -> str | None:
+    """The run's name as a page's title, unless it looks made up, like `gentle-crow-412`."""
+    return None if re.fullmatch(r"[a-z]+-[a-z]+-\d+", run.info.run_name) else run.info.run_name
 
 
 def _description(report: Report, overall: Mapping[str, Any], prefix: str | None) -> str:

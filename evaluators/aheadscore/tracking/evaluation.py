@@ -18,9 +18,9 @@ from aheadscore.api import score
 from aheadscore.errors import InputError
 from aheadscore.options import Options, parse_options
 from aheadscore.tracking.backtests import logged_model
-from aheadscore.tracking.descriptions import chosen_name
+from aheadscore.tracking.descriptions import telling_name
 from aheadscore.tracking.evaluator import JOINED, OWN_KEYS, OWNED, asks_for_us, unwrapped
-from aheadscore.tracking.extras import Extras, rows_for_extras
+from aheadscore.tracking.extras import evaluate_extras, rows_for_extras
 from aheadscore.tracking.logging import RunContent, checked_prefix, joined, points, refuse_second_report
 from aheadscore.tracking.predicting import with_forecasts
 from aheadscore.tracking.reassembly import chosen_features, named_columns, table_of
@@ -51,6 +51,7 @@ def evaluate(
     dataset: EvaluationDataset,
     run_id: str,
     evaluator_config: Mapping[str, Any] | None,
+    new_run: bool,
     model: Any = None,
     model_id: str | None = None,
     predictions: str | None = None,
@@ -73,14 +74,15 @@ def evaluate(
     predict = None if model is None else partial(with_forecasts, model, feature_names=chosen_features(dataset))
     forecasts, scoring = predict(table, options) if predict else (table, options)
     report = score(forecasts, config.get("actuals"), **dict(scoring))
-    record = RunContent(report, prefix, config.get("html", True), chosen_name(run) or _subject(logged))
+    record = RunContent(report, prefix, config.get("html", True), telling_name(run) or _subject(logged))
     result = EvaluationResult(dict(record.headline), _artifacts(record, run), run_id)
 
     # In a joined call, MLflow's evaluator has run the extras if it ran at all.
     done = model_type in JOINED and f"{config.get('metric_prefix', '')}example_count" in run.data.metrics
     if (extra_metrics or custom_artifacts) and not done:
         rows = rows_for_extras(table, forecasts, options, report.settings["columns"], predict)
-        extras = Extras(record.accuracy["all"]).evaluate(
+        metrics, artifacts = evaluate_extras(
+            record.accuracy["all"],
             model_type=model_type,
             dataset=rows,
             run_id=run_id,
@@ -88,14 +90,14 @@ def evaluate(
             extra_metrics=extra_metrics,
             custom_artifacts=custom_artifacts,
         )
-        result.metrics.update({joined(prefix, key): value for key, value in extras.metrics.items()})
-        result.artifacts.update(extras.artifacts)
+        result.metrics.update({joined(prefix, key): value for key, value in metrics.items()})
+        result.artifacts.update(artifacts)
 
     about = {"dataset_name": dataset.name, "dataset_digest": dataset.digest}
     links = about | {"model_id": logged.model_id} if logged else {}
     # Given a model id, MLflow logs the result's metrics itself. It has none for a registered model's name.
     scalars = [] if model_id else points(result.metrics, 0, **links)
-    record.write(client, run, scalars)
+    record.write(client, run, scalars, rename=new_run)
     return result
 
 

@@ -5,9 +5,11 @@ MLflow imports this file for everybody's evaluations, so the rest of aheadscore 
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
+import mlflow
 from mlflow.models.evaluation.base import EvaluationResult, ModelEvaluator
 
 OWNED = {"forecaster": "forecasting", "binary-classifier": "classification"}
@@ -18,6 +20,9 @@ OWN_KEYS = ("actuals", "prefix", "html")
 class AheadscoreEvaluator(ModelEvaluator):
     """Scores forecasts overall, by bin and by step ahead."""
 
+    def __init__(self) -> None:
+        self._new_run = needs_new_run()  # `evaluate` makes its evaluators before it starts a run
+
     @classmethod
     def can_evaluate(cls, *, model_type: str, evaluator_config: Mapping[str, Any] | None, **kwargs: Any) -> bool:
         return model_type in OWNED or (model_type in JOINED and asks_for_us(unwrapped(evaluator_config)))
@@ -25,7 +30,12 @@ class AheadscoreEvaluator(ModelEvaluator):
     def evaluate(self, **arguments: Any) -> EvaluationResult | None:
         from aheadscore.tracking.evaluation import evaluate
 
-        return evaluate(**arguments)
+        return evaluate(**arguments, new_run=self._new_run)
+
+
+def needs_new_run() -> bool:
+    """Whether logging now would start a run, which is then ours to name."""
+    return mlflow.active_run() is None and not os.environ.get("MLFLOW_RUN_ID")
 
 
 def unwrapped(config: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -18,13 +18,15 @@ import numpy as np
 from mlflow import MlflowClient
 from mlflow.entities import Metric as Point
 from mlflow.entities import Param, Run, RunTag
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.exceptions import MlflowException
 
 from aheadscore.errors import InputError, listing
 from aheadscore.metrics import Metric
 from aheadscore.pages import to_html
 from aheadscore.results import Report
-from aheadscore.tracking.descriptions import SAMPLES, chosen_name, run_labels
+from aheadscore.tracking import private
+from aheadscore.tracking.descriptions import SAMPLES, description_tag, name_tag, telling_name
+from aheadscore.tracking.evaluator import needs_new_run
 
 FORMAT_VERSION = 1
 FOLDER = "aheadscore"
@@ -41,10 +43,31 @@ def log(report: Report, run_id: str | None = None, prefix: str | None = None, ht
     """
     record, client = RunContent(report, prefix, html), MlflowClient()
     scalars = points(record.headline, model_id=None if run_id else mlflow.get_active_model_id())
+    rename = not run_id and needs_new_run()
     with ExitStack() as started:
         run_id = run_id or (mlflow.active_run() or started.enter_context(mlflow.start_run())).info.run_id
-        record.write(client, client.get_run(run_id), scalars)
+        record.write(client, client.get_run(run_id), scalars, rename=rename)
     return run_id
+
+
+def load(run_id: str, prefix: str | None = None, metrics: Sequence[Metric] = ()) -> Report:
+    """The report that an MLflow run holds, under `prefix` if it was logged with one.
+
+    Metrics of your own come back only if you pass them again as `metrics`.
+    """
+    client, prefix = MlflowClient(), checked_prefix(prefix)
+    try:
+        run = client.get_run(run_id)
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            raise
+        raise InputError(f"There is no run with the id {run_id!r} in the MLflow at {client.tracking_uri}.") from None
+    if holds_report(run, prefix):
+        return read_report(client, run_id, prefix, metrics)
+    held = [key.partition("/")[2] or None for key in sorted(run.data.tags) if key.partition("/")[0] == _marker(None)]
+    if held:
+        raise InputError(f"The run {run.info.run_name!r} has no report with {prefix=}. Use one of: {listing(held)}.")
+    raise InputError(f"The run {run.info.run_name!r} holds no report.")
 
 
 def write_report(
@@ -58,7 +81,7 @@ def write_report(
     files: Mapping[str, bytes] | None = None,
 ) -> dict[str, float]:
     """Write a report, with further tags and files, and leave the run open. Returns the `all` metrics."""
-    record = RunContent(report, prefix, html, chosen_name(run))
+    record = RunContent(report, prefix, html, telling_name(run))
     record.files.update(files or {})
     record.write(client, run, points(record.headline), tags=tags)
     return record.headline
@@ -131,18 +154,25 @@ class RunContent:
             self.files["report.html"] = to_html(report, subject).encode()
 
     def write(
-        self, client: MlflowClient, run: Run, scalars: Sequence[Point], tags: Mapping[str, str] | None = None
+        self,
+        client: MlflowClient,
+        run: Run,
+        scalars: Sequence[Point],
+        tags: Mapping[str, str] | None = None,
+        rename: bool = False,
     ) -> None:
         """`scalars` are the headline values that nobody else will log."""
         refuse_second_report(run, self.prefix)
         self._upload(client, run)
-        labels = run_labels(run, self.report, self.accuracy, self.prefix, self.subject)
+        labels = description_tag(run, self.report, self.accuracy, self.prefix)
+        if rename:
+            labels |= name_tag(run, self.subject or self.report.settings["columns"].get("forecast") or "forecast")
         labels |= {_marker(self.prefix): str(FORMAT_VERSION), **(tags or {})}
         _log_batch(
             client,
             run.info.run_id,
             metrics=[*scalars, *self._curves()],
-            params=list(self._params(run)),
+            params=list(self._params()),
             tags=[RunTag(key, value) for key, value in labels.items()],
         )
 
@@ -155,7 +185,7 @@ class RunContent:
                 client.log_artifacts(run.info.run_id, folder, self.folder)
             except (OSError, KeyboardInterrupt):
                 with suppress(Exception):  # the first fault is the one to report
-                    store = get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
+                    store = private.artifact_store(client, run)
                     for name in self.files:
                         store.delete_artifacts(joined(self.folder, name))
                 raise
@@ -179,12 +209,11 @@ class RunContent:
         for entry in _thinned(self.accuracy["samplesAhead"]):
             yield from points(self._values("samplesAhead", entry), int(entry["name"]))
 
-    def _params(self, run: Run) -> Iterator[Param]:
-        """Params are written once, so ours step aside where the user has given the name another value."""
+    def _params(self) -> Iterator[Param]:
+        """A param can be written only once, so ours leave plain names such as `season` to the user."""
         for name in _PARAMS:
             if (setting := self.report.settings.get(name)) is not None:
-                key, value = joined(self.prefix, name), str(setting)
-                yield Param(key if run.data.params.get(key, value) == value else f"{FOLDER}.{key}", value)
+                yield Param(f"aheadscore.{joined(self.prefix, name)}", str(setting))
 
 
 def _marker(prefix: str | None) -> str:

@@ -7,21 +7,20 @@ import shlex
 import tempfile
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import mlflow
 import pandas as pd
-from mlflow.models.flavor_backend_registry import get_flavor_backend
-from mlflow.pyfunc import _ServedPyFuncModel
 
 from aheadscore.errors import InputError, NoForecasts, listing
 from aheadscore.options import Options
 from aheadscore.prepare.columns import Columns, key_columns
 from aheadscore.prepare.labels import check_classes, label_text
 from aheadscore.read import Kind, Window, open_source
-from aheadscore.tracking import model_call
+from aheadscore.tracking import model_call, private
 
 FORECAST = "prediction"
 _ESTIMATORS = {"sklearn", "xgboost", "lightgbm", "catboost"}
@@ -82,7 +81,7 @@ def as_frame(
 
 
 def _predict(model: Any, features: pd.DataFrame, keys: list[str], classifying: bool, env_manager: str) -> pd.DataFrame:
-    if isinstance(model, _ServedPyFuncModel):
+    if private.is_served(model):
         model, env_manager = _unserved(model, classifying), model.env_manager
     if not isinstance(model, str):
         return model_call.call(model, features, keys, classifying)
@@ -96,14 +95,14 @@ def _predict(model: Any, features: pd.DataFrame, keys: list[str], classifying: b
         request = {"model": path, "keys": keys, "probabilities": classifying}
         (folder / "request.json").write_text(json.dumps(request), encoding="utf-8")
         features.to_parquet(folder / "table.parquet")
-        environment = get_flavor_backend(path, env_manager=env_manager).prepare_env(path, capture_output=True)
+        environment = private.model_environment(path, env_manager)
         environment.execute(shlex.join(["python", "-I", model_call.__file__, name]), capture_output=True)
         if (folder / "unfit.txt").exists():
             raise model_call.Unfit((folder / "unfit.txt").read_text(encoding="utf-8"))
         return pd.read_parquet(folder / "output.parquet")
 
 
-def _unserved(model: _ServedPyFuncModel, classifying: bool) -> Any:
+def _unserved(model: Any, classifying: bool) -> Any:
     """Get round the wrapper of `evaluate(env_manager=...)`, which keeps the first output only: P(class 0).
 
     Its server knows neither an estimator's probabilities nor its classes, so an estimator is run again by its URI.
@@ -119,7 +118,7 @@ def _unserved(model: _ServedPyFuncModel, classifying: bool) -> Any:
                 "MLflow gives no class probabilities for a saved model that runs in its own environment. "
                 'Log it with log_model and evaluate that URI, or use env_manager="local".'
             )
-    return SimpleNamespace(metadata=about, predict=lambda inputs: model._model_impl.invoke(inputs)["predictions"])
+    return SimpleNamespace(metadata=about, predict=partial(private.invoke_served, model))
 
 
 def _without_echoes(output: pd.DataFrame, frame: pd.DataFrame, keys: list[str], wanted: str | None) -> pd.DataFrame:
