@@ -23,6 +23,10 @@ class DayRun:
     state: str
     tasks: dict[str, str]
 
+    @property
+    def alerted(self) -> bool:
+        return any(state == "failed" for task, state in self.tasks.items() if task.partition("[")[0] == "alerts")
+
 
 def run_days(
     home: Path, config: Path, days: Iterable[date], *, env: Mapping[str, str] | None = None, dag: Path | None = None
