@@ -59,7 +59,7 @@ def profile_batch(batch: SeriesBatch, reading: Reading, thorough: bool) -> Batch
         batch.actuals_given,
         len(batch.actuals or ()),
         zone,
-        _spacing(glances, zone),
+        spacing_of(glances, zone),
         partial=sum(map(len, glances)) < sum(map(len, batch.tables)),
     )
 
@@ -82,7 +82,7 @@ def _glance(table: Observations, series_count: int) -> Observations:
     return Forecasts(table.series[rows], table.time[rows], None, origin=origin and origin[rows])
 
 
-def _spacing(tables: Sequence[Observations], zone: str | None) -> Spacing:
+def spacing_of(tables: Sequence[Observations], zone: str | None) -> Spacing:
     kind = "zoned" if any(table.time.kind == "zoned" for table in tables) else tables[0].time.kind
 
     def common(times: Times) -> Array:

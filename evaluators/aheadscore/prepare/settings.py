@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -54,6 +54,13 @@ class Settings:
     @property
     def task(self) -> str:
         return self.options.task
+
+    def of_models(self, models: Sequence[int]) -> Settings:
+        """The settings for some of the models alone, with the metrics that apply to the first of them."""
+        tables = tuple(self.tables[model] for model in models)
+        roles = tables[0].roles
+        metrics = choose_metrics(self.options.metrics, self.task, roles.forecast is not None, list(roles.quantiles))
+        return replace(self, tables=tables, metrics=metrics)
 
     def to_dict(self) -> dict[str, Any]:
         """Every option as resolved, fit for JSON."""
