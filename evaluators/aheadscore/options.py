@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from itertools import pairwise
@@ -12,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from aheadscore.errors import InputError, listing
+from aheadscore.errors import InputError, did_you_mean, listing
 
 MAX_HORIZON = 1_000_000
 MAX_QUANTILES = 1_000
@@ -239,19 +238,10 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     """Check the options, or raise an InputError that names the bad one."""
     for name in given:
         if name not in Options.model_fields:
-            raise InputError(f"There is no option {name!r}.{option_meant(str(name))}")
+            raise InputError(f"There is no option {name!r}.{did_you_mean(name, Options.model_fields)}")
     try:
         return Options(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
         name, advice = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
         raise InputError(f"{name}={given[name]!r} is not valid: {advice[0].lower()}{advice[1:]}.") from None
-
-
-def option_meant(name: str) -> str:
-    """Advice on a name that is no option: the option that it misspells, or nothing."""
-    spelled = name.lower().replace("-", "_").replace("_column", "_col")
-    if f"{spelled}_col" in Options.model_fields:
-        spelled = f"{spelled}_col"
-    nearest = difflib.get_close_matches(spelled, Options.model_fields, n=1, cutoff=0.8)
-    return f" Did you mean {nearest[0]!r}?" if nearest else ""
