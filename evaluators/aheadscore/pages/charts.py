@@ -18,7 +18,9 @@ from aheadscore.pages.axes import Axis
 MOST_POINTS = 720
 MOST_DOTS = 32
 MOST_TIPS = 100
-LAYERS = ("guide", "naive", "main", "second", "actual")
+STYLES = ("main", "second", "third", "fourth", "fifth", "naive")
+"""Those of lines that are of one kind, such as versions or models."""
+LAYERS = ("guide", "naive", "fifth", "fourth", "third", "main", "second", "actual")
 GAP = 4
 """A line breaks where points are this many times further apart than usual."""
 LABEL_ROOM = 7
@@ -51,6 +53,8 @@ class Span(NamedTuple):
     first: float
     last: float
     shaded: bool = True
+    alarming: bool = False
+    """Whether it is the stretch of an alert, whose start is marked and always named."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class Chart:
         for line in sorted(self.lines, key=lambda line: LAYERS.index(line.style)):
             pieces = [self._points(line.x[run], line.y[run]) for run in self._runs(line.x, line.y)]
             yield f"line {line.style}", "".join(f"M{' '.join(piece)}" for piece in pieces if len(piece) > 1)
-            few = len(line.x) <= MOST_DOTS and line.style in ("main", "second")
+            few = len(line.x) <= MOST_DOTS and line.style in STYLES[:-1]
             dots = (point for piece in pieces if few or len(piece) == 1 for point in piece)
             yield f"dots {line.style}", "".join(f"M{point}h.001" for point in dots)
 

@@ -9,21 +9,16 @@ from datetime import date
 from itertools import accumulate, pairwise
 from typing import Any
 
-import numpy as np
-
-from aheadscore.blocks import Array
 from aheadscore.errors import plural
-from aheadscore.pages.axes import time_axis, value_axis
-from aheadscore.pages.charts import Chart, Line, Span
+from aheadscore.pages.charts import STYLES, Chart, Span
 from aheadscore.pages.rendering import TEMPLATES, Tile, Tone, render
-from aheadscore.pages.view import LEADS
-from aheadscore.pages.words import as_datetime, clip, day_name, figure, figures, metric_label, sentence
+from aheadscore.pages.trend import Run, by_day, lead_metric, metric_line, times_of
+from aheadscore.pages.words import clip, day_name, figure, metric_label, sentence
 from aheadscore.prepare.times import DAY
 
 BUDGET = 950_000
 """Bytes for the models, so that the page stays under 1 MB."""
 MOST_CARDS = 100
-STYLES = ("main", "second", "naive")
 STATUSES: dict[str, Tone] = {
     "Failed": "bad",
     "Alert": "bad",
@@ -32,8 +27,6 @@ STATUSES: dict[str, Tone] = {
     "Nothing due": "neutral",
     "Scored": "good",
 }
-
-Run = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -49,6 +42,7 @@ class Model:
     runs: Sequence[Run] = ()
     trend: Sequence[Run] = ()
     alerts: Sequence[Mapping[str, Any]] = ()
+    resolved: Sequence[Mapping[str, Any]] = ()
     verdicts: Sequence[Mapping[str, Any]] = ()
     notes: Sequence[str] = ()
 
@@ -64,9 +58,7 @@ class Model:
 
     @property
     def metric(self) -> str | None:
-        """The one to follow: that with a value on the most days, and of those the usual lead."""
-        days = Counter(name for run in self.trend for name in run["metrics"])
-        return max([*(name for name in LEADS if name in days), *days], key=days.__getitem__, default=None)
+        return lead_metric(self.trend)
 
     def by_version(self) -> dict[str, list[Run]]:
         """The trend of each version that has one: the deployed versions first, then the latest of the others."""
@@ -86,20 +78,18 @@ class Model:
     def chart(self) -> Chart | None:
         if (metric := self.metric) is None:
             return None
-        lines, tips = [], dict[int, str]()
-        for (version, runs), style in zip(self.by_version().items(), STYLES, strict=False):
-            days = _times(runs)
-            values = np.array([run["metrics"].get(metric) for run in runs], float)
-            lines.append(Line(f"version {clip(version, 12)}", days, values, style))
-            for day, run, text in zip(days.tolist(), runs, figures(values), strict=True):
-                said = tips.get(day, day_name(as_datetime(day)))
-                tips[day] = f"{said}\n{lines[-1].label}: {text}, {run['status']}"
-        x = time_axis(min(tips) - DAY // 2, max(tips) + DAY // 2, dated=True, finest="D")
-        y = value_axis(0, *(line.y for line in lines))
-        waiting = [day for day in _times(self.provisional()).tolist() if day in tips]
+        trends, alerting = self.by_version(), {alert["version"] for alert in self.alerts}
+        drawn = sorted(trends, key=lambda version: version not in alerting)[: len(STYLES)]
+        lines = [
+            metric_line(f"version {clip(version, 12)}", trends[version], metric, style)
+            for version, style in zip((version for version in trends if version in drawn), STYLES, strict=False)
+        ]
+        waiting = times_of(run["day"] for run in self.provisional()).tolist()
+        caption = ["Shaded days are provisional."] * bool(waiting)
+        if left_out := [version for version in trends if version not in drawn]:
+            caption.append(f"Not drawn: version{'s' * (len(left_out) > 1)} {', '.join(left_out)}.")
         spans = [Span("", day - DAY / 2, day + DAY / 2) for day in waiting]
-        title, caption = f"{sentence(metric_label(metric))} by day", "Shaded days are provisional." * bool(spans)
-        return Chart(title, x, y, lines, spans=spans, tips=sorted(tips.items()), caption=caption)
+        return by_day(f"{sentence(metric_label(metric))} by day", lines, spans, " ".join(caption))
 
     def provisional(self) -> list[Run]:
         """A run for each day that still waits for actuals."""
@@ -118,26 +108,34 @@ class Model:
                 yield f"Version {version} is no longer deployed; last scored on {runs[-1]['day']}."
 
 
-def fleet_page(summary: Mapping[str, Any]) -> str:
-    """The page of a daily job's summary."""
-    known = Model.__dataclass_fields__
+def fleet_models(summary: Mapping[str, Any]) -> list[Model]:
+    """The models of a daily job's summary, those that need attention first."""
+    known, links, order = Model.__dataclass_fields__, summary.get("links", {}), list(STATUSES)
+    scored = {result["model"] for result in summary["models"]}  # these carry their own failure, if any
+    unscored = {name: message for name, message in summary["failures"].items() if name not in scored}
     models = [
         *(Model(**{key: value for key, value in result.items() if key in known}) for result in summary["models"]),
-        *(Model(name, failure=message) for name, message in summary["failures"].items()),
-        *(Model(name, configured=False) for name in summary["unconfigured"]),
+        *(Model(name, failure=message, url=links.get(name)) for name, message in unscored.items()),
+        *(Model(name, configured=False, url=links.get(name)) for name in summary["unconfigured"]),
     ]
-    order = list(STATUSES)
-    models.sort(key=lambda model: (order.index(model.status), model.model))
+    return sorted(models, key=lambda model: (order.index(model.status), model.model))
+
+
+def fleet_page(summary: Mapping[str, Any]) -> str:
+    """The page of a daily job's summary."""
+    models = fleet_models(summary)
     counts = Counter(model.status for model in models)
     cards, rows = _fit(models)
-    tone, headline = _headline(counts)
+    tone, headline = fleet_verdict(models)
     return render(
         "fleet.html",
         title=day_name(date.fromisoformat(summary["day"])),
         timezone=summary["timezone"],
         tone=tone,
         headline=headline,
-        tiles=[Tile(status, f"{counts[status]:,}") for status in STATUSES if counts[status] or status in order[:2]],
+        tiles=[
+            Tile(status, f"{counts[status]:,}") for status in STATUSES if counts[status] or STATUSES[status] == "bad"
+        ],
         total=len(models),
         cards=cards,
         rows=rows,
@@ -145,11 +143,8 @@ def fleet_page(summary: Mapping[str, Any]) -> str:
     )
 
 
-def _times(runs: Sequence[Run]) -> Array:
-    return np.array([run["day"] for run in runs], "M8[us]").astype(np.int64)
-
-
-def _headline(counts: Counter[str]) -> tuple[Tone, str]:
+def fleet_verdict(models: Sequence[Model]) -> tuple[Tone, str]:
+    counts = Counter(model.status for model in models)
     total = plural(counts.total(), "model")
     if troubled := counts["Failed"] + counts["Alert"]:
         return "bad", f"{troubled:,} of {total} need{'s' * (troubled == 1)} attention"

@@ -46,11 +46,11 @@ def against_actuals(view: View) -> list[Chart]:
     worst = view.worst_series
     for key, name in zip(worst[sum_tables.id_columns].to_numpy(object), view.names(worst), strict=True):
         if (own := (ids == key).all(axis=1)).any():
-            charts.append(_series_chart(view, name, extracts[own].sort_values("time")))
+            charts.append(series_chart(view, name, extracts[own].sort_values("time")))
     return charts
 
 
-def _series_chart(view: View, name: str, rows: pd.DataFrame) -> Chart:
+def series_chart(view: View, name: str, rows: pd.DataFrame) -> Chart:
     time, step, actual, forecast, lower, upper = (
         rows[column].to_numpy() for column in ("time", "step", "actual", "forecast", "lower", "upper")
     )

@@ -56,6 +56,7 @@ TEMPLATES.filters |= {
     "place": "{:.2f}%".format,
     "plural": plural,
     "sentence": words.sentence,
+    "statement": words.statement,
     "without_prefix": str.removeprefix,
 }
 

@@ -15,6 +15,7 @@ from aheadscore.metrics import Metric
 from aheadscore.pages import words
 from aheadscore.results import Report
 from aheadscore.results.lead_times import distance
+from aheadscore.results.report_text import lead_times
 from aheadscore.results.sections import Section
 
 LEADS = ("mae", "AUC", "brier", "accuracy", "pinball")
@@ -131,6 +132,15 @@ class View:
     @cached_property
     def worst_series(self) -> pd.DataFrame:
         return self.series.nlargest(MOST_SERIES, self.report.sum_tables.loss)
+
+    @cached_property
+    def lead_times(self) -> dict[str, str]:
+        """Each bin in words, by its name."""
+        return lead_times(self.report)
+
+    def mean_loss(self, sums: pd.DataFrame) -> Array:
+        loss = self.report.sum_tables.loss
+        return (sums[loss] / sums[f"{loss}:rows"]).to_numpy()
 
     def names(self, frame: pd.DataFrame) -> list[str]:
         """What to call the series of each row."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,11 @@ def clip(text: object, most: int = 80) -> str:
     """Text without its middle if it is long, since names often differ only at the end."""
     whole = str(text).encode(errors="replace").decode()
     return whole if len(whole) <= most else f"{whole[: most * 2 // 3]}…{whole[-(most // 3) :]}"
+
+
+def statement(alert: Mapping[str, Any]) -> str:
+    """An alert's sentence, without the address at its end."""
+    return re.sub(r" See \S+://\S+$", "", alert["text"])
 
 
 def as_datetime(microseconds: float) -> datetime:

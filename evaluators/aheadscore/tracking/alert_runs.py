@@ -1,0 +1,79 @@
+"""An alert's own run, which holds its page. A day's run may be replaced, but this one stays, and so does its link."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mlflow.entities import Run, RunTag
+from mlflow.exceptions import MlflowException
+
+from aheadscore.pages.alert import Evidence, alert_page, status_of
+from aheadscore.pages.words import statement
+from aheadscore.tracking.paragraphs import as_text, link, run_note
+from aheadscore.tracking.record import DailyRecord
+from aheadscore.tracking.side_runs import digest, find_runs, remove_run
+
+PAGE = "alert.html"
+_TAG = "aheadscore.alert"
+_SHOWN = "aheadscore.shown"
+
+Json = Mapping[str, Any]
+
+
+def alert_link(record: DailyRecord, alert: Json) -> str | None:
+    """The address of a page that states the alert. If MLflow refuses that page, it is that of the model's runs."""
+    if record.experiment_id is None:
+        return record.server.model_link(record.model, alert["version"])
+    try:
+        run = _run_of(record, alert)
+        if _SHOWN not in run.data.tags:
+            _write(record, run, alert, Evidence(), "statement")
+    except (MlflowException, OSError):
+        return record.link()
+    return _page_link(record, run)
+
+
+def show_alert(record: DailyRecord, alert: Json, sources: object, gather: Callable[[], Evidence]) -> None:
+    """Bring the alert's page up to date. `gather` is called only if the alert or its `sources` have changed."""
+    run, shown = _run_of(record, alert), digest(statement(alert), status_of(alert), record.link(), sources)
+    # A job for an earlier day knows less of the alert than the page does.
+    if run.data.tags.get(_SHOWN) != shown and run.data.tags.get(f"{_SHOWN}_until", "") <= _until(alert):
+        _write(record, run, alert, gather(), shown)
+
+
+def _run_of(record: DailyRecord, alert: Json) -> Run:
+    """Of the runs that racing jobs make for one alert, all keep the first."""
+    assert record.experiment_id is not None
+    key = digest(record.model, alert["id"])
+    if found := find_runs(record, _TAG, key):
+        return found[0]
+    name = f"Alert: {record.model} v{alert['version']}, {alert['rule']} since {alert['since']}"
+    made = record.server.client.create_run(record.experiment_id, tags={_TAG: key}, run_name=name)
+    first = next(iter(find_runs(record, _TAG, key)), made)
+    if first.info.run_id != made.info.run_id:
+        remove_run(record, made)
+    return first
+
+
+def _write(record: DailyRecord, run: Run, alert: Json, evidence: Evidence, shown: str) -> None:
+    client, run_id = record.server.client, run.info.run_id
+    if run.info.status != "FINISHED":
+        client.set_terminated(run_id)
+    client.log_text(run_id, alert_page(alert, evidence), PAGE)
+    links = {"Open the alert's page": _page_link(record, run), **evidence.links}
+    note = run_note(
+        run,
+        f"**{status_of(alert)}.** {as_text(statement(alert), 2_000)}",
+        " · ".join(link(words, url) for words, url in links.items()),
+    )
+    tags = {**note, f"{_SHOWN}_until": _until(alert), _SHOWN: shown}
+    client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+
+
+def _until(alert: Json) -> str:
+    return alert["ended"] or alert["day"]
+
+
+def _page_link(record: DailyRecord, run: Run) -> str:
+    return record.server.run_link(run.info.experiment_id, run.info.run_id, PAGE)
