@@ -33,15 +33,15 @@ def rank_series(series: pd.DataFrame, ids: Sequence[str], losses: Mapping[str, s
     labels, ranked = series[list(ids)].to_numpy(object), {}
     for topic, amounts in topics.items():
         worst = np.argsort(-amounts, kind="stable")[:BLAMED]
-        ranked[topic] = {_name(labels[i]): float(f"{amounts[i]:.4g}") for i in worst if amounts[i] > 0}
+        ranked[topic] = {series_name(labels[i]): float(f"{amounts[i]:.4g}") for i in worst if amounts[i] > 0}
     return {topic: named for topic, named in ranked.items() if named}
 
 
 def list_series(series: pd.DataFrame, ids: Sequence[str]) -> tuple[str, ...] | None:
-    return tuple(map(_name, series[list(ids)].to_numpy(object))) if ids and len(series) <= MOST_LISTED else None
+    return tuple(map(series_name, series[list(ids)].to_numpy(object))) if ids and len(series) <= MOST_LISTED else None
 
 
-def _name(labels: Sequence[object]) -> str:
+def series_name(labels: Sequence[object]) -> str:
     return "/".join(map(str, labels))
 
 

@@ -4,13 +4,26 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from aheadscore.metrics import Metric
 from aheadscore.metrics.catalog import BUILT_IN, CONFUSION
 
-Rule = Literal["record", "backtest", "naive", "bias", "coverage", "missing", "overdue"]
+ArrivalRule = Literal["missing", "overdue", "lost", "unscored"]
+BrokenRule = Literal["frozen", "units", "dead", "shifted"]
+AccuracyRule = Literal["record", "backtest", "naive", "bias", "coverage"]
+Rule = Literal[ArrivalRule, BrokenRule, AccuracyRule]
+_NO_SUMS = defaultdict(lambda: np.ones(1))
+
+
+def output_names(metrics: Iterable[Metric]) -> list[str]:
+    """The names under which these metrics give values."""
+    return [name for metric in metrics for name in ([metric.name] if metric.ranked else metric.evaluate(_NO_SUMS))]
 
 
 class Limit(BaseModel):
@@ -20,6 +33,7 @@ class Limit(BaseModel):
 
     metric: str
     bin: str = "all"
+    segment: dict[str, str | bool | int | float] = {}
     min: float | None = Field(default=None, allow_inf_nan=False)
     max: float | None = Field(default=None, allow_inf_nan=False)
 
@@ -49,6 +63,11 @@ class Limit(BaseModel):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max, so no value could pass")
         return self
+
+    def __str__(self) -> str:
+        places = [f"{column}={value}" for column, value in self.segment.items()]
+        places += [] if self.bin == "all" else [f"bin {self.bin}"]
+        return f"{self.metric} in {', '.join(places)}" if places else self.metric
 
 
 class AlertConfig(BaseModel):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -10,13 +11,16 @@ import numpy as np
 from pydantic import BaseModel
 
 from aheadscore.daily.alerts.blame import list_series, rank_series
+from aheadscore.daily.alerts.probe import Probe, Signs
 from aheadscore.kernel.sum_tables import SAMPLES, SumTables
+from aheadscore.prepare.bins import assign_bins
 from aheadscore.prepare.grid import parse_freq
 from aheadscore.prepare.times import DAY
 from aheadscore.results import Report
 
 SAMPLE = "outOfSample"
 MOST_SWINGS = 120  # days
+EXACT = 1e-9  # a reference with less error than this is no yardstick
 
 
 @dataclass(frozen=True)
@@ -65,9 +69,13 @@ class DaySummary(BaseModel, frozen=True):
     """By topic, the series that add most to it."""
     series: tuple[str, ...] | None
     """Every series' name, if there are few."""
+    signs: Signs | None = None
+    shadow: dict[str, tuple[float, float]] = {}
+    """By bin, and `all`: the model's and the shadow forecast's total scaled error. Backtests and older days lack it."""
 
     @classmethod
-    def of(cls, report: Report) -> DaySummary:
+    def of(cls, report: Report, probes: Sequence[Probe] = ()) -> DaySummary:
+        probe = Probe.merge(probes) if probes else None
         counts, settings, cells = report.counts[SAMPLE], report.settings, _cells(report)
         held = cells["all"].sums
         losses = [loss for loss in LOSSES if loss.term in held]
@@ -86,6 +94,8 @@ class DaySummary(BaseModel, frozen=True):
             swings=_swings(report.sum_tables),
             blame=rank_series(series, report.sum_tables.id_columns, {loss.name: loss.term for loss in losses}),
             series=list_series(series, report.sum_tables.id_columns),
+            signs=probe.signs if probe else None,
+            shadow=_shadow(report, probe) if probe else {},
         )
 
     @property
@@ -126,6 +136,15 @@ def _cells(report: Report) -> dict[str, BinSummary]:
                     sums={term: (total, rows) for term, (total, rows) in sums.items() if rows},
                 )
     return cells
+
+
+def _shadow(report: Report, probe: Probe) -> dict[str, tuple[float, float]]:
+    step, day = (report.sum_tables.cells[name].to_numpy() for name in ("step", "day"))
+    known = (step > 0) & (step < len(probe.shadow))
+    bins, places = assign_bins(report.settings["bins"], step[known], day[known])
+    steps = {entry.name: np.unique(step[known][places == place]) for place, entry in enumerate(bins)}
+    totals = {"all": probe.shadow.sum(axis=0)} | {name: probe.shadow[own].sum(axis=0) for name, own in steps.items()}
+    return {name: (own, shadow) for name, (own, shadow) in totals.items() if shadow > EXACT * max(own, 1)}
 
 
 def _spacing(freq: int | str | None) -> int:

@@ -1,0 +1,195 @@
+"""What the rules need to know of a day's rows, beyond its report. This runs wherever the rows are, on Spark too."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from aheadscore.blocks import Array
+from aheadscore.daily.alerts.blame import BLAMED, series_name
+from aheadscore.daily.alerts.shadow import periods_needed, shadow_errors
+from aheadscore.daily.alerts.window import Window, mean_of_known, point_forecasts
+from aheadscore.prepare.batch import Forecasts, SeriesBatch
+from aheadscore.prepare.grid import Grid
+from aheadscore.prepare.settings import Settings
+from aheadscore.prepare.times import HOUR
+
+TOO_HIGH, TOO_LOW = 5, 20  # times
+LEVEL_PERIODS = 28
+MOST_OUTLIERS = 30
+
+
+class Repeats(BaseModel, frozen=True):
+    """Of the series that could be compared with the period before, those whose forecasts are all the same."""
+
+    compared: int = 0
+    series: int = 0
+    values: int = 0
+    names: tuple[str, ...] = ()
+
+
+class Outlier(BaseModel, frozen=True):
+    """A series whose forecasts are of another size than its recent actuals. Both sizes are mean absolute values."""
+
+    name: str
+    forecast: float
+    actual: float
+    sudden: bool
+    """The day's own actuals bear it out, and the forecasts were not like this in the days before."""
+
+
+class ScoreRange(BaseModel, frozen=True):
+    """Enough of a classifier's scores to tell that they are all equal, or the same as another day's."""
+
+    rows: int
+    lowest: float
+    highest: float
+    total: float
+
+
+class Signs(BaseModel, frozen=True):
+    """The signs of a broken pipeline in a day's forecasts."""
+
+    repeats: Repeats = Repeats()
+    outliers: tuple[Outlier, ...] = ()
+    misfit: dict[int, tuple[float, float]] = {}
+    """By a delay in minutes: how badly the forecasts' movements fit the actuals' as they stand, and if that late."""
+    lead: int = 0
+    """The longest step among the latest forecasts of each time."""
+    scores: ScoreRange | None = None
+
+
+@dataclass(frozen=True)
+class Probe:
+    signs: Signs = field(default_factory=Signs)
+    shadow: Array = field(default_factory=lambda: np.zeros((0, 2)))
+    """By step, the model's and the shadow forecast's total scaled error."""
+
+    @classmethod
+    def merge(cls, probes: Sequence[Probe]) -> Probe:
+        shadow = np.zeros((max(len(probe.shadow) for probe in probes), 2))
+        for probe in probes:
+            shadow[: len(probe.shadow)] += probe.shadow
+        return cls(_merge_signs([probe.signs for probe in probes]), shadow)
+
+
+def probe_batch(batch: SeriesBatch, earlier: Forecasts, settings: Settings) -> Probe:
+    """Look at one version's rows of one day, with their history, and at its `earlier` forecasts."""
+    if settings.task == "classification":
+        return Probe(Signs(scores=_score_range(batch.forecasts[0]) if settings.tables[0].scores != "labels" else None))
+    grid = settings.grid
+    if not (window := Window.of(batch, earlier, grid, periods_needed(grid))):
+        return Probe()
+    ids = pd.DataFrame(batch.ids_of(window.codes), index=range(len(window.codes))).to_numpy(object)
+    with np.errstate(all="ignore"):
+        signs = Signs(
+            repeats=_repeats(window, ids),
+            outliers=_outliers(window, ids),
+            misfit=_misfit(window, grid),
+            lead=int(window.steps.max()),
+        )
+        return Probe(signs, shadow_errors(window, grid))
+
+
+def _score_range(table: Forecasts) -> ScoreRange | None:
+    scores = point_forecasts(table)
+    if not len(scores := scores[~np.isnan(scores)]):
+        return None
+    return ScoreRange(rows=len(scores), lowest=scores.min(), highest=scores.max(), total=scores.sum())
+
+
+def _repeats(window: Window, ids: Array) -> Repeats:
+    """Zeros are no sign: nights and slow sellers are forecast as 0 day after day."""
+    before, today = window.forecasts[:, -2], window.forecasts[:, -1]
+    telling = ~np.isnan(today - before) & ((today != 0) | (before != 0))
+    compared = telling.any(axis=1)
+    repeated = compared & ~(telling & (today != before)).any(axis=1)
+    names = sorted(filter(None, map(series_name, ids[repeated])))[:BLAMED]
+    return Repeats(compared=compared.sum(), series=repeated.sum(), values=telling[repeated].sum(), names=tuple(names))
+
+
+def _outliers(window: Window, ids: Array) -> tuple[Outlier, ...]:
+    forecasts = mean_of_known(np.abs(window.forecasts), 2)
+    actuals = mean_of_known(np.abs(window.actuals[:, -LEVEL_PERIODS - 1 :]), 2)
+    forecast, actual, past = forecasts[:, -1], actuals[:, -1], actuals[:, :-1]
+    usual, usual_forecast, highest = _median(past), _median(forecasts[:, :-1]), np.fmax.reduce(actuals, axis=1)
+    steady = mean_of_known(np.abs(past - usual[:, None]), 1) < usual / 2  # unlike a slow seller, which is often 0
+    first_forecast = np.isnan(usual_forecast) & steady
+
+    high = (forecast > TOO_HIGH * highest) & (highest > 0)
+    low = (TOO_LOW * forecast < usual) & steady
+    rose = high & ~np.isnan(actual) & (first_forecast | (forecast > TOO_HIGH * usual_forecast))
+    fell = low & (TOO_LOW * forecast < actual) & (first_forecast | (TOO_LOW * forecast < usual_forecast))
+    sudden, size = rose | fell, np.where(high, mean_of_known(actuals, 1), usual)
+    found = [
+        Outlier(name=series_name(ids[i]), forecast=forecast[i], actual=size[i], sudden=bool(sudden[i]))
+        for i in np.flatnonzero(high | low)
+    ]
+    return _gravest(found)
+
+
+def _median(values: Array) -> Array:
+    """Of each row's known values. `np.nanmedian` is slow for many short rows, and warns of empty ones."""
+    ordered, count = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1, keepdims=True)
+    return np.take_along_axis(ordered, np.hstack([(count - 1) // 2, count // 2]), axis=1).mean(axis=1)
+
+
+def _gravest(outliers: Sequence[Outlier]) -> tuple[Outlier, ...]:
+    ordered = sorted(outliers, key=lambda one: (not one.sudden, -abs(one.forecast - one.actual), one.name))
+    return tuple(ordered[:MOST_OUTLIERS])
+
+
+def _misfit(window: Window, grid: Grid) -> dict[int, tuple[float, float]]:
+    """For delays of a sample and of an hour. Movements show a delay far better than levels, which may all be off."""
+    if grid.unit != "elapsed":
+        return {}
+    found = {}
+    for samples in {1, max(HOUR // grid.count, 1)}:
+        forecast, actual = (day[:, samples:] - day[:, :-samples] for day in _today(window))
+        scale = mean_of_known(np.abs(actual), 1)[:, None]
+        early, late = slice(None, -samples), slice(samples, None)
+        for delay, ours, theirs in ((samples, late, early), (-samples, early, late)):
+            errors = np.abs([forecast[:, ours] - actual[:, ours], forecast[:, ours] - actual[:, theirs]]) / scale
+            in_place, moved = errors[:, np.isfinite(errors).all(axis=0)].sum(axis=1)
+            if minutes := round(60 * delay * grid.count / HOUR):
+                found[minutes] = (in_place, moved)
+    return found
+
+
+def _today(window: Window) -> tuple[Array, Array]:
+    return window.forecasts[:, -1], window.actuals[:, -1]
+
+
+def _merge_signs(several: Sequence[Signs]) -> Signs:
+    repeats = [signs.repeats for signs in several]
+    ranges = [signs.scores for signs in several if signs.scores]
+    return Signs(
+        repeats=Repeats(
+            compared=sum(one.compared for one in repeats),
+            series=sum(one.series for one in repeats),
+            values=sum(one.values for one in repeats),
+            names=tuple(sorted(name for one in repeats for name in one.names)[:BLAMED]),
+        ),
+        outliers=_gravest([outlier for signs in several for outlier in signs.outliers]),
+        misfit=_add_pairs([signs.misfit for signs in several]),
+        lead=max(signs.lead for signs in several),
+        scores=_merge_ranges(ranges) if ranges else None,
+    )
+
+
+def _merge_ranges(ranges: Sequence[ScoreRange]) -> ScoreRange:
+    return ScoreRange(
+        rows=sum(one.rows for one in ranges),
+        lowest=min(one.lowest for one in ranges),
+        highest=max(one.highest for one in ranges),
+        total=sum(one.total for one in ranges),
+    )
+
+
+def _add_pairs(several: Sequence[Mapping[int, tuple[float, float]]]) -> dict[int, tuple[float, float]]:
+    keys = sorted({key for one in several for key in one})
+    return {key: tuple(np.sum([one[key] for one in several if key in one], axis=0).tolist()) for key in keys}

@@ -1,0 +1,123 @@
+"""A day's forecasts beside those and the actuals of the periods before it, as dense arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aheadscore.blocks import Array
+from aheadscore.prepare.batch import NO_STEP, Forecasts, SeriesBatch
+from aheadscore.prepare.grid import Grid
+from aheadscore.prepare.times import DAY, NULL, Times
+
+RECENT_PERIODS = 7
+"""For how many periods before a day its version's forecasts are looked at."""
+_EMPTIEST = 100  # samples for each forecast; a sparser day is not worth laying out
+
+
+@dataclass(frozen=True)
+class Issued:
+    """Out-of-sample point forecasts. A tick counts samples, and `step` is 0 where it is not known."""
+
+    series: Array
+    tick: Array
+    step: Array
+    forecast: Array
+
+    @classmethod
+    def of(cls, table: Forecasts, grid: Grid) -> Issued:
+        forecast = point_forecasts(table)
+        tick = _ticks(table.time, grid)
+        step = np.zeros(len(table), np.int64)
+        if table.origin is not None:
+            issued = _ticks(table.origin, grid)
+            step = np.where(issued == NULL, 0, tick - issued)
+        if table.step is not None:
+            step = np.where(table.step == NO_STEP, step, table.step)
+        usable = ~np.isnan(forecast) & (tick != NULL)
+        return cls(table.series[usable], tick[usable], step[usable].clip(min=0), forecast[usable])
+
+
+@dataclass(frozen=True)
+class Window:
+    """Arrays by series, period and sample within the period, with NaN for gaps. The last period is the day itself.
+
+    A period is a day, or one sample of data that is daily or coarser. Only the series forecast on the day are here.
+    """
+
+    codes: Array
+    """Each series' code in its batch."""
+    actuals: Array
+    forecasts: Array
+    """For each time, the forecast that was issued last."""
+    steps: Array
+    """The steps of the day's forecasts among those."""
+    rows: Issued
+    """All of the day's forecasts, with `series` and `tick` as positions on the first and last axis."""
+
+    @classmethod
+    def of(cls, batch: SeriesBatch, earlier: Forecasts, grid: Grid, most_periods: int) -> Window | None:
+        today = Issued.of(batch.forecasts[0], grid)
+        codes = np.unique(today.series)
+        samples = samples_in_period(grid)
+        if not len(codes) or len(codes) * samples > _EMPTIEST * len(today.series):
+            return None
+        places = np.full(batch.series_count, -1)
+        places[codes] = np.arange(len(codes))
+        end = int(today.tick.max()) + 1
+
+        def lay_out(series: Array, tick: Array, values: Array, periods: int) -> Array:
+            start, place = end - periods * samples, places[series]
+            inside = np.flatnonzero((tick >= start) & (tick < end) & (place >= 0))
+            dense = np.full((len(codes), periods * samples), np.nan)
+            dense[place[inside], tick[inside] - start] = values[inside]
+            return dense.reshape(len(codes), periods, samples)
+
+        assert batch.actuals is not None and batch.actuals.actual is not None
+        ticks = _ticks(batch.actuals.time, grid)
+        known_periods = -(-(end - int(ticks.min(initial=end, where=ticks != NULL))) // samples)
+        periods = int(np.clip(known_periods, 2, most_periods))
+        actuals = lay_out(batch.actuals.series, ticks, batch.actuals.actual, periods)
+
+        recent = _latest([Issued.of(earlier, grid), today])
+        forecasts = lay_out(recent.series, recent.tick, recent.forecast, RECENT_PERIODS + 1)
+        sample = today.tick - (end - samples)
+        own = sample >= 0  # the day on which the clocks go back has an hour too many
+        rows = Issued(places[today.series[own]], sample[own], today.step[own], today.forecast[own])
+        return cls(codes, actuals, forecasts, recent.step[recent.tick >= end - samples], rows)
+
+
+def samples_in_period(grid: Grid) -> int:
+    return -(-DAY // grid.count) if grid.unit == "elapsed" else 1
+
+
+def point_forecasts(table: Forecasts) -> Array:
+    """The point forecasts, or else the middle quantile's. In-sample rows have NaN."""
+    forecast = table.forecast
+    if forecast is None:
+        forecast = table.quantiles[min(table.quantiles, key=lambda probability: abs(probability - 0.5))]
+    return forecast if table.in_sample is None else np.where(table.in_sample, np.nan, forecast)
+
+
+def mean_of_known(values: Array, axis: int | tuple[int, ...]) -> Array:
+    """`np.nanmean`, without its warning where no value is known."""
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(known, values, 0).sum(axis) / known.sum(axis)
+
+
+def _ticks(times: Times, grid: Grid) -> Array:
+    positions = grid.positions(times)
+    return np.where(positions == NULL, NULL, (positions - grid.phase) // grid.width)
+
+
+def _latest(several: list[Issued]) -> Issued:
+    """Of each series' forecasts for one time, the one with the least step."""
+    series, tick, step, forecast = (np.concatenate([vars(one)[name] for one in several]) for name in vars(several[0]))
+    slot = series.astype(np.int64) * (int(np.ptp(tick)) + 1) + (tick - tick.min())
+    slots, place = np.unique(slot, return_inverse=True)
+    least = np.full(len(slots), step.max())
+    np.minimum.at(least, place, step)
+    kept = step == least[place]
+    return Issued(series[kept], tick[kept], step[kept], forecast[kept])
