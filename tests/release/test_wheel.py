@@ -1,8 +1,6 @@
 """The package as a stranger gets it: a wheel built from the source archive, in a clean environment."""
 
-import os
 import shutil
-import subprocess
 import sys
 import tomllib
 import zipfile
@@ -14,38 +12,20 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 import aheadscore
-from tests.support.needs import need
+from tests.support.environments import PINS, ROOT, new_environment, run, uv
 
-ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-# Without bytecode, each process in a new environment would compile MLflow and pandas again.
-UNSET = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
 
 
-def run(*command, cwd=ROOT, **variables):
-    environment = {name: value for name, value in os.environ.items() if name not in UNSET} | variables
-    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def uv(*arguments):
-    return run(sys.executable, "-m", "uv", *arguments)
+def name_of(requirement):
+    return canonicalize_name(Requirement(requirement).name)
 
 
 def pins(text):
+    """The versions for this Python, by name."""
     requirements = [Requirement(line) for line in text.splitlines() if "==" in line]
-    return {canonicalize_name(one.name): Version(next(iter(one.specifier)).version) for one in requirements}
-
-
-def install(folder, version, *arguments):
-    """A new environment on this version of Python. Returns its interpreter."""
-    program = shutil.which(f"python{version}")
-    works = program and subprocess.run([program, "--version"], capture_output=True).returncode == 0
-    need(works, f"python{version} is not on PATH")
-    uv("venv", "--python", program, folder / "venv")
-    uv("pip", "install", "--python", folder / "venv", *arguments)
-    return folder / "venv/bin/python"
+    here = [one for one in requirements if one.marker is None or one.marker.evaluate()]
+    return {name_of(one.name): Version(next(iter(one.specifier)).version) for one in here}
 
 
 def take_journey(python, folder):
@@ -56,7 +36,12 @@ def take_journey(python, folder):
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
     uv("build", "--python", sys.executable, "--out-dir", folder)
-    return folder / f"aheadscore-{aheadscore.__version__}-py3-none-any.whl"
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+def test_the_wheel_has_the_version_that_the_package_reports(wheel):
+    assert wheel.name == f"aheadscore-{aheadscore.__version__}-py3-none-any.whl"
 
 
 def test_the_wheel_holds_every_file_of_the_two_packages_and_the_dag_and_no_other(wheel):
@@ -68,21 +53,29 @@ def test_the_wheel_holds_every_file_of_the_two_packages_and_the_dag_and_no_other
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
-def test_the_wheel_works_on_the_newest_python_with_current_libraries(wheel, tmp_path):
-    take_journey(install(tmp_path, "3.13", wheel), tmp_path)
+@pytest.mark.parametrize("libraries", ["pinned", pytest.param("newest", marks=pytest.mark.platforms)])
+def test_the_wheel_works_on_the_newest_python(wheel, tmp_path, libraries):
+    take_journey(new_environment(tmp_path, wheel, python="3.13", prefer_pins=libraries == "pinned"), tmp_path)
 
 
 def test_the_wheel_works_on_the_oldest_python_with_the_oldest_declared_libraries(wheel, tmp_path):
-    python = install(tmp_path, "3.11", "--resolution", "lowest-direct", "--requirement", "pyproject.toml", wheel)
-    installed = pins(uv("pip", "freeze", "--python", python))
-    for requirement in map(Requirement, PROJECT["dependencies"]):
-        [floor] = (one.version for one in requirement.specifier if one.operator == ">=")
-        assert installed[requirement.name] == Version(floor), requirement
-    take_journey(python, tmp_path)
+    oldest = [line.replace(">=", "==") for line in PROJECT["dependencies"]]
+    assert all("==" in line for line in oldest)
+    take_journey(new_environment(tmp_path, wheel, *oldest, python="3.11"), tmp_path)
+
+
+@pytest.mark.skipif(not (shutil.which("git") and (ROOT / ".git").exists()), reason="this is not a git clone")
+def test_a_git_url_installs_the_command_the_provider_and_the_dag(tmp_path):
+    commit = run("git", "rev-parse", "HEAD").strip()
+    url = f"aheadscore @ git+{ROOT.as_uri()}@{commit}"
+    uv("pip", "install", "--python", sys.executable, "--no-deps", "--target", tmp_path / "site", url)
+    run(sys.executable, tmp_path / "site/bin/aheadscore", "dag", "dags", cwd=tmp_path, PYTHONPATH=tmp_path / "site")
+    installed = tmp_path / "site/aheadscore_airflow/dags/aheadscore_daily.py"
+    assert (tmp_path / "dags/aheadscore_daily.py").read_text() == installed.read_text()
 
 
 def test_the_pins_meet_the_requirements_of_every_extra():
-    pinned = pins((ROOT / "constraints.txt").read_text())
+    pinned = pins(PINS.read_text())
     for lines in (PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()):
-        for requirement in map(Requirement, lines):
-            assert pinned[canonicalize_name(requirement.name)] in requirement.specifier
+        for line in lines:
+            assert pinned[name_of(line)] in Requirement(line).specifier
