@@ -17,7 +17,6 @@ from aheadscore.blocks import Array
 from aheadscore.daily.fingerprints import Mark, actual_hashes, forecast_hashes
 from aheadscore.errors import InputError
 from aheadscore.kernel import Pairs, SumTables, pair_batch, sum_batch
-from aheadscore.metrics import choose_metrics
 from aheadscore.prepare.batch import Forecasts, SeriesBatch
 from aheadscore.prepare.decode import with_train_end
 from aheadscore.prepare.settings import Settings
@@ -88,19 +87,12 @@ class Slicer:
         return pair_batch(both, self.settings_of(settings, *versions), loss)
 
     def settings_of(self, settings: Settings, *versions: str) -> Settings:
-        """The plan for these versions' tables alone. Grid, season, scale and bins stay those of the whole model."""
+        """The settings for these versions' tables alone. Grid, season, scale and bins stay the whole model's."""
         tables = [self._table_of(version) for version in versions]
-        roles, train_end = settings.tables[tables[0]].roles, self.issuers[tables[0]].train_end
-        return replace(
-            settings,
-            options=settings.options
-            if train_end is None
-            else settings.options.model_copy(update={"train_end": train_end}),
-            tables=tuple(settings.tables[table] for table in tables),
-            metrics=choose_metrics(
-                settings.options.metrics, settings.task, roles.forecast is not None, list(roles.quantiles)
-            ),
-        )
+        own, train_end = settings.of_models(tables), self.issuers[tables[0]].train_end
+        if train_end is None:
+            return own
+        return replace(own, options=own.options.model_copy(update={"train_end": train_end}))
 
     def _table_of(self, version: str) -> int:
         for table, issuer in enumerate(self.issuers):
