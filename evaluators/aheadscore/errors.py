@@ -63,6 +63,8 @@ class Check(IntEnum):
     FORECASTS_DIFFER = 12
     OWN_ACTUALS_DIFFER = 13
     ACTUALS_DIFFER = 14
+    WEIGHTS = 15
+    COLUMNS_DIFFER = 16
 
 
 class BadRows(InputError):

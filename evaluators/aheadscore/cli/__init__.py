@@ -16,11 +16,14 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from aheadscore import InputError, __version__
+from aheadscore.cli.help import GroupedHelp
 from aheadscore.scrubbing import scrub
 
 COMMANDS = {
     "score": "Score forecasts at every distance ahead.",
     "compare": "Test whether a challenger beats the champion.",
+    "rank": "Rank several models on the rows that all of them forecast.",
+    "backtest": "Run a model from many past origins, and score its forecasts.",
     "daily": "Score every deployed model's last day, and keep the record in MLflow.",
     "check": "Try a daily config and show what would be scored, writing nothing.",
     "span": "Report any span of days from the daily record.",
@@ -46,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app.callback()(_root)
     for name, summary in COMMANDS.items():
         command = _guarded(getattr(import_module(f"{__name__}.{name}"), name)) if name in arguments else lambda: None
-        app.command(name, short_help=summary)(command)
+        app.command(name, short_help=summary, cls=GroupedHelp)(command)
     app(arguments, prog_name="aheadscore")
 
 
