@@ -12,7 +12,7 @@ from aheadscore.pages.alert import Evidence, alert_page, status_of
 from aheadscore.pages.words import statement
 from aheadscore.tracking.paragraphs import as_text, link, run_note
 from aheadscore.tracking.record import DailyRecord
-from aheadscore.tracking.side_runs import digest, find_runs, remove_run
+from aheadscore.tracking.side_runs import digest, one_run
 
 PAGE = "alert.html"
 _TAG = "aheadscore.alert"
@@ -43,23 +43,12 @@ def show_alert(record: DailyRecord, alert: Json, sources: object, gather: Callab
 
 
 def _run_of(record: DailyRecord, alert: Json) -> Run:
-    """Of the runs that racing jobs make for one alert, all keep the first."""
-    assert record.experiment_id is not None
-    key = digest(record.model, alert["id"])
-    if found := find_runs(record, _TAG, key):
-        return found[0]
     name = f"Alert: {record.model} v{alert['version']}, {alert['rule']} since {alert['since']}"
-    made = record.server.client.create_run(record.experiment_id, tags={_TAG: key}, run_name=name)
-    first = next(iter(find_runs(record, _TAG, key)), made)
-    if first.info.run_id != made.info.run_id:
-        remove_run(record, made)
-    return first
+    return one_run(record, _TAG, digest(record.model, alert["id"]), name)
 
 
 def _write(record: DailyRecord, run: Run, alert: Json, evidence: Evidence, shown: str) -> None:
     client, run_id = record.server.client, run.info.run_id
-    if run.info.status != "FINISHED":
-        client.set_terminated(run_id)
     client.log_text(run_id, alert_page(alert, evidence), PAGE)
     links = {"Open the alert's page": _page_link(record, run), **evidence.links}
     note = run_note(

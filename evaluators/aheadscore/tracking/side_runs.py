@@ -22,6 +22,20 @@ def find_runs(record: DailyRecord, tag: str, key: str) -> list[Run]:
     return sorted(runs, key=lambda run: (run.info.start_time, run.info.run_id))
 
 
+def one_run(record: DailyRecord, tag: str, key: str, name: str) -> Run:
+    """The finished run whose tag has this digest, made if there is none. Racing jobs all keep the first one."""
+    assert record.experiment_id is not None
+    client = record.server.client
+    if not (found := find_runs(record, tag, key)):
+        made = client.create_run(record.experiment_id, tags={tag: key}, run_name=name)
+        found = find_runs(record, tag, key) or [made]
+        if found[0].info.run_id != made.info.run_id:
+            remove_run(record, made)
+    if found[0].info.status != "FINISHED":
+        client.set_terminated(found[0].info.run_id)
+    return found[0]
+
+
 def remove_run(record: DailyRecord, run: Run) -> None:
     with record.server.unless_deleted(run.info.run_id):
         if run.info.status == "RUNNING":
