@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 from aheadscore.errors import InputError, MissingForecastWarning
 
 if TYPE_CHECKING:
-    from aheadscore.api import compare, mase, score
+    from aheadscore.api import compare, rank, score
+    from aheadscore.array_metrics import mase
     from aheadscore.metrics import Metric
     from aheadscore.pages import to_html
     from aheadscore.read.sql import sql
     from aheadscore.results import Report
     from aheadscore.results.comparison import Comparison
+    from aheadscore.results.leaderboard import Leaderboard
     from aheadscore.tracking.datasets import dataset
     from aheadscore.tracking.logging import log
 
@@ -22,6 +24,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Comparison",
     "InputError",
+    "Leaderboard",
     "Metric",
     "MissingForecastWarning",
     "Report",
@@ -29,6 +32,7 @@ __all__ = [
     "dataset",
     "log",
     "mase",
+    "rank",
     "score",
     "sql",
     "to_html",
@@ -36,12 +40,14 @@ __all__ = [
 
 _HOMES = {
     "Comparison": "results.comparison",
+    "Leaderboard": "results.leaderboard",
     "Metric": "metrics",
     "Report": "results",
     "compare": "api",
     "dataset": "tracking.datasets",
     "log": "tracking.logging",
-    "mase": "api",
+    "mase": "array_metrics",
+    "rank": "api",
     "score": "api",
     "sql": "read.sql",
     "to_html": "pages",

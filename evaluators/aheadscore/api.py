@@ -2,122 +2,172 @@
 
 from __future__ import annotations
 
+import os
 import warnings
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-import numpy as np
-import pyarrow as pa
-from numpy.typing import ArrayLike
+import pandas as pd
 
-from aheadscore.blocks import Array
-from aheadscore.engines import open_job
-from aheadscore.errors import InputError, MissingForecastWarning, plural
-from aheadscore.kernel import Pairs, pair_batch, sum_batch
-from aheadscore.options import parse_options
+from aheadscore.engines import Job, open_job
+from aheadscore.engines.models import list_models
+from aheadscore.errors import InputError, MissingForecastWarning, did_you_mean, listing, plural
+from aheadscore.kernel import Pairs, merge_batches, pair_batch, sum_batch, sum_each_model, sum_shared_rows
+from aheadscore.keywords import OptionKeywords, shows_options
+from aheadscore.metrics import BUILT_IN, Metric
+from aheadscore.metrics.choosing import default_loss, find_loss
+from aheadscore.options import Options, parse_options
 from aheadscore.results import Report
+from aheadscore.scrubbing import scrub
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these bring SciPy, which `score` can spare
     from aheadscore.results.comparison import Comparison
+    from aheadscore.results.leaderboard import Leaderboard
+
+NOTES_ATTRIBUTE = "aheadscore.notes"
+"""In a pandas frame's `attrs`: what its maker wants every report on it to say."""
 
 
-def score(forecasts: Any, actuals: Any = None, **options: Any) -> Report:
+@shows_options
+def score(forecasts: Any, actuals: Any = None, **options: Unpack[OptionKeywords]) -> Report:
     """Report how accurate forecasts are: overall, by bin and by step ahead.
 
     A table is a pandas frame, an Arrow-stream object (Polars, PyArrow, DuckDB), a Spark frame, `aheadscore.sql(...)`,
     or a path, glob or URL. `actuals` holds series, time and actual: history, the outcomes, or both.
-    The options are those of `aheadscore.options.Options`. Bad input raises `InputError`.
+    Bad input raises `InputError`.
     """
     with open_job([forecasts], actuals, parse_options(options)) as job:
-        summed = job.map(sum_batch)
-        report = Report.of(summed, job.settings)
-    if missing := sum(counts["missingForecast"] for counts in report.counts.values()):
-        message = f"Missing forecasts were not scored: {plural(missing, 'row')}."
-        warnings.warn(message, MissingForecastWarning, stacklevel=2)
+        report = Report.of(job.map(sum_batch), job.settings).with_notes(_notes_on(forecasts))
+    _warn_of_missing(report)
     return report
 
 
+@shows_options
 def compare(
     champion: Any,
     challenger: Any = None,
     actuals: Any = None,
-    metric: str | None = None,
+    metric: str | Metric | None = None,
     *,
     champion_col: str | None = None,
     challenger_col: str | None = None,
-    **options: Any,
+    **options: Unpack[OptionKeywords],
 ) -> Comparison:
     """Test whether a challenger beats a champion on the out-of-sample rows that both forecast.
 
-    Pass two tables, or one table with `champion_col` and `challenger_col`. `metric` is the loss: mae (the default),
-    mse, mase or pinball; for classifiers brier (the default) or errorRate. The options are those of `score`.
+    Pass two tables, or one table with `champion_col` and `challenger_col`. `metric` is any mean or ratio of a row
+    loss, such as mae (the default), rmse, wape, mase, pinball or your own; for classifiers, brier by default.
     """
-    from aheadscore.results.comparison import (  # brings SciPy, which `score` can spare
-        Comparison,
-        default_metric,
-        loss_for,
-    )
+    from aheadscore.results.comparison import Comparison, default_metric, loss_for
 
     if challenger is None and not (champion_col and challenger_col):
         raise InputError("Pass the challenger's table, or name two columns: champion_col=..., challenger_col=...")
     parsed = parse_options(options)
+    loss = None if metric is None else loss_for(metric, parsed.metrics or ())
     tables = [champion, champion if challenger is None else challenger]
-    with open_job(tables, actuals, parsed, forecast_cols=[champion_col, challenger_col]) as job:
-        metric = metric or default_metric(job.settings)
-        loss = loss_for(metric)
-        pairs = Pairs.merge(job.map(lambda batch, settings: pair_batch(batch, settings, loss)))
-    first, second = (table.roles.forecast for table in job.settings.tables)
-    names = (first, second) if first and second and first != second else ("champion", "challenger")
-    return Comparison.of(pairs, job.settings, metric, names)
+    with open_job(tables, actuals, _computing(loss, parsed), forecast_cols=[champion_col, challenger_col]) as job:
+        loss = loss or loss_for(default_metric(job.settings))
+        pairs = Pairs.merge(job.map(partial(pair_batch, loss=loss)))
+    columns = [table.roles.forecast for table in job.settings.tables]
+    return Comparison.of(pairs, job.settings, loss, _two_names(columns, tables))
 
 
-def mase(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    m: int = 1,
-    y_train: ArrayLike | None = None,
-    multi_output: str | ArrayLike = "raw_values",
-) -> float | Array:
-    """The mean absolute scaled error of arrays, with season `m`; NaN where it is undefined.
+@shows_options
+def rank(
+    forecasts: Any,
+    actuals: Any = None,
+    metric: str | Metric | None = None,
+    *,
+    baseline: str | None = None,
+    **options: Unpack[OptionKeywords],
+) -> Leaderboard:
+    """Rank any number of models on the out-of-sample rows that all of them forecast.
 
-    The scale comes from `y_train` if given, else from `y_true`. Arrays of two dimensions give a value for each
-    column, or their mean with `multi_output="mean"`, or a weighted mean if `multi_output` is weights.
+    The models are a table's columns (all, or `forecast_col=[...]`), its rows (`model_col`), or a dict of name: table.
+    `metric` is as in `compare`. `baseline` names the model that the column `skill` is measured against.
     """
-    actual, forecast = _array(y_true, "y_true"), _array(y_pred, "y_pred")
-    one_output = actual.ndim == 1
-    actual, forecast = actual.reshape(len(actual), -1), forecast.reshape(len(forecast), -1)
-    if actual.shape != forecast.shape:
-        raise InputError(f"y_true has shape {np.shape(y_true)} but y_pred has {np.shape(y_pred)}. They must match.")
-    history = None
-    if y_train is not None:
-        train = _array(y_train, "y_train")
-        if train.size != len(train) * actual.shape[1]:
-            raise InputError(
-                f"y_train has shape {train.shape}, but needs y_true's {plural(actual.shape[1], 'column')}."
-            )
-        history = _long(actual=train.reshape(len(train), -1))
-    report = score(_long(actual=actual, forecast=forecast), history, season=m, metrics=["mase"])
-    values = report.by_series()["mase"].to_numpy(copy=True)
-    if not isinstance(multi_output, str):
-        weights = _array(multi_output, "multi_output")
-        if weights.shape != values.shape or not (weights >= 0).all() or not 0 < weights.sum() < np.inf:
-            raise InputError(f"multi_output needs {plural(len(values), 'weight')}, none below 0 and not all 0.")
-        return float(np.average(values[weights > 0], weights=weights[weights > 0]))
-    if multi_output not in ("raw_values", "mean"):
-        raise InputError(f"multi_output={multi_output!r} is not valid: use 'raw_values', 'mean' or a list of weights.")
-    return values if multi_output == "raw_values" and not one_output else float(values.mean())
+    parsed = parse_options(options)
+    loss = None if metric is None else find_loss(metric, parsed.metrics or ())
+    models = list_models(forecasts, actuals is not None, parsed, baseline)
+    if baseline is not None and baseline not in models.names:
+        raise InputError(
+            f"baseline={baseline!r} is not one of the models, which are {listing(models.names)}."
+            f"{did_you_mean(baseline, models.names)}"
+        )
+    with open_job(models.tables, actuals, _computing(loss, parsed), forecast_cols=models.columns) as job:
+        board = _rank(job, models.names, loss, baseline, _notes_on(forecasts))
+    if refusal := board.why_unranked():
+        raise InputError(refusal)
+    for note in board.warnings:
+        warnings.warn(note, MissingForecastWarning, stacklevel=2)
+    return board
 
 
-def _array(values: ArrayLike, name: str) -> Array:
-    try:
-        array = np.asarray(values, np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must hold numbers, in rows of one length.") from None
-    if array.ndim not in (1, 2) or not array.size:
-        raise InputError(f"{name} has shape {array.shape}. It needs one or two dimensions, and at least one value.")
-    return array
+class ModelReports(NamedTuple):
+    reports: dict[str, Report]
+    """Each on the model's own rows."""
+    board: Leaderboard | None
+    """None if there is one model, or the models cannot be ranked."""
 
 
-def _long(**columns: Array) -> pa.Table:
-    """Arrays of one shape as a table in row order, with a series for each of their columns."""
-    rows, outputs = columns["actual"].shape
-    return pa.table({"series": np.arange(outputs).repeat(rows)} | {name: v.ravel("F") for name, v in columns.items()})
+def score_models(forecasts: Any, actuals: Any, options: Mapping[str, Any], ranked: bool) -> ModelReports:
+    """Score every model of a table, which is read once."""
+    parsed = parse_options(options)
+    models = list_models(forecasts, actuals is not None, parsed)
+    with open_job(models.tables, actuals, parsed, forecast_cols=models.columns) as job:
+        board = None
+        if ranked and len(models.names) > 1 and default_loss(job.settings.shared_offer) is not None:
+            board = _rank(job, models.names, None, None, ())
+        if board is not None and board.has_every_row:
+            reports = board.reports
+        else:
+            merged, _ = merge_batches(job.map(sum_each_model), job.settings)
+            reports = {name: Report.of([merged[i]], job.settings.of_models([i])) for i, name in enumerate(models.names)}
+    for report in reports.values():
+        _warn_of_missing(report)
+    return ModelReports(reports, None if board is None or board.why_unranked() else board)
+
+
+def _rank(
+    job: Job, names: Sequence[str], loss: Metric | None, baseline: str | None, notes: Sequence[str]
+) -> Leaderboard:
+    from aheadscore.results.comparison import default_metric
+    from aheadscore.results.leaderboard import Leaderboard
+
+    loss = loss or find_loss(default_metric(job.settings))
+    settings = job.settings.compared_by(loss)
+    found = job.map(partial(sum_shared_rows, loss=loss))
+    merged, level_pairs = merge_batches([batch.reports for batch in found], settings, loss)
+    reports = {name: Report.of([merged[i]], settings.of_models([i])).with_notes(notes) for i, name in enumerate(names)}
+    return Leaderboard(reports, Pairs.merge([batch.pairs for batch in found if batch.pairs]), level_pairs, baseline)
+
+
+def _computing(loss: Metric | None, options: Options) -> Options:
+    """The options, with the loss among the metrics, so that reports show it and the columns that it needs are read."""
+    asked = options.metrics or ()
+    if loss is None or loss in asked:
+        return options
+    narrowed = any(isinstance(metric, str) for metric in asked)
+    more = (loss,) if not loss.built_in else (loss.name,) if narrowed and (loss in BUILT_IN or loss.interval) else ()
+    return options.model_copy(update={"metrics": (*asked, *more) or None})
+
+
+def _two_names(columns: Sequence[str | None], tables: Sequence[Any]) -> tuple[str, str]:
+    """The first of these that tells two models apart: their columns, their files' names, their paths."""
+    paths = [scrub(os.fspath(table)) if isinstance(table, str | os.PathLike) else "" for table in tables]
+    for first, second in (columns, [PurePath(path).name for path in paths], paths):
+        if first and second and first != second:
+            return first, second
+    return "champion", "challenger"
+
+
+def _notes_on(table: Any) -> Sequence[str]:
+    return table.attrs.get(NOTES_ATTRIBUTE, ()) if isinstance(table, pd.DataFrame) else ()
+
+
+def _warn_of_missing(report: Report) -> None:
+    if missing := sum(counts["missingForecast"] for counts in report.counts.values()):
+        message = f"Missing forecasts were not scored: {plural(missing, 'row')}."
+        warnings.warn(message, MissingForecastWarning, stacklevel=3)

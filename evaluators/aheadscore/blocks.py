@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -18,6 +18,17 @@ U = TypeVar("U")
 BLOCK = 1 << 17
 WIDE = 1_000
 THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
+class lazy(Generic[T]):
+    """`functools.cached_property` without its lock, which in Python 3.11 lets only one thread compute at a time."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        return value
 
 
 def spread(items: Sequence[T], work: Callable[[Sequence[T]], U]) -> list[U]:
@@ -84,11 +95,17 @@ def has_nan(values: Array) -> bool:
     return values.dtype.kind == "f" and bool(np.isnan(values.max()))
 
 
+def ranges(starts: Array, lengths: Array) -> Array:
+    """The integers of several ranges, one range after another."""
+    ends = lengths.cumsum()
+    return np.arange(ends[-1] if len(ends) else 0) + (starts - (ends - lengths)).repeat(lengths)
+
+
 class Groups:
     """The group keys of one block. Keys that come in runs, or repeat after a period, are summed without a scatter."""
 
     def __init__(self, keys: Array, period: int = 0) -> None:
-        """A `period` is a guess, which is checked. It serves `add` alone."""
+        """A `period` is a guess, which is checked. It serves `condense` and `add` alone."""
         self.size, self._period = len(keys), 0
         self.starts: Array | None = None
         period *= -(-WIDE // max(period, 1))  # NumPy sums wide rows faster
@@ -121,16 +138,18 @@ class Groups:
         folded[:rest] += values[self.size - rest :]
         return folded
 
-    def add(self, totals: Array, values: Array | None = None) -> None:
-        """Add each row's value, or 1, to its group's total."""
+    def condense(self, values: Array | None) -> Array | None:
+        """The rows' values, or 1 for each, summed as far as is quick: one for each of `keys`."""
         if self.starts is not None:
-            values = self._lengths if values is None else np.add.reduceat(values, self.starts, dtype=np.float64)
-        elif self._period:
-            values = self._fold_periods(values)
+            return self._lengths if values is None else np.add.reduceat(values, self.starts, dtype=np.float64)
+        return self._fold_periods(values) if self._period else values
+
+    def add(self, totals: Array, condensed: Array | None) -> None:
+        """Add what `condense` gave to each group's total."""
         if 4 * len(totals) <= len(self.keys):
-            totals += np.bincount(self.keys, values, len(totals))
+            totals += np.bincount(self.keys, condensed, len(totals))
         else:
-            np.add.at(totals, self.keys, 1.0 if values is None else values.astype(np.float64, copy=False))
+            np.add.at(totals, self.keys, 1.0 if condensed is None else condensed.astype(np.float64, copy=False))
 
     def fold(self, operation: np.ufunc, into: Array, values: Array) -> None:
         operation.at(into, self.keys, values if self.starts is None else operation.reduceat(values, self.starts))

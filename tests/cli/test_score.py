@@ -14,7 +14,6 @@ import pytest
 import aheadscore
 from aheadscore.cli import COMMANDS, main
 from aheadscore.options import Options
-from aheadscore.read import held
 from aheadscore.read.files import FileSource
 from tests.support.stores import using_store
 
@@ -76,9 +75,7 @@ def test_positive_is_typed_as_the_labels_are(run, yes, no):
     assert overall(run("score", "t.csv", "--json", "--task", "classification", "--positive", yes))["AUC"] == 1
 
 
-@pytest.mark.parametrize("most_bytes", [held.MOST_BYTES, 0])
-def test_each_model_is_scored(run, monkeypatch, most_bytes):
-    monkeypatch.setattr(held, "MOST_BYTES", most_bytes)
+def test_each_model_is_scored(run):
     reports = json.loads(run("score", "two.csv", "--actuals", "history.csv", "--json").out)
     assert {model: report["all"]["outOfSample"]["mase"] for model, report in reports.items()} == {
         "near": 1,

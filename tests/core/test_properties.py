@@ -11,8 +11,8 @@ from pytest import approx
 from sklearn import metrics as sk
 
 from aheadscore import Report, blocks, compare, score
-from aheadscore.kernel import grouping, runs, timeline
-from aheadscore.prepare import profile
+from aheadscore.kernel import sum_by, timeline
+from aheadscore.prepare import profile, runs
 from tests.support.tables import assert_same_report, out, panel
 
 SEEDS = range(6)
@@ -33,7 +33,7 @@ def kernel(request, monkeypatch):
     if request.param == "sparse timeline":
         monkeypatch.setattr(timeline, "SLOTS_PER_ROW", 0)
         monkeypatch.setattr(timeline, "FREE_SLOTS", 0)
-        monkeypatch.setattr(grouping, "DIRECT_KEYS", 0)
+        monkeypatch.setattr(sum_by, "DIRECT_KEYS", 0)
 
 
 def entries(report, joined, sample="outOfSample"):

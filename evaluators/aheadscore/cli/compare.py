@@ -9,7 +9,10 @@ import typer
 
 import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, table_of, with_options
-from aheadscore.cli.output import check_output, write_file
+from aheadscore.cli.output import Log, Title, check_output, log_runs, tell, write_file
+
+NOT_WORSE_ORIGINS = 8
+"""A test on fewer is so weak that a worse model would pass."""
 
 
 class Gate(StrEnum):
@@ -31,7 +34,10 @@ def compare(
     connection: Connection = None,
     metric: Annotated[
         str | None,
-        typer.Option(metavar="LOSS", help="mae (the default), rmse, mse, mase, rmsse, pinball; brier or errorRate."),
+        typer.Option(
+            metavar="LOSS",
+            help="Any mean or ratio of a row loss, such as rmse, wape or pinball. The default is mae, or brier.",
+        ),
     ] = None,
     champion_col: Annotated[str | None, _column("champion")] = None,
     challenger_col: Annotated[str | None, _column("challenger")] = None,
@@ -42,6 +48,8 @@ def compare(
     ] = 5,
     as_json: Annotated[bool, typer.Option("--json", help="Print the comparison as JSON, and nothing else.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the comparison as a page.")] = None,
+    title: Title = None,
+    log: Log = False,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -59,10 +67,18 @@ def compare(
         first, second, known, metric, champion_col=champion_col, challenger_col=challenger_col, **options
     )
     if html:
-        write_file(html, aheadscore.to_html(result))
+        write_file(html, aheadscore.to_html(result, title))
+    if log:
+        log_runs([result])
+    if as_json:
+        from aheadscore.results.chosen import what_was_chosen
+
+        tell([what_was_chosen(result.settings), *(f"Note: {note}" for note in result.notes)])
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else str(result))
     if result.verdict == "worse" or result.p_value is None or (require == Gate.BETTER and result.verdict != "better"):
         missed = f"the verdict is {result.verdict}" + ("" if result.p_value is not None else ", with no test possible")
+    elif result.verdict != "better" and result.overall.origins < NOT_WORSE_ORIGINS:
+        missed = f"not-worse needs {NOT_WORSE_ORIGINS} origins, and there are {result.overall.origins}"
     elif result.skipped > max_skipped / 100:
         missed = f"the challenger lacks {result.skipped:.1%} of the champion's rows, over --max-skipped {max_skipped:g}"
     else:

@@ -1,21 +1,33 @@
-"""Writing the files that a command was asked for."""
+"""What the commands write: files, notes and MLflow runs."""
 
 import os
-from pathlib import Path
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import redirect_stdout
+from pathlib import Path, PurePath
+from typing import Annotated, Any
 
+import typer
+
+import aheadscore
 from aheadscore.errors import InputError
+from aheadscore.scrubbing import printable, scrub
+
+Title = Annotated[str | None, typer.Option(metavar="TEXT", help="The page's title. The default is the file's name.")]
+Log = Annotated[bool, typer.Option("--log", help="Log to the MLflow at MLFLOW_TRACKING_URI.")]
 
 
-def write_file(path: Path, text: str) -> None:
-    """Write the whole text, or leave the path as it was."""
+def write_file(path: Path, content: str | bytes) -> None:
+    """Write the whole content, or leave the path as it was."""
+    data = content.encode() if isinstance(content, str) else content
     target = path.resolve()
     draft = target.parent / f".aheadscore-{os.getpid()}.tmp"
     try:
         if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
-            path.write_text(text, encoding="utf-8")
+            path.write_bytes(data)
             return
         try:
-            draft.write_text(text, encoding="utf-8")
+            draft.write_bytes(data)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -29,3 +41,30 @@ def check_output(path: Path, *inputs: str | None) -> None:
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
     if any(given and os.path.realpath(given) == os.path.realpath(path) for given in inputs):
         raise InputError(f"{path} is an input, and would be overwritten. Name another file.")
+
+
+def title_of(table: str, options: Mapping[str, Any]) -> str | None:
+    """A file's name, and the rows that were kept of it."""
+    if table.startswith("sql:"):
+        return None
+    where = options.get("where") or {}
+    kept = (
+        f"{column} = {values if isinstance(values, str) else ', '.join(map(str, values))}"
+        for column, values in where.items()
+    )
+    return ", ".join([PurePath(scrub(table)).name, *kept])
+
+
+def tell(lines: Iterable[str]) -> None:
+    """What must reach the user although stdout holds JSON."""
+    for line in lines:
+        typer.echo(printable(line), err=True)
+
+
+def log_runs(results: Iterable[Any]) -> None:
+    from aheadscore.tracking.server import reach
+
+    with redirect_stdout(sys.stderr), reach(create=True) as server:  # MLflow prints to stdout
+        for result in results:
+            run = server.client.get_run(aheadscore.log(result)).info
+            typer.echo(f"Logged {run.run_name!r}: {server.run_link(run.experiment_id, run.run_id)}", err=True)

@@ -2,9 +2,7 @@
 
 import json
 import re
-import sys
-from collections.abc import Collection, Iterable
-from contextlib import redirect_stdout
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +10,8 @@ import typer
 
 import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, table_of, with_options
-from aheadscore.cli.output import check_output, write_file
+from aheadscore.cli.output import Log, Title, check_output, log_runs, tell, title_of, write_file
+from aheadscore.scrubbing import printable
 
 
 @with_options
@@ -22,38 +21,73 @@ def score(
     connection: Connection = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON, and nothing else.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as a page.")] = None,
-    log: Annotated[bool, typer.Option("--log", help="Log a run to the MLflow at MLFLOW_TRACKING_URI.")] = False,
+    title: Title = None,
+    by_series: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save every series' metrics as .xlsx, .csv or .parquet.")
+    ] = None,
+    log: Log = False,
     *,
     options: dict[str, Any],
 ) -> None:
     """Score forecasts at every distance ahead.
 
-    With several model columns each is scored: --json prints an object with a report under each model's name,
-    --html report.html writes report-MODEL.html, and --log makes a run for each.
+    Several models are ranked on the rows that all of them forecast. Each is also scored on its own rows: --json prints
+    a report under each model's name, --html report.html writes report-MODEL.html, and --log makes a run for each.
 
     \b
     Example:
       aheadscore score backtest.csv --actuals history.csv --season 24 --html report.html
     """
-    from aheadscore.cli.models import as_table, score_models
+    from aheadscore.api import score_models
+    from aheadscore.results.series_file import check_series_file, series_file
 
+    for path in filter(None, (html, by_series)):
+        check_output(path, forecasts, actuals)
+    if by_series:
+        check_series_file(by_series)
+    reports, board = score_models(table_of(forecasts, connection), table_of(actuals, connection), options, not as_json)
+
+    files: dict[Path, str | bytes] = {}
     if html:
-        check_output(html, forecasts, actuals)
-    reports = score_models(table_of(forecasts, connection), table_of(actuals, connection), options)
-    if html:
-        pages = [aheadscore.to_html(report) for report in reports.values()]
-        for path, page in zip(_page_paths(html, reports), pages, strict=True):
-            write_file(path, page)
-            typer.echo(f"Wrote {path}", err=True)
+        title = title or title_of(forecasts, options)
+        for path, (model, report) in zip(_page_paths(html, reports), reports.items(), strict=True):
+            files[path] = aheadscore.to_html(report, title and (f"{title}, {model}" if len(reports) > 1 else title))
+    if by_series:
+        files[by_series] = series_file(_by_series(reports), by_series)
+    for path, content in files.items():
+        write_file(path, content)
+        typer.echo(f"Wrote {path}", err=True)
     if log:
-        _log(reports.values())
+        log_runs(reports.values())
 
     first, *others = reports.values()
     if as_json:
+        tell(_what_to_know(reports))
         document = {model: report.to_dict() for model, report in reports.items()} if others else first.to_dict()
         typer.echo(json.dumps(document, indent=2, allow_nan=False))
+    elif board is not None or not others:
+        typer.echo(str(first if board is None else board))
     else:
-        typer.echo(as_table(reports) if others else str(first))
+        each = (f"{printable(model)}\n{report}" for model, report in reports.items())
+        typer.echo("\n\n".join(["The models share no scored out-of-sample row, so they are not ranked.", *each]))
+
+
+def _by_series(reports: Mapping[str, "aheadscore.Report"]) -> Any:
+    import pandas as pd
+
+    frames = {model: report.by_series() for model, report in reports.items()}
+    if len(frames) == 1:
+        return frames.popitem()[1]
+    return pd.concat(frames, names=["model"]).reset_index(level=0, allow_duplicates=True)
+
+
+def _what_to_know(reports: Mapping[str, "aheadscore.Report"]) -> Iterator[str]:
+    from aheadscore.results.chosen import what_was_chosen
+
+    for model, report in reports.items():
+        prefix = f"{model}: " if len(reports) > 1 else ""
+        yield prefix + what_was_chosen(report.settings, report.counts)
+        yield from (f"Note: {prefix}{note}" for note in report.notes)
 
 
 def _page_paths(path: Path, models: Collection[str]) -> list[Path]:
@@ -63,12 +97,3 @@ def _page_paths(path: Path, models: Collection[str]) -> list[Path]:
     if len({name.casefold() for name in names}) < len(names):
         names = [f"{number}-{name}" for number, name in enumerate(names, 1)]
     return [path.with_name(f"{path.stem}-{name}{path.suffix}") for name in names]
-
-
-def _log(reports: Iterable["aheadscore.Report"]) -> None:
-    from aheadscore.tracking.server import reach
-
-    with redirect_stdout(sys.stderr), reach(create=True) as server:  # MLflow prints to stdout
-        for report in reports:
-            run = server.client.get_run(aheadscore.log(report)).info
-            typer.echo(f"Logged {run.run_name!r}: {server.run_link(run.experiment_id, run.run_id)}", err=True)

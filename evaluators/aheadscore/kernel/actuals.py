@@ -2,43 +2,36 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from aheadscore.blocks import Array, each_block, fill, find
-from aheadscore.errors import Check
-from aheadscore.kernel.placing import Placement
-from aheadscore.kernel.repeats import SEVERAL_SERIES, all_rising
-from aheadscore.kernel.runs import PerRow
-from aheadscore.prepare.batch import Forecasts, Observations, SeriesBatch
+from aheadscore.kernel.counted_out import PerRow, all_rising
+from aheadscore.prepare import row_checks
+from aheadscore.prepare.batch import Observations, SeriesBatch
 
 PROBE = slice(0, 1_000)
 
 
-class Actuals(NamedTuple):
-    values: Array
-    """By slot."""
-    revised: int
-    """How many of the forecast tables' own the table of actuals overrode."""
-    agreed: bool
-    """Every forecast's own actual is its slot's, and so needs no look-up."""
+def place_actuals(
+    batch: SeriesBatch, size: int, slots: Sequence[PerRow], actual_slots: PerRow | None
+) -> tuple[Array, int | None]:
+    """The actuals by slot, and how many of the forecast tables' own the table of actuals overrode.
 
-
-def place_actuals(batch: SeriesBatch, found: Placement) -> Actuals:
-    values = fill(found.timeline.size, np.float64, lambda block: np.nan)
-    own = [(t, placed.slot) for t, placed in zip(batch.forecasts, found.forecasts, strict=True) if t.actual is not None]
-    given = [] if batch.actuals is None or found.actual_slots is None else [(batch.actuals, found.actual_slots)]
-    for table, slot in given:
-        _write(batch, table, slot, values, compare=False)
+    That count is None if every forecast's own actual is its slot's, and so needs no look-up.
+    """
+    values = fill(size, np.float64, lambda block: np.nan)
+    own = [(table, slot) for table, slot in zip(batch.forecasts, slots, strict=True) if table.actual is not None]
+    given = [] if batch.actuals is None or actual_slots is None else [(batch.actuals, actual_slots)]
+    for observed, slot in given:
+        _write(batch, observed, slot, values, compare=False)
     if all(_agrees(table, slot, values) for table, slot in own):
-        return Actuals(values, 0, agreed=True)
-    claimed = fill(found.timeline.size, np.float64, lambda block: np.nan) if given else values
+        return values, None
+    claimed = fill(size, np.float64, lambda block: np.nan) if given else values
     for number, (table, slot) in enumerate(own):
         if len(changed := _write(batch, table, slot, claimed, compare=number > 0 and not given)):
-            rows = np.flatnonzero(np.isin(slot[:], changed))
-            cause, fix = "[has|have] different actuals in the two tables", "Pass one table of actuals as actuals=..."
-            raise batch.refuse(Check.ACTUALS_DIFFER, table, rows, cause, fix, by_origin=False)
+            row_checks.actuals_agree_between_tables(batch, table, np.flatnonzero(np.isin(slot[:], changed)))
 
     def merge(block: slice) -> int:
         winning, other = values[block], claimed[block]
@@ -50,7 +43,7 @@ def place_actuals(batch: SeriesBatch, found: Placement) -> Actuals:
         np.copyto(winning, other, where=absent)
         return int(revised)
 
-    return Actuals(values, sum(each_block(len(values), merge)) if given else 0, agreed=False)
+    return values, sum(each_block(len(values), merge)) if given else 0
 
 
 def _agrees(table: Observations, slot: PerRow, values: Array) -> bool:
@@ -82,13 +75,8 @@ def _write(batch: SeriesBatch, table: Observations, slot: PerRow, values: Array,
         return changed
     lost = find(len(slot), lambda block: (values.take(slot[block]) != actual[block]) & ~np.isnan(actual[block]))
     if len(lost):
-        own = isinstance(table, Forecasts)
-        cause = f"of the {'forecasts' if own else 'actuals'} share a series and time but have different actuals"
         rows = np.flatnonzero(np.isin(slot[:], slot[lost]) & ~np.isnan(actual))
-        check = Check.OWN_ACTUALS_DIFFER if own else Check.ACTUALS_DIFFER
-        raise batch.refuse(
-            check, table, rows, cause, f"Keep the latest value of each. {SEVERAL_SERIES}", by_origin=False
-        )
+        row_checks.actuals_agree_within_table(batch, table, rows)
     return changed
 
 

@@ -1,174 +1,112 @@
-"""Two models' losses over the rows that both forecast, summed by origin and step."""
+"""Several models' losses over the out-of-sample rows that all of them forecast: what a paired test starts from."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, Groups, blocks, each_block, fill, spread
-from aheadscore.errors import InputError
-from aheadscore.kernel.grouping import Numbering, Totals
-from aheadscore.kernel.panel import Panel, PanelRows, align
-from aheadscore.kernel.sum_tables import add_up
-from aheadscore.metrics import BUILT_IN, Term
-from aheadscore.prepare.batch import SeriesBatch
-from aheadscore.prepare.settings import Settings
+from aheadscore.blocks import Array, each_block
+from aheadscore.kernel.aligned import AlignedTable
+from aheadscore.kernel.keys import Keys
+from aheadscore.kernel.sum_by import Grouping, GroupSums, sum_by
+from aheadscore.kernel.sum_tables import add_up, label_columns
+from aheadscore.metrics import Metric
+from aheadscore.prepare.remarks import Remark, merge_remarks
 
-LOSSES = {
-    "mae": "mae",
-    "mse": "rmse",
-    "mase": "mase",
-    "msse": "rmsse",
-    "pinball": "pinball",
-    "brier": "brier",
-    "errorRate": "accuracy",
-}
-"""Each loss is the single term of a metric."""
-STEP_BITS = 21
+NO_LOSS = "noLoss"
 
 
 @dataclass(frozen=True)
 class Pairs:
+    """In both frames, `2:absError` and `2:absError:rows` are the third model's sum of a term, and its count."""
+
+    loss: Metric
     sums: pd.DataFrame
-    """By origin (a tick), step and day: rows, and the champion's and challenger's total loss over all series.
+    """By origin (a tick), step, day and segment: `rows`, their `weight`, and each model's terms over all series.
     Rows whose step is not known have step 0 and their time as origin."""
+    series: pd.DataFrame
+    """Each model's terms by series and segment."""
     counts: dict[str, int]
-    """Out-of-sample rows: shared (and summed), championOnly, challengerOnly, missingActual, noLoss."""
+    """Rows: `forecast` by any model, and of those forecast by all: `shared` (summed), `missingActual`, `noLoss`."""
+    issued: tuple[int, ...]
+    """How many rows each model forecast."""
+    most_origins: int | None
+    """If times are integers, the most origins that one series has."""
+    remarks: tuple[Remark, ...]
 
     @classmethod
     def merge(cls, several: Sequence[Pairs]) -> Pairs:
+        first = several[0]
         if len(several) == 1:
-            return several[0]
+            return first
         counts: Counter[str] = Counter()
         for pairs in several:
             counts.update(pairs.counts)
-        return cls(add_up([pairs.sums for pairs in several], ["origin", "step", "day"]), dict(counts))
-
-
-def loss_term(settings: Settings, loss: str) -> Term:
-    """The loss of a row, if both models' columns allow it."""
-    metric = next(metric for metric in BUILT_IN if metric.name == LOSSES[loss])
-    task = "forecasting" if metric.needs in ("point", "quantiles") else "classification"
-    first, second = (table.roles for table in settings.tables)
-    if task != settings.task:
-        fitting = "'mae'" if settings.task == "forecasting" else "'brier' or 'errorRate'"
-        raise InputError(
-            f"The loss {loss!r} is not one for task={settings.task!r}. Use metric={fitting}, or task={task!r}."
+        return cls(
+            first.loss,
+            add_up([pairs.sums for pairs in several], label_columns(first.sums)),
+            add_up([pairs.series for pairs in several], label_columns(first.series)),
+            dict(counts),
+            tuple(map(sum, zip(*(pairs.issued for pairs in several), strict=True))),
+            None if first.most_origins is None else max(pairs.most_origins or 0 for pairs in several),
+            merge_remarks(remark for pairs in several for remark in pairs.remarks),
         )
-    if metric.needs == "point" and not (first.forecast and second.forecast):
-        raise InputError(f"The loss {loss!r} needs a point forecast from both models. Use metric='pinball'.")
-    if metric.needs == "quantiles" and not first.quantiles.keys() & second.quantiles.keys():
-        raise InputError("The pinball loss needs quantiles that both models forecast. Name them with quantile_cols=...")
-    if metric.needs == "probabilities" and any(table.scores != "probabilities" for table in settings.tables):
-        raise InputError("The Brier score needs probabilities from both models. Use metric='errorRate'.")
-    return next(iter(metric.terms.values()))
+
+    def losses(self) -> pd.DataFrame:
+        """For two models and a built-in metric: origin, step, day, rows, weight and each model's total loss."""
+        totals = {name: self.sums[f"{model}:{self.loss.loss}"] for model, name in enumerate(("champion", "challenger"))}
+        return self.sums[["origin", "step", "day", "rows", "weight"]].assign(**totals)
 
 
-def pair_batch(batch: SeriesBatch, settings: Settings, loss: str) -> Pairs:
-    """Match the rows of a part's two tables of forecasts: the champion's, then the challenger's."""
-    term = loss_term(settings, loss)
-    shared = batch.forecasts[0].quantiles.keys() & batch.forecasts[1].quantiles.keys()
-    tables = [replace(table, quantiles={q: table.quantiles[q] for q in sorted(shared)}) for table in batch.forecasts]
-    panel = align(replace(batch, forecasts=tuple(tables)), settings)
-    issued = [_issued(panel, table, loss == "pinball") for table in (0, 1)]
-    champion, challenger = _match(*issued)
-    totals, missing, keys = _add_losses(panel, champion, challenger, term)
+def collect_pairs(
+    table: AlignedTable, keys: Keys, loss: Metric, sums: Mapping[str, GroupSums], labels: Mapping[str, dict[str, Any]]
+) -> Pairs:
+    names = list(loss.stored_terms(table.settings.options.weight_col is not None))
 
-    used = np.flatnonzero(totals["rows"])
-    origin, cell = np.divmod(keys.keys(used), panel.cells)
-    step, day = np.divmod(cell, panel.days)
-    found = {"origin": origin + panel.timeline.first_tick, "step": step, "day": day}
-    sums = pd.DataFrame(found | {name: totals[name][used] for name in ("rows", "champion", "challenger")})
-    summed = int(sums["rows"].sum())
-    counts = {
-        "shared": summed,
-        "championOnly": len(issued[0]) - len(champion),
-        "challengerOnly": len(issued[1]) - len(champion),
-        "missingActual": missing,
-        "noLoss": len(champion) - summed - missing,
-    }
-    return Pairs(sums.astype({"rows": np.int64}), counts)
+    def frame(grouping: str, rows: Array, **more: Array) -> pd.DataFrame:
+        found, columns = sums[grouping], labels[grouping] | {"rows": rows.astype(np.int64)} | more
+        for model in range(len(table.models)):
+            for name in names:
+                columns[f"{model}:{name}"] = found.total((model, name))
+                columns[f"{model}:{name}:rows"] = found.count((model, name))
+        kept = (columns.pop("sample") == 0) & (rows > 0)
+        whole = pd.DataFrame(columns, copy=False)
+        return whole if kept.all() else whole[kept].reset_index(drop=True)
 
-
-@dataclass(frozen=True)
-class _Some:
-    """Some rows of one table, by position; None stands for all."""
-
-    panel: Panel
-    table: int
-    positions: Array | None
-
-    def __len__(self) -> int:
-        return len(self.panel.tables[self.table].table if self.positions is None else self.positions)
-
-    def rows(self, block: slice) -> PanelRows:
-        return self.panel.rows(block if self.positions is None else self.positions[block], self.table)
-
-    def identity(self, block: slice) -> Array:
-        """Series, time and step as one number."""
-        rows = self.rows(block)
-        return (rows.slot << STEP_BITS) + rows.step
-
-    def take(self, chosen: Array) -> _Some:
-        return replace(self, positions=chosen if self.positions is None else self.positions[chosen])
+    origins = sums["origins"]
+    weight = origins.weight if loss.loss is None else origins.count((0, loss.prefix + loss.loss))
+    by_origin = frame("origins", origins.rows - origins.total(NO_LOSS), weight=weight)
+    out_of_sample = origins.keys["sample"] == 0
+    counts = {name: int(origins.total(name)[out_of_sample].sum()) for name in ("missingActual", NO_LOSS)}
+    counts["shared"] = int(by_origin["rows"].sum())
+    forecast, *issued = [sum(counts.values())] * (len(table.models) + 1)
+    if origins.total("missingForecast").any():
+        forecast, *issued = _count_forecasts(table)
+    most_origins = _most_origins(table, keys) if table.settings.grid.unit == "integer" else None
+    by_series = frame("series", sums["series"].rows)
+    return Pairs(
+        loss, by_origin, by_series, counts | {"forecast": forecast}, tuple(issued), most_origins, table.remarks
+    )
 
 
-def _issued(panel: Panel, table: int, by_quantiles: bool) -> _Some:
-    """The out-of-sample rows that hold a forecast."""
-    aligned = panel.tables[table]
-    needed = list(aligned.table.quantiles.values()) if by_quantiles else [aligned.table.forecast]
-    absent = [np.isnan(values) for values in needed if values is not None]
-    unfit = np.logical_or.reduce([m for m in (*absent, aligned.table.in_sample, aligned.repeats) if m is not None])
-    return _Some(panel, table, np.flatnonzero(~unfit) if unfit.any() else None)
+def _count_forecasts(table: AlignedTable) -> list[int]:
+    """The out-of-sample rows that any model forecast, then those that each did."""
+
+    def count(block: slice) -> Array:
+        counted = np.ones(block.stop - block.start, bool)
+        for mask in (table.in_sample, table.repeats):
+            counted = counted if mask is None else counted & ~mask[block]
+        own = [counted if (absent := model.absent(block)) is None else counted & ~absent for model in table.models]
+        return np.array([np.count_nonzero(mask) for mask in (np.logical_or.reduce(own), *own)])
+
+    return np.sum(each_block(len(table), count), axis=0).tolist()
 
 
-def _match(champion: _Some, challenger: _Some) -> tuple[_Some, _Some]:
-    """The rows that both have, side by side. Forecasts issued between the same two samples match latest first."""
-
-    def alike(block: slice) -> bool:
-        return np.array_equal(champion.identity(block), challenger.identity(block))
-
-    if len(champion) == len(challenger) and all(each_block(len(champion), alike)):
-        return champion, challenger
-    indexes = [pd.Index(fill(len(side), np.int64, side.identity)) for side in (champion, challenger)]
-    if not all(index.is_unique for index in indexes):
-        indexes = [_with_turns(*each) for each in zip((champion, challenger), indexes, strict=True)]
-    found = indexes[1].get_indexer(indexes[0])
-    return champion.take(np.flatnonzero(found >= 0)), challenger.take(found[found >= 0])
-
-
-def _with_turns(side: _Some, identity: pd.Index) -> pd.Index:
-    origin = side.panel.tables[side.table].table.origin
-    issued = np.zeros(len(side)) if origin is None else origin.values[side.rows(slice(None)).which]
-    return pd.MultiIndex.from_arrays([identity, pd.Series(issued).groupby(identity).rank("first", ascending=False)])
-
-
-def _add_losses(panel: Panel, champion: _Some, challenger: _Some, term: Term) -> tuple[Totals, int, Numbering]:
-    """The sums by origin and cell, the count of rows with no actual, and the numbering of the sums."""
-    first, horizon = panel.timeline.first_tick, len(panel.naive_lags)
-
-    def key(rows: PanelRows) -> Array:
-        return (rows.tick - first - rows.step) * panel.cells + rows.cell
-
-    last = (panel.timeline.last_tick - first + 1) * panel.cells
-    keys = Numbering.of(-horizon * panel.cells, last, len(champion), lambda block: key(champion.rows(block)))
-
-    def add(share: Sequence[slice]) -> tuple[Totals, int]:
-        totals, missing = Totals(keys.size), 0
-        for block in share:
-            rows = champion.rows(block)
-            losses = {"champion": term(rows), "challenger": term(challenger.rows(block))}
-            absent = np.isnan(rows.actual)
-            kept = ~absent & np.isfinite(losses["champion"]) & np.isfinite(losses["challenger"])
-            groups, whole = Groups(keys.numbers(key(rows)), rows.series.run_length), kept.all()
-            for name, values in {"rows": kept, **losses}.items():
-                groups.add(totals[name], values if whole else np.where(kept, values, 0))
-            missing += int(np.count_nonzero(absent))
-        return totals, missing
-
-    totals, missing = zip(*spread(blocks(len(champion)), add), strict=True)
-    return Totals.merge(totals), sum(missing), keys
+def _most_origins(table: AlignedTable, keys: Keys) -> int:
+    found = sum_by(table, {"": Grouping([keys.sample, keys.series, keys.origin])}, lambda rows: ())[""]
+    return int(np.bincount(found.keys["series"][(found.keys["sample"] == 0) & (found.rows > 0)]).max(initial=0))

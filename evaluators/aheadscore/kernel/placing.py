@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from aheadscore.blocks import Array, Groups, each_block, extremes, fill
 from aheadscore.errors import BadRows
-from aheadscore.kernel.runs import PerRow, Runs
-from aheadscore.kernel.scales import Segments
-from aheadscore.kernel.steps import Ticker, count_steps, tick_tables
+from aheadscore.kernel.counted_out import CountedOut, PerRow
+from aheadscore.kernel.scales import Stretches
+from aheadscore.kernel.steps import count_steps, tick_tables
 from aheadscore.kernel.timeline import Timeline, lay_out
 from aheadscore.prepare.batch import Forecasts, SeriesBatch
+from aheadscore.prepare.runs import run_edges, run_ends
 from aheadscore.prepare.settings import Settings
 
 
-@dataclass(frozen=True)
-class Placed:
-    """The rows of one table of forecasts."""
+class Places(NamedTuple):
+    """Of the rows of one table of forecasts."""
 
     slot: PerRow
     step: PerRow
@@ -28,73 +29,82 @@ class Placed:
     lag: PerRow
     """Ticks since the last known actual. It is the step, unless that is unknown or was given."""
     issue: PerRow
-    """The segment that ends at the origin."""
-
-
-@dataclass(frozen=True)
-class Placement:
-    axis: Ticker
-    timeline: Timeline
-    segments: Segments
-    forecasts: tuple[Placed, ...]
-    actual_slots: PerRow | None
-    fitted_ends: Array | None
-    """Each series' last in-sample slot, if there are in-sample rows."""
+    """The stretch that ends at the origin."""
     horizon: int
 
 
-def place(batch: SeriesBatch, settings: Settings) -> Placement:
-    runs = [Runs.of(table, settings.grid) for table in batch.tables]
-    if any(runs):
-        with suppress(BadRows):  # the error is to count every row
-            if placement := _place_runs(batch, settings, runs):
-                return placement
+Placing = tuple[Timeline, Stretches, list[Places], PerRow | None]
+"""The last is the slots of the table of actuals."""
+
+
+def one_model_a_table(batch: SeriesBatch, settings: Settings) -> tuple[SeriesBatch, Settings]:
+    """Models that stand side by side share their rows, so the first of each table is placed for all of them."""
+    firsts = [models[0] for models in batch.side_by_side]
+    hows = tuple(settings.tables[model] for model in firsts)
+    tables = tuple(_with_samples(batch.forecasts[model], how.fitted) for model, how in zip(firsts, hows, strict=True))
+    return replace(batch, forecasts=tables), replace(settings, tables=hows)
+
+
+def _with_samples(table: Forecasts, fitted: bool) -> Forecasts:
+    if fitted:
+        return replace(table, in_sample=np.ones(len(table), bool))
+    return table if table.in_sample is None or table.in_sample.any() else replace(table, in_sample=None)
+
+
+def horizon_of(batch: SeriesBatch, settings: Settings) -> int:
+    return max(places.horizon for places in place(*one_model_a_table(batch, settings))[2])
+
+
+def place(batch: SeriesBatch, settings: Settings) -> Placing:
+    runs = [run_edges(table, settings.grid) for table in batch.tables]
+    if any(edges is not None for edges in runs):
+        with suppress(BadRows):  # the error is to count every row, not only the runs' ends
+            if placing := _place_runs(batch, settings, runs):
+                return placing
     return _place_rows(batch, settings, sum(map(len, batch.tables)))
 
 
-def _place_runs(batch: SeriesBatch, settings: Settings, runs: Sequence[Runs | None]) -> Placement | None:
-    ends = [table if found is None else table.take(found.ends) for table, found in zip(batch.tables, runs, strict=True)]
+def _place_runs(batch: SeriesBatch, settings: Settings, runs: Sequence[Array | None]) -> Placing | None:
+    """Place each run's first and last row, and count out those between. None if that would be wrong."""
+    ends = [
+        table if edges is None else replace(table, columns={}).take(run_ends(edges))
+        for table, edges in zip(batch.tables, runs, strict=True)
+    ]
     count = len(batch.forecasts)
-    short = replace(batch, forecasts=tuple(ends[:count]), actuals=batch.actuals and ends[-1])  # type: ignore[arg-type]
-    placement = _place_rows(short, settings, sum(map(len, batch.tables)))
-    if placement.timeline.points is not None:
+    short = replace(batch, forecasts=tuple(ends[:count]), actuals=ends[count] if ends[count:] else None)  # type: ignore[arg-type]
+    timeline, stretches, of_ends, actual_slots = _place_rows(short, settings, sum(map(len, batch.tables)))
+    if timeline.points is not None:
         return None
-    forecasts = []
-    for placed, found in zip(placement.forecasts, runs, strict=False):
-        if found is not None:
-            slot, step, lag, issue = (values[:] for values in (placed.slot, placed.step, placed.lag, placed.issue))
-            if not (found.rises(step) and found.rises(lag)):
+    found = []
+    for places, edges in zip(of_ends, runs, strict=False):
+        if edges is not None:
+            slot, step, lag, issue = (values[:] for values in places[:4])
+            if not all(np.array_equal(values[1::2] - values[::2], np.diff(edges) - 1) for values in (step, lag)):
                 return None
-            placed = Placed(found.rising(slot), found.rising(step), found.rising(lag), found.constant(issue))
-        forecasts.append(placed)
-    slots = placement.actual_slots
-    if slots is not None and runs[-1] is not None:
-        slots = runs[-1].rising(slots[:])
-    return replace(placement, forecasts=tuple(forecasts), actual_slots=slots)
+            slots, steps, lags = (CountedOut.rising(edges, values[::2]) for values in (slot, step, lag))
+            places = Places(slots, steps, lags, CountedOut(edges, issue[::2].copy(), False), places.horizon)
+        found.append(places)
+    if actual_slots is not None and (edges := runs[-1]) is not None:
+        actual_slots = CountedOut.rising(edges, actual_slots[:][::2])
+    return timeline, stretches, found, actual_slots
 
 
-def _place_rows(batch: SeriesBatch, settings: Settings, rows: int) -> Placement:
-    axis, slots = tick_tables(batch, settings)
-    steps = count_steps(batch, slots, axis)
-    timeline = lay_out(batch, slots, rows)
+def _place_rows(batch: SeriesBatch, settings: Settings, rows: int) -> Placing:
+    ticker, slots = tick_tables(batch, settings)
+    steps = count_steps(batch, slots, ticker)
+    timeline = lay_out(batch, ticker, slots, rows)
 
     marked = np.zeros(timeline.size, bool)
     origins = [
         _mark_origins(table, slot, counted.lag, timeline, marked)
         for table, slot, counted in zip(batch.forecasts, slots, steps, strict=False)
     ]
-    fitted_ends = _fitted_ends(batch, slots, timeline)
-    if fitted_ends is not None:
-        marked[fitted_ends] = True
-    segments = Segments.cut(timeline, marked)
-    forecasts = tuple(
-        Placed(slot, counted.step, counted.lag, _look_up_in_place(segments.of_slot, origin))
-        for slot, counted, origin in zip(slots, steps, origins, strict=False)
-    )
-    horizon = max(int(counted.step.max(initial=0)) for counted in steps)
-    return Placement(
-        axis, timeline, segments, forecasts, None if batch.actuals is None else slots[-1], fitted_ends, horizon
-    )
+    stretches = Stretches.cut(timeline, marked, _fitted_ends(batch, slots, timeline))
+    found = [
+        Places(slot, step, lag, _look_up_in_place(stretches.of_slot, origin), int(step.max(initial=0)))
+        for slot, (step, lag), origin in zip(slots, steps, origins, strict=False)
+    ]
+    return timeline, stretches, found, None if batch.actuals is None else slots[-1]
 
 
 def _mark_origins(table: Forecasts, slot: Array, lag: Array, timeline: Timeline, marked: Array) -> Array:

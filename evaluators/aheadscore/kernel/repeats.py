@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from aheadscore.blocks import Array, each_block, extremes, fill
-from aheadscore.errors import Check
-from aheadscore.kernel.placing import Placed
-from aheadscore.kernel.runs import CountedOut, PerRow
+from aheadscore.kernel.counted_out import CountedOut, PerRow, keys_rise
+from aheadscore.kernel.placing import Places
+from aheadscore.prepare import row_checks
 from aheadscore.prepare.batch import Forecasts, SeriesBatch
 from aheadscore.prepare.times import NULL
 
-SEVERAL_SERIES = 'If the table holds several series, name the column that tells them apart: series_col="store".'
 
-
-def find_repeats(batch: SeriesBatch, table: Forecasts, placed: Placed, issues: int) -> Array | None:
-    """A mask of the rows that repeat an earlier one; None if there are none."""
+def find_repeats(
+    batch: SeriesBatch,
+    table: Forecasts,
+    placed: Places,
+    issues: int,
+    forecasts: Sequence[Array],
+    own_columns: Mapping[str, Array],
+) -> Array | None:
+    """A mask of the rows that repeat an earlier one, in the forecasts and the user's columns too. None if none does."""
     rows = _suspects(table, placed.slot, placed.issue, issues)
     if not len(rows):
         return None
@@ -30,16 +35,16 @@ def find_repeats(batch: SeriesBatch, table: Forecasts, placed: Placed, issues: i
         identity["sample"] = table.in_sample[rows]
     group = pd.DataFrame(identity).groupby(list(identity), sort=False).ngroup().to_numpy()
     first = rows[extremes(group, np.arange(len(rows)), int(group.max()) + 1)[0][group]]
-    differ = np.zeros(len(rows), bool)
-    for values in (table.forecast, placed.step, *table.quantiles.values()):
-        if values is not None:
-            own, other = values[rows], values[first]
+
+    def differing(*columns: PerRow) -> Array:
+        differ = np.zeros(len(rows), bool)
+        for own, other in ((values[rows], values[first]) for values in columns):
             differ |= (own != other) & ((own == own) | (other == other))
-    if differ.any():
-        cause, fix = "share a series, origin and time but have different forecasts", SEVERAL_SERIES
-        if table.origin is None and table.step is None:
-            fix += " If it holds forecasts from several origins, name their column: origin_col=..."
-        raise batch.refuse(Check.FORECASTS_DIFFER, table, rows[np.isin(group, group[differ])], cause, fix)
+        return rows[np.isin(group, group[differ])]
+
+    row_checks.repeats_agree(batch, table, differing(placed.step, *forecasts))
+    for name, values in own_columns.items():
+        row_checks.own_columns_agree(batch, table, differing(values), name)
     repeats = np.zeros(len(table), bool)
     repeats[rows[rows != first]] = True
     return repeats if repeats.any() else None
@@ -49,7 +54,7 @@ def _suspects(table: Forecasts, slot: PerRow, issue: PerRow, issues: int) -> Arr
     """The rows that share their sample, slot and origin's slot with another. Usually none, which shows cheaply."""
     if isinstance(issue, CountedOut) and np.bincount(issue.values).max() == 1:
         return np.empty(0, np.int64)
-    if _rising(len(table), lambda block: (issue[block].astype(np.int64) << 32) + slot[block]):
+    if keys_rise(len(table), lambda block: (issue[block].astype(np.int64) << 32) + slot[block]):
         return np.empty(0, np.int64)
     least, greatest = extremes(issue[:], slot[:], issues)
     widths = np.where(least <= greatest, greatest - least + 1, 0)
@@ -68,18 +73,3 @@ def _suspects(table: Forecasts, slot: PerRow, issue: PerRow, issues: int) -> Arr
     if size <= 4 * len(table):
         return np.flatnonzero((np.bincount(keys) > 1)[keys])
     return np.flatnonzero(pd.Series(keys).duplicated(keep=False).to_numpy())
-
-
-def _rising(rows: int, key: Callable[[slice], Array]) -> bool:
-    def rises(block: slice) -> bool:
-        keys = key(slice(block.start, block.stop + 1))
-        return bool((keys[1:] > keys[:-1]).all())
-
-    return rises(slice(0, 1_000)) and all(each_block(rows, rises))
-
-
-def all_rising(slot: PerRow) -> bool:
-    """Whether no slot can occur twice, since each is past the one before."""
-    if isinstance(slot, CountedOut):
-        return bool((np.diff(slot.values) >= 0).all())
-    return _rising(len(slot), slot.__getitem__)

@@ -10,40 +10,72 @@ import pandas as pd
 
 from aheadscore.blocks import Array, blocks, spread
 from aheadscore.kernel.timeline import Timeline
+from aheadscore.prepare.settings import Settings
+
+ROUNDING = 64 * np.finfo(np.float64).eps
+"""Differences that are a smaller share of the actuals than this come from arithmetic, and are no scale."""
 
 
 @dataclass(frozen=True)
-class Segments:
+class Stretches:
     """The timeline, cut after each origin and at each series' ends."""
 
     ends: Array
-    """Each segment's last slot."""
+    """Each stretch's last slot."""
     series: Array
     of_slot: Array
+    fitted_ends: Array | None
+    """Each series' last in-sample slot, if there are in-sample rows."""
 
     @classmethod
-    def cut(cls, timeline: Timeline, marked: Array) -> Segments:
+    def cut(cls, timeline: Timeline, marked: Array, fitted_ends: Array | None) -> Stretches:
+        if fitted_ends is not None:
+            marked[fitted_ends] = True
         starts = timeline.slots(timeline.start)
         marked[starts] = marked[starts - 1] = True
         ends = np.flatnonzero(marked)
         series = np.arange(len(starts)).repeat(np.diff(ends.searchsorted(starts), append=len(ends)))
-        return cls(ends, series, np.arange(len(ends), dtype=np.int32).repeat(np.diff(ends, prepend=-1)))
+        of_slot = np.arange(len(ends), dtype=np.int32).repeat(np.diff(ends, prepend=-1))
+        return cls(ends, series, of_slot, fitted_ends)
 
     def __len__(self) -> int:
         return len(self.ends)
 
 
-def scales_by_segment(values: Array, timeline: Timeline, segments: Segments, season: int) -> tuple[Array, Array]:
-    """The mean absolute and mean squared seasonal difference up to each segment's end; NaN if there is none, or 0."""
-    sums = np.zeros((3, len(segments)))
+def scales_at_origins(
+    values: Array, timeline: Timeline, stretches: Stretches, settings: Settings
+) -> tuple[Array, Array]:
+    """The absolute and the squared scale of the forecasts issued at each stretch's end.
+
+    Each has a row for out-of-sample forecasts and, if there are any, one for in-sample ones.
+    """
+    until = fitted_until = np.arange(len(stretches))
+    if settings.scale == "window":
+        until = fitted_until = (np.bincount(stretches.series).cumsum() - 1)[stretches.series]
+    elif stretches.fitted_ends is not None:
+        fitted_until = stretches.of_slot[stretches.fitted_ends][stretches.series]
+    by_sample = until[None] if stretches.fitted_ends is None else np.array([until, fitted_until])
+    counts = _is_sale if settings.scale == "first-sale" else np.isfinite
+    absolute, squared = _scales(values, timeline, stretches, settings.season, timeline.first_passing(values, counts))
+    return absolute[by_sample], squared[by_sample]
+
+
+def _is_sale(values: Array) -> Array:
+    return (values > 0) | (values < 0)
+
+
+def _scales(values: Array, timeline: Timeline, stretches: Stretches, season: int, first: Array) -> tuple[Array, Array]:
+    """The mean absolute and mean squared seasonal difference from each series' `first` slot to each stretch's end."""
+    begins = timeline.points_of(first)
+    sums = np.zeros((3, len(stretches)))
 
     def add(share: Sequence[slice]) -> list[tuple[int, Array]]:
-        """A block's first segment may be another thread's too, so its sums are added afterwards."""
+        """A block's first stretch may be another thread's too, so its sums are added afterwards."""
         shared = []
         for block in share:
-            first, last = segments.ends.searchsorted([block.start, block.stop - 1])
-            cuts = np.concatenate(([0], segments.ends[first:last] + 1 - block.start))
-            gaps = values[block] - timeline.lagged(values, block, season)
+            first, last = stretches.ends.searchsorted([block.start, block.stop - 1])
+            cuts = np.concatenate(([0], stretches.ends[first:last] + 1 - block.start))
+            gaps = values[block] - timeline.lagged(values, block, season, begins)
             paired = gaps == gaps
             gaps = np.fmax(np.abs(gaps, out=gaps), 0, out=gaps)
             found = np.array([np.add.reduceat(terms, cuts, dtype=np.float64) for terms in (paired, gaps, gaps * gaps)])
@@ -52,11 +84,12 @@ def scales_by_segment(values: Array, timeline: Timeline, segments: Segments, sea
         return shared
 
     for share in spread(blocks(timeline.size), add):
-        for segment, found in share:
-            sums[:, segment] += found
-    pairs, absolute, squared = _running_sums(sums, segments.series)
+        for stretch, found in share:
+            sums[:, stretch] += found
+    pairs, absolute, squared = _running_sums(sums, stretches.series)
     with np.errstate(all="ignore"):
-        return np.where(absolute > 0, absolute / pairs, np.nan), np.where(squared > 0, squared / pairs, np.nan)
+        varies = absolute > ROUNDING * pairs * np.abs(values[first])[stretches.series]
+        return np.where(varies, absolute / pairs, np.nan), np.where(varies & (squared > 0), squared / pairs, np.nan)
 
 
 def _running_sums(sums: Array, series: Array) -> Array:

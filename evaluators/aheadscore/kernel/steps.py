@@ -10,17 +10,12 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.blocks import Array, each_block, extremes, fill, find
-from aheadscore.errors import Check
-from aheadscore.kernel.runs import PerRow
+from aheadscore.kernel.counted_out import PerRow
 from aheadscore.options import MAX_HORIZON
+from aheadscore.prepare import row_checks
 from aheadscore.prepare.batch import NO_STEP, Forecasts, Observations, SeriesBatch
 from aheadscore.prepare.settings import Settings
 from aheadscore.prepare.times import DAY, NULL, Times
-
-ORIGIN_MEANING = (
-    "An origin is the last moment whose actual was known, so the first forecast is for the sample after it: step 1. "
-    "Move the origins back if they are the first time forecast, or mark fitted rows with sample_col or train_end."
-)
 
 
 @dataclass(frozen=True)
@@ -44,49 +39,27 @@ class Ticker:
 
 def tick_tables(batch: SeriesBatch, settings: Settings) -> tuple[Ticker, list[Array]]:
     """The ticks of each table's times."""
-    _check_clock_changes(batch, settings)
-    axis = Ticker(settings)
-    ticked = [_ticks(table, axis) for table in batch.tables]
+    row_checks.local_times_exist(batch, settings.grid)
+    ticker = Ticker(settings)
+    ticked = [_ticks(table, ticker) for table in batch.tables]
     if any(len(off) for _, off in ticked) and not settings.shared_phase:
-        axis = Ticker(settings, _usual_phases(batch, settings))
-        ticked = [_ticks(table, axis) for table in batch.tables]
+        ticker = Ticker(settings, _usual_phases(batch, settings))
+        ticked = [_ticks(table, ticker) for table in batch.tables]
     for table, (_, off) in zip(batch.tables, ticked, strict=True):
-        if len(off):
-            whose = "forecasts" if isinstance(table, Forecasts) else "actuals"
-            fix = "Correct those times, or name a frequency that they all lie on with freq=..."
-            if table.time.kind == "zoned" and settings.grid.unit != "elapsed":
-                fix += " If they are local midnights, name their zone with timezone=..."
-            cause = f"[of the {whose} has|of the {whose} have] a time off the grid of freq={settings.grid.freq!r}"
-            raise batch.refuse(Check.GRID, table, off, cause, fix, by_origin=settings.shared_phase)
-    return axis, [ticks for ticks, _ in ticked]
+        row_checks.times_are_on_grid(batch, table, off, settings.grid, settings.shared_phase)
+    return ticker, [ticks for ticks, _ in ticked]
 
 
-def _check_clock_changes(batch: SeriesBatch, settings: Settings) -> None:
-    zone = settings.grid.zone
-    if zone is None or settings.grid.unit not in ("elapsed", "unknown"):
-        return
-    for table in batch.tables:
-        for times in (table.time, getattr(table, "origin", None)):
-            if times is not None and times.kind == "naive" and len(rows := _without_instant(times, zone)):
-                cause = f"[has|have] a time that a clock change in {zone} skips or repeats"
-                fix = "Write the times with their UTC offsets, or leave out timezone if the data ignores clock changes."
-                raise batch.refuse(Check.CLOCK_CHANGE, table, rows, cause, fix)
-
-
-def _without_instant(times: Times, zone: str) -> Array:
-    return find(len(times), lambda block: (times[block].instants(zone) == NULL) & (times.values[block] != NULL))
-
-
-def _ticks(table: Observations, axis: Ticker) -> tuple[Array, Array]:
+def _ticks(table: Observations, ticker: Ticker) -> tuple[Array, Array]:
     """Ticks, and the rows that are off the grid."""
-    width, ticks = axis.settings.grid.width, np.empty(len(table), np.int64)
-    origin = getattr(table, "origin", None) if axis.settings.shared_phase and width > 1 else None
+    width, ticks = ticker.settings.grid.width, np.empty(len(table), np.int64)
+    origin = getattr(table, "origin", None) if ticker.settings.shared_phase and width > 1 else None
 
     def is_off(block: slice) -> Array:
-        offsets = axis.offsets(table.time[block], table.series[block])
+        offsets = ticker.offsets(table.time[block], table.series[block])
         off = np.floor_divide(offsets, width, out=ticks[block]) * width != offsets
         if origin is not None:
-            off |= (axis.offsets(origin[block], table.series[block]) % width != 0) & (origin.values[block] != NULL)
+            off |= (ticker.offsets(origin[block], table.series[block]) % width != 0) & (origin.values[block] != NULL)
         return off
 
     return ticks, find(len(table), is_off)
@@ -118,10 +91,10 @@ class Steps(NamedTuple):
     lag: Array
 
 
-def count_steps(batch: SeriesBatch, ticks: Sequence[Array], axis: Ticker) -> list[Steps]:
+def count_steps(batch: SeriesBatch, ticks: Sequence[Array], ticker: Ticker) -> list[Steps]:
     """The steps and lags of each table of forecasts."""
     tables = list(zip(batch.forecasts, ticks, strict=False))
-    found = [_known_steps(batch, table, held, axis) for table, held in tables]
+    found = [_known_steps(batch, table, held, ticker) for table, held in tables]
     unknown = [steps.step == NO_STEP if steps.step.min(initial=1) == NO_STEP else None for steps in found]
     # Two models' rows without steps start at the same tick, so that neither gains by leaving out its first rows.
     firsts = [
@@ -129,37 +102,32 @@ def count_steps(batch: SeriesBatch, ticks: Sequence[Array], axis: Ticker) -> lis
         for (table, held), rows in zip(tables, unknown, strict=True)
         if rows is not None
     ]
-    for number, ((table, held), how, rows) in enumerate(zip(tables, axis.settings.tables, unknown, strict=False)):
+    for number, ((table, held), how, rows) in enumerate(zip(tables, ticker.settings.tables, unknown, strict=False)):
         step, lag = found[number]
         if rows is not None:
             since = 1 if how.steps == "one-ahead" else held - np.minimum.reduce(firsts)[table.series] + 1
             step, lag = np.where(rows, since if how.steps else 0, step), np.where(rows, since, lag)
-        if step.max(initial=0) > MAX_HORIZON:
-            cause = f"[is|are] past the limit of {MAX_HORIZON:,} steps ahead"
-            fix = "Look for a mistyped year, or check freq."
-            raise batch.refuse(Check.HORIZON, table, np.flatnonzero(step > MAX_HORIZON), cause, fix)
+        row_checks.steps_are_within_limit(batch, table, step)
         found[number] = Steps(step, lag)
     return found
 
 
-def _known_steps(batch: SeriesBatch, table: Forecasts, ticks: Array, axis: Ticker) -> Steps:
+def _known_steps(batch: SeriesBatch, table: Forecasts, ticks: Array, ticker: Ticker) -> Steps:
     """From origins and the step column; NO_STEP for rows that have neither."""
-    counted = _since_origin(table, ticks, axis) if table.origin and axis.settings.grid.unit != "unknown" else None
-    step = lag = _choose_steps(batch, table, counted, axis.settings)
-    if axis.settings.options.step_col and counted is not None:
+    counted = _since_origin(table, ticks, ticker) if table.origin and ticker.settings.grid.unit != "unknown" else None
+    step = lag = _choose_steps(batch, table, counted, ticker.settings)
+    if ticker.settings.options.step_col and counted is not None:
         lag = np.where(counted >= 1, counted, step)
-    if step.min(initial=1) < 1 and len(rows := np.flatnonzero((step < 1) & (step != NO_STEP))):
-        cause = "[is out-of-sample with|are out-of-sample with] a step below 1"
-        raise batch.refuse(Check.STEP_POSITIVE, table, rows, cause, ORIGIN_MEANING)
+    row_checks.steps_are_positive(batch, table, step)
     return Steps(step, lag)
 
 
-def _since_origin(table: Forecasts, ticks: Array, axis: Ticker) -> Array:
+def _since_origin(table: Forecasts, ticks: Array, ticker: Ticker) -> Array:
     origin = table.origin
     assert origin is not None
 
     def count(block: slice) -> Array:
-        steps = ticks[block] - axis.offsets(origin[block], table.series[block]) // axis.settings.grid.width
+        steps = ticks[block] - ticker.offsets(origin[block], table.series[block]) // ticker.settings.grid.width
         if origin.values[block].min() == NULL:
             return np.where(origin.values[block] == NULL, NO_STEP, steps.clip(-MAX_HORIZON, MAX_HORIZON + 1))
         return steps if steps.view(np.uint64).max() <= MAX_HORIZON else steps.clip(-MAX_HORIZON, MAX_HORIZON + 1)
@@ -177,28 +145,21 @@ def _choose_steps(batch: SeriesBatch, table: Forecasts, counted: Array | None, s
     elif settings.options.step_col:
         step = np.where(given == NO_STEP, counted, given)
     else:
-        differ = (given != counted) & (given != NO_STEP) & (counted != NO_STEP)
-        if len(rows := np.flatnonzero(differ if in_sample is None else differ & ~(in_sample & (counted < 1)))):
-            name = next(how.roles.step for how in settings.tables if how.roles.step)
-            cause = f"[has|have] a step in {name!r} that is not the number of samples from origin to time"
-            fix = (
-                f"Those were counted with freq={settings.grid.freq!r}. Pass the right freq, or step_col={name!r} "
-                "to use the column as it is, or rename the column if it is not a step."
-            )
-            raise batch.refuse(Check.STEP_AGREES, table, rows, cause, fix)
+        column = next(how.roles.step for how in settings.tables if how.roles.step)
+        row_checks.steps_agree(batch, table, counted, column, settings.grid)
         step = np.where(counted == NO_STEP, given, counted)
     return step if in_sample is None else np.where(in_sample & (step < 1), 1, step)
 
 
-def days_ahead(table: Forecasts, lag: PerRow, axis: Ticker) -> Array:
+def days_ahead(table: Forecasts, lag: PerRow, ticker: Ticker) -> Array:
     """The local dates from each row's origin to its time."""
 
     def count(block: slice) -> Array:
-        time, series = table.time[block].wall(axis.settings.zone), table.series[block]
-        origin = table.origin[block].wall(axis.settings.zone) if table.origin else np.full(len(time), NULL)
+        time, series = table.time[block].wall(ticker.settings.zone), table.series[block]
+        origin = table.origin[block].wall(ticker.settings.zone) if table.origin else np.full(len(time), NULL)
         if (unusable := (origin == NULL) | (origin >= time)).any():
-            ticks = axis.offsets(table.time[block], series) // axis.settings.grid.width
-            origin = np.where(unusable, axis.wall(ticks - lag[block], series), origin)
+            ticks = ticker.offsets(table.time[block], series) // ticker.settings.grid.width
+            origin = np.where(unusable, ticker.wall(ticks - lag[block], series), origin)
         return np.maximum(time // DAY - origin // DAY, 0)
 
     return fill(len(table), np.int32, count)

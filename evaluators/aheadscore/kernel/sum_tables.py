@@ -1,20 +1,28 @@
-"""A tally: all that a report needs from some rows, in a form that adds up exactly."""
+"""All that a report needs from some rows, in a form that adds up exactly."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from aheadscore.blocks import Array, in_parallel
+from aheadscore.kernel.own_columns import check_segment_count
+from aheadscore.kernel.sum_by import sum_arrays
 from aheadscore.metrics import Ranking
+from aheadscore.metrics.catalog import LEADING_LOSSES, SKILL
+from aheadscore.prepare.batch import as_pandas
+from aheadscore.prepare.remarks import Remark, merge_remarks
+from aheadscore.prepare.series import as_text
 from aheadscore.prepare.times import DAY, HOUR, SECOND
 
 SAMPLES = ("outOfSample", "inSample")
-"""By the number in a tally's `sample` columns."""
+"""By the number in the `sample` columns."""
 LEFT_OUT = ("missingActual", "missingForecast", "duplicates")
 FLAGGED = ("zeroActual", "noScale", "crossedQuantiles", "missingQuantile")
 
@@ -25,28 +33,60 @@ EXTRACT_TIMES = 300
 DATED_WIDTHS = (1, SECOND, 60 * SECOND, 900 * SECOND, HOUR, 6 * HOUR, DAY, *(7 * DAY * 4**power for power in range(8)))
 INTEGER_WIDTHS = tuple(factor * 10**power for power in range(18) for factor in (1, 5))
 
-Cell = tuple[int, int, int]
+CELL_KEYS = ["sample", "step", "day"]
+SERIES_VALUE = "seriesValue"
+"""With a hierarchy, a column of `series`: what a series weighs in WRMSSE."""
+_LABEL = re.compile(r"sample|origin|step|day|(id|by)\d+")
+
+Rankings = list[Ranking | None] | None
+"""A classifier's ordered scores, for each row of a frame of sums."""
+
+
+class Segments(NamedTuple):
+    """`cells` and `series` again, with the values of the columns in `by` as more keys: by0, by1 and so on."""
+
+    cells: pd.DataFrame
+    series: pd.DataFrame
+    rankings: Rankings
+
+
+class Level(NamedTuple):
+    """`cells` and `series` for an upper level of a hierarchy."""
+
+    cells: pd.DataFrame
+    series: pd.DataFrame
 
 
 @dataclass(frozen=True)
 class SumTables:
-    """In each frame, `rows` counts scored rows, and a term has its sum and, as `term:rows`, how many rows have it."""
+    """In each frame, `rows` counts scored rows. A term has its sum and, as `term:rows`, its rows or their weight."""
 
     cells: pd.DataFrame
     """By sample, step (0 if unknown) and day (0 without calendar bins): rows, terms, LEFT_OUT and FLAGGED counts."""
     series: pd.DataFrame
     """The same by sample and id0, id1 and so on."""
     periods: pd.DataFrame
-    """By sample and time (the local start of a period, in microseconds if `dated`): rows, loss, error."""
+    """By sample and time (the local start of a period, in microseconds if `dated`): loss, error, and in `rows` the
+    rows or their weight."""
     period_width: int
     dated: bool
     week: pd.DataFrame
-    """By sample, weekday (Monday is 0) and hour (-1 for daily data): rows, loss, error. Empty for coarser data."""
+    """The same by sample, weekday (Monday is 0) and hour (-1 for daily data). Empty for coarser data."""
     extracts: pd.DataFrame
     """The latest forecasts of the worst series: sample, ids, time, step, actual, forecast, lower, upper."""
-    rankings: dict[Cell, Ranking]
+    rankings: Rankings
+    """For the rows of `cells`."""
     revised: int
     """Actuals of the forecast table that the table of actuals overrode."""
+    same_forecasts: bool | None = None
+    """Whether every origin gave a time the same forecast. None if no time has several."""
+    remarks: tuple[Remark, ...] = ()
+    calibration: pd.DataFrame | None = None
+    """By sample and quantile: the actuals `atOrBelow` it, of so many `rows`."""
+    segments: Segments | None = None
+    levels: Mapping[str, Level] = field(default_factory=dict)
+    members: Any = None
+    """A batch's partial sums for the levels, which `merge_batches` turns into `levels`."""
 
     @property
     def id_columns(self) -> list[str]:
@@ -55,63 +95,112 @@ class SumTables:
     @property
     def loss(self) -> str:
         """The term that ranks series and periods: absolute error, wrong classes, or pinball loss."""
-        return next(term for term in ("wrong", "absError", "pinball") if term in self.cells.columns)
+        return next(str(metric.loss) for metric in LEADING_LOSSES if metric.loss in self.cells.columns)
 
     @classmethod
-    def merge(cls, summed: Sequence[SumTables]) -> SumTables:
-        first = summed[0]
-        if len(summed) == 1:
+    def merge(cls, several: Sequence[SumTables]) -> SumTables:
+        """Only the sums that all of them have are kept."""
+        first = several[0]
+        if len(several) == 1:
             return first
-        ids = first.id_columns
-        series = add_up([sum_tables.series for sum_tables in summed], ["sample", *ids])
-        periods, width = coarsen(
-            pd.concat([sum_tables.periods for sum_tables in summed]),
-            max(sum_tables.period_width for sum_tables in summed),
-            first.dated,
-        )
-        worst = series.iloc[worst_series(series, first.loss)][["sample", *ids]]
-        for sum_tables in summed:  # a series is drawn whole or not at all
-            undrawn = ~_among(worst, sum_tables.extracts) & _among(
-                worst, sum_tables.series[sum_tables.series["rows"] > 0]
-            )
-            worst = worst[~undrawn]
-        rankings = defaultdict(list)
-        for sum_tables in summed:
-            for cell, ranking in sum_tables.rankings.items():
-                rankings[cell].append(ranking)
+        keys = ["sample", *first.id_columns]
+        frames = with_common_labels([frame for one in several for frame in (one.series, one.extracts)])
+        series = add_up(frames[::2], keys)
+        worst = series.iloc[worst_series(series, first.loss)][keys]
+        for own, drawn in zip(frames[::2], frames[1::2], strict=True):  # a series is drawn whole or not at all
+            worst = worst[_among(worst, drawn) | ~_among(worst, own[own["rows"] > 0])]
+        stacked = {name: np.concatenate([one.periods[name] for one in several]) for name in first.periods.columns}
+        periods, width = coarsen(stacked, max(one.period_width for one in several), first.dated)
+        cells, rankings = add_up_ranked([one.cells for one in several], [one.rankings for one in several], CELL_KEYS)
+        answers = {one.same_forecasts for one in several} - {None}
+        calibrations = [one.calibration for one in several if one.calibration is not None]
+        segments = [one.segments for one in several if one.segments is not None]
         return cls(
-            add_up([sum_tables.cells for sum_tables in summed], ["sample", "step", "day"]),
+            cells,
             series,
             periods,
             width,
             first.dated,
-            add_up([sum_tables.week for sum_tables in summed], ["sample", "weekday", "hour"]),
-            _latest(worst.merge(pd.concat([sum_tables.extracts for sum_tables in summed])), ["sample", *ids]),
-            dict(zip(rankings, in_parallel(list(rankings.values()), Ranking.merge), strict=True)),
-            sum(sum_tables.revised for sum_tables in summed),
+            add_up([one.week for one in several], ["sample", "weekday", "hour"]),
+            _latest(worst.merge(pd.concat(frames[1::2])), keys),
+            rankings,
+            sum(one.revised for one in several),
+            all(answers) if answers else None,
+            merge_remarks(remark for one in several for remark in one.remarks),
+            add_up(calibrations, ["sample", "quantile"]) if len(calibrations) == len(several) else None,
+            _merge_segments(segments) if len(segments) == len(several) else None,
+            {
+                name: _merge_levels([one.levels[name] for one in several])
+                for name in first.levels
+                if all(name in one.levels for one in several)
+            },
         )
 
 
-def add_up(frames: Sequence[pd.DataFrame], keys: list[str]) -> pd.DataFrame:
-    return pd.concat(frames).groupby(keys, as_index=False).sum()
+def _merge_segments(several: Sequence[Segments]) -> Segments:
+    keys = label_columns(several[0].cells)
+    cells, rankings = add_up_ranked([one.cells for one in several], [one.rankings for one in several], keys)
+    check_segment_count(len(cells.drop_duplicates([key for key in keys if key not in CELL_KEYS])))
+    return Segments(cells, add_up([one.series for one in several], label_columns(several[0].series)), rankings)
 
 
-def sum_by(keys: dict[str, Array], sums: dict[str, Array]) -> pd.DataFrame:
-    """Add up columns by integer keys, in the keys' order."""
-    combined = np.zeros(len(next(iter(keys.values()))), np.int64)
-    for values in keys.values():
-        codes, distinct = pd.factorize(values, sort=True)
-        combined = combined * len(distinct) + codes
-    groups, distinct = pd.factorize(combined, sort=True)
-    member = np.empty(len(distinct), np.int64)
-    member[groups] = np.arange(len(groups))
-    totals = {name: np.bincount(groups, values, len(distinct)) for name, values in sums.items()}
-    return pd.DataFrame({name: values[member] for name, values in keys.items()} | totals, copy=False)
+def _merge_levels(several: Sequence[Level]) -> Level:
+    return Level(*(add_up(frames, label_columns(frames[0])) for frames in zip(*several, strict=True)))
 
 
-def coarsen(periods: pd.DataFrame, width: int, dated: bool) -> tuple[pd.DataFrame, int]:
+def label_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns that are keys, not sums."""
+    return [name for name in frame.columns if _LABEL.fullmatch(name)]
+
+
+def with_common_labels(frames: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Ids and segments whose types differ between frames become text, so that 6 and "6" are one, as in `score`."""
+    found = list(frames)
+    for name in (name for name in label_columns(found[0]) if name.startswith(("id", "by"))):
+        columns = [pa.chunked_array(pa.array(frame[name], from_pandas=True)) for frame in found if len(frame)]
+        if len({column.type for column in columns if column.null_count < len(column)}) > 1:
+            found = [frame.assign(**{name: _texts(frame[name])}) for frame in found]
+    return found
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    return as_pandas(pa.chunked_array(as_text(pa.array(column, from_pandas=True)))).set_axis(column.index)
+
+
+def add_up(frames: Sequence[pd.DataFrame], keys: Sequence[str]) -> pd.DataFrame:
+    return add_up_ranked(frames, [None], keys)[0]
+
+
+def add_up_ranked(
+    frames: Sequence[pd.DataFrame], rankings: Sequence[Rankings], keys: Sequence[str]
+) -> tuple[pd.DataFrame, Rankings]:
+    """Add up the sums that all frames have, in the order of the keys. A sum that is NaN anywhere stays so."""
+    shared = [name for name in frames[0].columns if all(name in frame.columns for frame in frames)]
+    filled = [frame for frame in frames if len(frame)] or frames[:1]
+    stacked = filled[0] if len(filled) == 1 else pd.concat(with_common_labels(filled), ignore_index=True)
+    groups = stacked.groupby(list(keys), dropna=False).ngroup().to_numpy() if keys else np.zeros(len(stacked), np.intp)
+    example = np.zeros(groups.max(initial=-1) + 1, np.intp)
+    example[groups] = np.arange(len(groups))
+    columns = {name: stacked[name].take(example).reset_index(drop=True) for name in keys}
+    for name in (name for name in shared if name not in keys and not _LABEL.fullmatch(name)):
+        values = stacked[name].to_numpy()
+        columns[name] = np.bincount(groups, values, len(example)).astype(values.dtype, copy=False)
+
+    # A frame with no scored rows has no rankings, and needs none.
+    ranked = list(zip(frames, rankings, strict=False))
+    if all(own is None for own in rankings) or any(own is None and frame["rows"].any() for frame, own in ranked):
+        return pd.DataFrame(columns, copy=False), None
+    members: list[list[Ranking]] = [[] for _ in example]
+    for group, ranking in zip(
+        groups, (one for frame, own in ranked for one in own or [None] * len(frame)), strict=True
+    ):
+        members[group] += [] if ranking is None else [ranking]
+    return pd.DataFrame(columns, copy=False), in_parallel(members, lambda some: Ranking.merge(some) if some else None)
+
+
+def coarsen(periods: Mapping[str, Array], width: int, dated: bool) -> tuple[pd.DataFrame, int]:
     """Sums by time, in the finest periods, from a given width up, of which there are few enough to draw."""
-    times = periods["time"].to_numpy()
+    times = periods["time"]
     distinct = pd.unique(times)
     for wider in (size for size in (DATED_WIDTHS if dated else INTEGER_WIDTHS) if size >= width):
         width = wider
@@ -119,17 +208,36 @@ def coarsen(periods: pd.DataFrame, width: int, dated: bool) -> tuple[pd.DataFram
             continue
         if len(distinct := pd.unique(distinct // width) * width) <= MOST_PERIODS:
             break
-    sums = {name: periods[name].to_numpy() for name in ("rows", "loss", "error")}
-    return sum_by({"sample": periods["sample"].to_numpy(), "time": times // width * width}, sums), width
+    starts = np.sort(distinct)
+    keys = {"sample": periods["sample"], "time": starts.searchsorted(times, "right") - 1}
+    found = sum_arrays(keys, {name: periods[name] for name in ("rows", "loss", "error")})
+    return pd.DataFrame(found | {"time": starts[found["time"]]}, copy=False), width
 
 
 def worst_series(series: pd.DataFrame, loss: str) -> Array:
-    """The positions of the series with the most loss, worst first: out-of-sample, unless no such row was scored."""
+    """The positions of the few series with the most loss, then of those that lose most to the naive."""
+    candidates = _in_front(series)
+    falling = -series[loss].to_numpy()[candidates]
+    few = np.argpartition(falling, WORST_SERIES)[:WORST_SERIES] if len(falling) > WORST_SERIES else slice(None)
+    largest = candidates[few][falling[few].argsort()]
+    return pd.unique(np.concatenate([largest, losing_series(series)[:WORST_SERIES]]))
+
+
+def losing_series(series: pd.DataFrame) -> Array:
+    """The positions of the series with more error than the naive, worst first. Last are those where it has none."""
+    if not all(term in series.columns for term in SKILL.terms):
+        return np.empty(0, np.intp)
+    candidates = _in_front(series)
+    naive, own = (series[term].to_numpy() for term in SKILL.terms)
+    losing = candidates[own[candidates] > naive[candidates]]
+    ratio = np.divide(own[losing], naive[losing], out=np.zeros(len(losing)), where=naive[losing] > 0)
+    return losing[np.lexsort((-own[losing], -ratio))]
+
+
+def _in_front(series: pd.DataFrame) -> Array:
+    """The positions of the scored series: out-of-sample, unless no such row was scored."""
     scored, sample = series["rows"].to_numpy() > 0, series["sample"].to_numpy()
-    candidates = np.flatnonzero(scored & (sample == sample[scored].min(initial=1)))
-    losses = -series[loss].to_numpy()[candidates]
-    few = np.argpartition(losses, WORST_SERIES)[:WORST_SERIES] if len(losses) > WORST_SERIES else np.arange(len(losses))
-    return candidates[few[losses[few].argsort()]]
+    return np.flatnonzero(scored & (sample == sample[scored].min(initial=1)))
 
 
 def _among(keys: pd.DataFrame, frame: pd.DataFrame) -> Array:

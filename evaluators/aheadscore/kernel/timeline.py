@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, Groups, each_block, extremes
-from aheadscore.errors import Check
-from aheadscore.options import MAX_SPAN
+from aheadscore.blocks import Array, Groups, each_block, extremes, find, ranges
+from aheadscore.kernel.steps import Ticker
+from aheadscore.prepare import row_checks
 from aheadscore.prepare.batch import SeriesBatch
 
 SLOTS_PER_ROW = 4
@@ -22,6 +22,7 @@ FREE_SLOTS = 1 << 16
 class Timeline:
     """Series lie end to end, each behind one empty slot on which any look-up before its first time lands."""
 
+    ticker: Ticker
     base: Array
     """What to add to a series' tick to get its point on the line."""
     start: Array
@@ -50,45 +51,64 @@ class Timeline:
             return values.take(found)
         return np.where(self.points.take(found) == self.points.take(slots) - ticks, values.take(found), np.nan)
 
-    def lagged(self, values: Array, block: slice, ticks: int) -> Array:
-        """`earlier` for a block of consecutive slots."""
+    def series_of(self, block: slice) -> Groups:
+        """The series of a block of consecutive slots."""
+        starts = self.slots(self.start)
+        first, last = starts.searchsorted([block.start, block.stop - 1], "right") - 1
+        edges = np.concatenate(([block.start], starts[first + 1 : last + 1], [block.stop]))
+        return Groups.of_runs(np.arange(first, last + 1), edges)
+
+    def lagged(self, values: Array, block: slice, ticks: int, begins: Array) -> Array:
+        """For consecutive slots, the values some ticks earlier: NaN before the point where a series `begins`."""
+        series = self.series_of(block)
         if self.points is not None or block.start < ticks:
             slots = np.arange(block.start, block.stop)
-            return self.earlier(
-                values, slots, ticks, self.start[self.start.searchsorted(self.points_of(slots), "right") - 1]
-            )
+            found = self.earlier(values, slots, ticks, series.look_up(self.start))
+            return np.where(self.points_of(slots) - ticks < series.look_up(begins), np.nan, found)
         found = values[block.start - ticks : block.stop - ticks].copy()
-        starts = self.start[slice(*self.start.searchsorted([block.start - ticks, block.stop]))] - block.start
-        # A series' first slots would see the series before it.
-        begins, ends = starts.clip(0), np.minimum(starts + ticks, np.append(starts[1:], len(found))).clip(0)
-        found[np.arange((ends - begins).sum()) + (ends - (ends - begins).cumsum()).repeat(ends - begins)] = np.nan
+        assert series.starts is not None
+        stops = np.append(series.starts[1:], len(found))
+        first_with_past = begins[series.keys] + ticks - block.start
+        found[ranges(series.starts, first_with_past.clip(series.starts, stops) - series.starts)] = np.nan
         return found
 
+    def first_passing(self, values: Array, test: Callable[[Array], Array]) -> Array:
+        """Each series' first slot whose value passes a test that NaN fails. If none does, its empty slot."""
+        starts = self.slots(self.start)
+        seconds = np.minimum(starts + 1, self.size - 1)
+        if test(values[seconds]).all():
+            return seconds
 
-def lay_out(batch: SeriesBatch, ticks: Sequence[Array], rows: int) -> Timeline:
-    """Make the timeline for the part's tables, and turn their ticks into slots in place. They stand for `rows` rows."""
-    ranges = [extremes(table.series, held, batch.series_count) for table, held in zip(batch.tables, ticks, strict=True)]
-    first, last = np.minimum.reduce([low for low, _ in ranges]), np.maximum.reduce([high for _, high in ranges])
+        def begins_to_pass(block: slice) -> Array:
+            passes = test(values[block.start : block.stop + 1])
+            return passes[1:] > passes[:-1]
+
+        candidates = np.append(find(self.size, begins_to_pass) + 1, self.size)
+        firsts = candidates[candidates.searchsorted(starts)]
+        return np.where(firsts < np.append(starts[1:], self.size), firsts, starts)
+
+
+def lay_out(batch: SeriesBatch, ticker: Ticker, ticks: Sequence[Array], rows: int) -> Timeline:
+    """Make the timeline, and turn the tables' ticks into slots in place. They stand for `rows` rows."""
+    reaches = [
+        extremes(table.series, held, batch.series_count) for table, held in zip(batch.tables, ticks, strict=True)
+    ]
+    first, last = np.minimum.reduce([low for low, _ in reaches]), np.maximum.reduce([high for _, high in reaches])
     present = first <= last
     bounds = (int(first.min()), int(last.max())) if present.any() else (0, 0)
     first, last = np.where(present, first, 1), np.where(present, last, 0)
-    spans = last.astype(np.float64) - first
-    if spans.max() >= MAX_SPAN or spans.sum() >= 2.0**62:
-        table = batch.tables[0]
-        long = np.flatnonzero(spans[table.series] >= min(MAX_SPAN, spans.max()))
-        cause = f"[is|are] in a series that spans more than the limit of {MAX_SPAN:,} samples"
-        raise batch.refuse(Check.SPAN, table, long, cause, "Look for a mistyped time, or check freq.")
+    row_checks.spans_are_within_limit(batch, last.astype(np.float64) - first)
     ends = np.cumsum(last - first + 2)
     start = np.concatenate(([0], ends[:-1]))
     base = start + 1 - first
     for table, held in zip(batch.tables, ticks, strict=True):
         _shift(held, table.series, base)
     if ends[-1] <= SLOTS_PER_ROW * rows + FREE_SLOTS:
-        return Timeline(base, start, None, int(ends[-1]), *bounds)
+        return Timeline(ticker, base, start, None, int(ends[-1]), *bounds)
     slots, points = pd.factorize(np.concatenate([*ticks, start]), sort=True)
     for held, found in zip(ticks, np.split(slots, np.cumsum([len(held) for held in ticks])), strict=False):
         held[:] = found
-    return Timeline(base, start, points, len(points), *bounds)
+    return Timeline(ticker, base, start, points, len(points), *bounds)
 
 
 def _shift(ticks: Array, series: Array, base: Array) -> None:

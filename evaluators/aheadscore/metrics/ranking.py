@@ -13,7 +13,7 @@ from aheadscore.blocks import Array
 
 @dataclass(frozen=True)
 class Scores:
-    """Rising scores, with how often each occurs. `counts` is None if each entry stands for one row."""
+    """Rising scores, with how often each occurs, or its total weight. `counts` is None if each entry is one row."""
 
     values: Array
     counts: Array | None = None
@@ -44,8 +44,8 @@ class Scores:
         return np.broadcast_to(np.int64(1), len(self.values)) if self.counts is None else self.counts
 
     @property
-    def rows(self) -> int:
-        return len(self.values) if self.counts is None else int(self.counts.sum())
+    def rows(self) -> float:
+        return len(self.values) if self.counts is None else self.counts.sum().item()
 
     def rows_before(self, positions: Array) -> Array:
         return positions if self.counts is None else np.concatenate(([0], self.counts.cumsum()))[positions]

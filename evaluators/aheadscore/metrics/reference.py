@@ -5,8 +5,8 @@ from __future__ import annotations
 from aheadscore.metrics.catalog import BUILT_IN, interval_metrics
 
 HEADINGS = {
-    "Point forecasts": ("point",),
-    "Quantiles and intervals": ("quantiles",),
+    "Point forecasts": ("point", "hierarchy"),
+    "Quantiles, intervals and draws": ("quantiles", "symmetric", "draws"),
     "Classification": ("classes", "scores", "probabilities"),
 }
 

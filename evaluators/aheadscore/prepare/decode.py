@@ -1,8 +1,8 @@
-"""From Arrow tables to a part."""
+"""From Arrow tables to a batch of arrays."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from numbers import Real
@@ -12,11 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aheadscore.blocks import Array, find
-from aheadscore.errors import Check, InputError, listing
+from aheadscore.blocks import Array
+from aheadscore.errors import InputError, listing
 from aheadscore.options import MAX_HORIZON, Options
+from aheadscore.prepare import row_checks
 from aheadscore.prepare.batch import NO_STEP, Forecasts, Observations, SeriesBatch
 from aheadscore.prepare.columns import Columns
+from aheadscore.prepare.draws import as_matrix, summarise
 from aheadscore.prepare.labels import decode_classes, decode_samples
 from aheadscore.prepare.series import encode_series
 from aheadscore.prepare.times import NULL, Times, as_array
@@ -30,39 +32,55 @@ class Reading:
 
     options: Options
     forecasts: tuple[Columns, ...]
+    """One for each model."""
     actuals: Columns | None
+    table_of: tuple[int, ...]
+    """Which table each model is in. Models of one table follow each other."""
+    own_columns: tuple[Mapping[str, str], ...]
+    """For each table, which of the columns that the options name it has, and how it spells them."""
     extra: tuple[str, ...] = ()
 
     @property
+    def freq(self) -> int | str | None:
+        """The frequency, where it need not be found from the times."""
+        return self.forecasts[0].period if self.options.freq is None else self.options.freq
+
+    @property
     def roles(self) -> tuple[Columns, ...]:
-        return self.forecasts if self.actuals is None else (*self.forecasts, self.actuals)
+        """One for each table: those of forecasts, then that of actuals."""
+        firsts = tuple(self.forecasts[self.table_of.index(table)] for table in dict.fromkeys(self.table_of))
+        return firsts if self.actuals is None else (*firsts, self.actuals)
 
 
 def decode(tables: Sequence[pa.Table], reading: Reading) -> SeriesBatch:
-    """A part from tables of whole series: those of forecasts, then that of actuals if there is one."""
+    """A batch from tables of whole series: those of forecasts, then that of actuals if there is one."""
     codes, ids = _series(tables, reading)
-    count = len(reading.forecasts)
     labels: set[str] = set()
     actuals = None
     if reading.actuals is not None:
         table, series = tables[-1], codes[-1]
         if ids.num_columns and series.max(initial=0) >= ids.num_rows:
             wanted = series < ids.num_rows
-            table, series = table.select(_valued(reading.actuals)).filter(wanted), series[wanted]
-        actuals = _observations(table, series, reading.actuals, reading.options, labels)
-    forecasts = [_forecasts(tables[i], codes[i], reading.forecasts[i], reading, labels) for i in range(count)]
+            valued = {reading.actuals.time, reading.actuals.actual, *reading.own_columns[-1].values()}
+            table = table.select([name for name in table.column_names if name in valued]).filter(wanted)
+            series = series[wanted]
+        actuals = _observations(table, series, -1, reading, labels)
+    shared = {i: _shared_rows(tables[i], codes[i], i, reading, labels) for i in dict.fromkeys(reading.table_of)}
     if actuals is not None and reading.forecasts[0].time is None:  # in row order, the actuals come first
         history = np.bincount(actuals.series, minlength=max(ids.num_rows, 1))
         actuals = replace(actuals, time=Times(actuals.time.values - history[actuals.series], "integer"))
-    given = 0 if actuals is None else tables[-1].num_rows
-    batch = SeriesBatch(ids, tuple(forecasts), actuals, frozenset(labels), given)
-    _check_clocks(batch, reading)
-    _check_cells(batch, tables, reading)
-    return replace(batch, forecasts=tuple(with_train_end(table, reading.options) for table in forecasts))
+    keys = SeriesBatch(ids, tuple(shared.values()), actuals)
+    _check_clocks(keys, reading)
+    for rows, stored, roles in zip(keys.tables, tables, reading.roles, strict=True):
+        if roles.time and stored[roles.time].null_count:
+            row_checks.times_are_given(keys, rows, roles.time)
 
-
-def _valued(roles: Columns) -> list[str]:
-    return [name for name in (roles.time, roles.actual) if name is not None]
+    shared = {i: with_train_end(rows, reading.options) for i, rows in shared.items()}
+    models = zip(reading.table_of, reading.forecasts, strict=True)
+    forecasts = tuple(_with_model(shared[i], tables[i], roles, reading.options, labels) for i, roles in models)
+    batch = SeriesBatch(ids, forecasts, actuals, frozenset(labels), 0 if actuals is None else tables[-1].num_rows)
+    _check_values(batch, reading)
+    return batch
 
 
 def _series(tables: Sequence[pa.Table], reading: Reading) -> tuple[list[Array], pa.Table]:
@@ -76,7 +94,7 @@ def _series(tables: Sequence[pa.Table], reading: Reading) -> tuple[list[Array], 
         raise InputError(f"Series are told apart by {listing(names)} in only one of the tables. Use the same in both.")
     codes, ids = encode_series([[table[name] for name in roles.series] for table, roles in keyed], names)
     if len(keyed) == len(tables):
-        used = max(int(series.max(initial=-1)) for series in codes[: len(reading.forecasts)]) + 1
+        used = max(int(series.max(initial=-1)) for series in codes[: reading.table_of[-1] + 1]) + 1
         return codes, ids.slice(0, used)
     if ids.num_rows > 1:
         raise InputError(
@@ -86,18 +104,20 @@ def _series(tables: Sequence[pa.Table], reading: Reading) -> tuple[list[Array], 
     return nameless, ids if ids.num_rows else pa.table({})
 
 
-def _observations(table: pa.Table, series: Array, roles: Columns, options: Options, labels: set[str]) -> Observations:
+def _observations(table: pa.Table, series: Array, number: int, reading: Reading, labels: set[str]) -> Observations:
+    roles, options = reading.roles[number], reading.options
     if roles.time is None:
         time = Times(pd.Series(series).groupby(series).cumcount().to_numpy(np.int64) + 1, "integer")
     else:
         time = Times.of(table[roles.time], roles.time)
-    if roles.actual is None:
-        return Observations(series, time, None)
-    if options.task == "forecasting":
-        return Observations(series, time, _numbers(_numeric_actuals(table[roles.actual], roles.actual, options)))
-    actual, met = decode_classes(table[roles.actual], options.positive)
-    labels |= met
-    return Observations(series, time, actual)
+    actual = None
+    if roles.actual is not None and options.task == "forecasting":
+        actual = as_numbers(_numeric_actuals(table[roles.actual], roles.actual, options))
+    elif roles.actual is not None:
+        actual, met = decode_classes(table[roles.actual], options.positive)
+        labels |= met
+    own = {name: table[spelled] for name, spelled in reading.own_columns[number].items()}
+    return Observations(series, time, actual, columns=own)
 
 
 def _numeric_actuals(column: pa.ChunkedArray, name: str, options: Options) -> pa.ChunkedArray:
@@ -112,17 +132,10 @@ def _numeric_actuals(column: pa.ChunkedArray, name: str, options: Options) -> pa
     return conform(column, Kind.NUMBER, name, options)
 
 
-def _forecasts(table: pa.Table, series: Array, roles: Columns, reading: Reading, labels: set[str]) -> Forecasts:
-    options = reading.options
-    base = _observations(table, series, roles, options, labels)
-    forecast, labelled = None, False
-    if roles.forecast is not None:
-        column = table[roles.forecast]
-        if labelled := options.task == "classification" and not is_numeric(column.type):
-            forecast, met = decode_classes(column, options.positive)
-            labels |= met
-        else:
-            forecast = _numbers(column)
+def _shared_rows(table: pa.Table, series: Array, number: int, reading: Reading, labels: set[str]) -> Forecasts:
+    """All that the models of one table have in common."""
+    roles, options = reading.roles[number], reading.options
+    base = _observations(table, series, number, reading, labels)
     in_sample, sample_codes = None, frozenset[str]()
     if roles.sample is not None:
         coded = any(layout.coded_samples for layout in roles.layouts)
@@ -133,16 +146,28 @@ def _forecasts(table: pa.Table, series: Array, roles: Columns, reading: Reading,
         base.actual,
         origin=_origins(table, roles),
         step=None if roles.step is None else _steps(table[roles.step], roles.step),
-        forecast=forecast,
-        quantiles={probability: _numbers(table[name]) for probability, name in roles.quantiles.items()},
         in_sample=in_sample,
+        columns=base.columns,
         extra={name: table[name] for name in reading.extra if name in table.column_names},
         sample_codes=sample_codes,
-        labelled=labelled,
     )
 
 
-def _numbers(column: pa.ChunkedArray) -> Array:
+def _with_model(rows: Forecasts, table: pa.Table, roles: Columns, options: Options, labels: set[str]) -> Forecasts:
+    if roles.draws is not None:
+        draws = as_matrix(table[roles.draws])
+        median, spread = summarise(draws)
+        rows = replace(rows, forecast=median, draws=draws, draw_spread=spread)
+    if roles.forecast is not None and options.task == "classification" and not is_numeric(table[roles.forecast].type):
+        forecast, met = decode_classes(table[roles.forecast], options.positive)
+        labels |= met
+        rows = replace(rows, forecast=forecast, labelled=True)
+    elif roles.forecast is not None:
+        rows = replace(rows, forecast=as_numbers(table[roles.forecast]))
+    return replace(rows, quantiles={level: as_numbers(table[name]) for level, name in roles.quantiles.items()})
+
+
+def as_numbers(column: pa.ChunkedArray) -> Array:
     if pa.types.is_decimal(column.type):  # through text, which rounds as a reader of the same digits would
         column = column.cast(pa.string())
     return as_array(column.cast(pa.float64(), safe=False))
@@ -162,7 +187,7 @@ def _steps(column: pa.ChunkedArray, name: str) -> Array:
     """Steps as int32. Those past the limit stay past it."""
     if pa.types.is_signed_integer(column.type) and not column.null_count:
         return np.clip(column.to_numpy(), -MAX_HORIZON, np.int64(MAX_HORIZON + 1)).astype(np.int32)
-    steps = np.clip(_numbers(column), -MAX_HORIZON, MAX_HORIZON + 1)
+    steps = np.clip(as_numbers(column), -MAX_HORIZON, MAX_HORIZON + 1)
     if len(broken := steps[steps % 1 > 0]):
         raise InputError(f"The steps in {name!r} must be whole numbers of samples, unlike {broken.min():g}.")
     return np.where(np.isnan(steps), NO_STEP, steps).astype(np.int32)
@@ -185,24 +210,13 @@ def _check_clocks(batch: SeriesBatch, reading: Reading) -> None:
         )
 
 
-def _check_cells(batch: SeriesBatch, tables: Sequence[pa.Table], reading: Reading) -> None:
-    for table, stored, roles in zip(batch.tables, tables, reading.roles, strict=True):
-        if roles.time and stored[roles.time].null_count and len(rows := np.flatnonzero(table.time.values == NULL)):
-            raise batch.refuse(
-                Check.EMPTY_TIME, table, rows, f"[has|have] no time in {roles.time!r}", "Fill or drop them."
-            )
-    for table, roles in zip(batch.tables, reading.roles, strict=True):
-        columns = {roles.actual: table.actual}
-        if isinstance(table, Forecasts):
-            columns |= {roles.forecast: table.forecast} | {roles.quantiles[q]: v for q, v in table.quantiles.items()}
-        for name, values in columns.items():
-            if values is not None and len(rows := _infinite(values)):
-                fix = "Correct them, or leave them empty to have them counted as missing."
-                raise batch.refuse(Check.INFINITE, table, rows, f"[has|have] an infinite value in {name!r}", fix)
-
-
-def _infinite(values: Array) -> Array:
-    return find(len(values), lambda block: np.isinf(values[block]))
+def _check_values(batch: SeriesBatch, reading: Reading) -> None:
+    for rows, roles in zip(batch.tables, reading.roles, strict=True):
+        row_checks.values_are_finite(batch, rows, {roles.actual: rows.actual})
+    for model, roles in zip(batch.forecasts, reading.forecasts, strict=True):
+        columns = {roles.draws: model.draw_spread} | ({roles.forecast: model.forecast} if roles.forecast else {})
+        columns |= {roles.quantiles[level]: values for level, values in model.quantiles.items()}
+        row_checks.values_are_finite(batch, model, columns)
 
 
 def with_train_end(table: Forecasts, options: Options) -> Forecasts:

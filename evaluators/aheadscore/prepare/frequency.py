@@ -38,7 +38,15 @@ class Spacing:
     origins: Times
 
 
-def settle_grid(spacing: Spacing, freq: int | str | None, zone: str | None, partial: bool) -> Grid:
+def evident_grid(spacing: Spacing, freq: int | str | None, zone: str | None) -> Grid | None:
+    """The grid that some of the rows show, or None if they leave doubt."""
+    try:
+        return settle_grid(spacing, freq, zone, partial=True)
+    except UnknownFrequency:
+        return None
+
+
+def settle_grid(spacing: Spacing, freq: int | str | None, zone: str | None, partial: bool = False) -> Grid:
     """The coarsest grid that holds the times, strays apart. With `partial` evidence, doubt raises too."""
     integers = spacing.times.kind == "integer"
     if freq is not None:

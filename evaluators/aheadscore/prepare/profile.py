@@ -1,4 +1,4 @@
-"""A first look at a part: the facts that the plan needs from every part."""
+"""A first look at a batch: the facts that the settings need from every batch."""
 
 from __future__ import annotations
 
@@ -8,15 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, each_block, find
+from aheadscore.blocks import Array, each_block, extremes, fill, find
 from aheadscore.prepare.batch import Forecasts, Observations, SeriesBatch
 from aheadscore.prepare.decode import Reading
-from aheadscore.prepare.frequency import Spacing
+from aheadscore.prepare.frequency import Spacing, evident_grid
+from aheadscore.prepare.grid import Grid
 from aheadscore.prepare.labels import label_text
+from aheadscore.prepare.runs import run_edges, run_ends
 from aheadscore.prepare.times import NULL, Times
 
 GLANCE = 4_000
-"""About how many rows of a table a quick survey takes times from. Scoring then checks every row against the grid."""
+"""About how many rows of a table show its grid. If any other row is off that grid, all rows are asked."""
 
 
 @dataclass(frozen=True)
@@ -40,28 +42,62 @@ class BatchProfile:
     actuals_matched: int
     zone: str | None
     spacing: Spacing
-    partial: bool
-    """The spacing comes from only some of the rows."""
 
 
-def profile_batch(batch: SeriesBatch, reading: Reading, thorough: bool) -> BatchProfile:
+def profile_batch(batch: SeriesBatch, reading: Reading) -> BatchProfile:
     clocks = [table.time for table in batch.tables] + [table.origin for table in batch.forecasts if table.origin]
     zones = sorted((times.zone for times in clocks if times.zone), key=lambda zone: zone[0] in "+-")  # names first
     zone = reading.options.timezone or next(iter(zones), None)
-    glances = [table if thorough else _glance(table, batch.series_count) for table in batch.tables]
     facts = [
         _facts(table, zone, reading, any(layout.fitted_before_origin for layout in roles.layouts))
         for table, roles in zip(batch.forecasts, reading.forecasts, strict=True)
     ]
-    return BatchProfile(
-        tuple(facts),
-        batch.labels,
-        batch.actuals_given,
-        len(batch.actuals or ()),
-        zone,
-        spacing_of(glances, zone),
-        partial=sum(map(len, glances)) < sum(map(len, batch.tables)),
+    spacing = _telling_spacing(batch, reading.freq, zone)
+    return BatchProfile(tuple(facts), batch.labels, batch.actuals_given, len(batch.actuals or ()), zone, spacing)
+
+
+def _telling_spacing(batch: SeriesBatch, freq: int | str | None, zone: str | None) -> Spacing:
+    """The spacing of a few rows, if it shows a grid that holds all of them; else that of all rows."""
+    glances = [_glance(table, batch.series_count) for table in batch.tables]
+    spacing = spacing_of(glances, zone)
+    if sum(map(len, glances)) == sum(map(len, batch.tables)):
+        return spacing
+    grid = evident_grid(spacing, freq, zone)
+    holds = grid is not None and _holds(grid, batch, one_phase=grid.unit == "integer" and freq is None)
+    return spacing if holds else spacing_of(batch.tables, zone)
+
+
+def _holds(grid: Grid, batch: SeriesBatch, one_phase: bool) -> bool:
+    """Whether every time is on the grid. Unless all need `one_phase`, origins too, each series may have its own."""
+    if grid.width == 1:
+        return True
+    columns = []
+    for table in batch.tables:
+        edges = run_edges(table, grid)
+        rows = slice(None) if edges is None else run_ends(edges)
+        columns.append((table.series[rows], table.time[rows]))
+        if one_phase and isinstance(table, Forecasts) and table.origin:
+            known = table.origin.values[rows] != NULL
+            columns.append((table.series[rows][known], table.origin[rows][known]))
+
+    def is_off(times: Times) -> bool:
+        def any_off(block: slice) -> bool:
+            offsets = grid.positions(times[block]) - grid.phase
+            return bool((offsets // grid.width * grid.width != offsets).any())
+
+        return any(each_block(len(times), any_off))
+
+    def phases(times: Times) -> Array:
+        return fill(len(times), np.int64, lambda block: grid.positions(times[block]) % grid.width)
+
+    if not any(is_off(times) for _, times in columns):
+        return True
+    if one_phase or grid.unit == "business":
+        return False
+    least, greatest = zip(
+        *(extremes(codes, phases(times), batch.series_count) for codes, times in columns), strict=True
     )
+    return not (np.minimum.reduce(least) < np.maximum.reduce(greatest)).any()
 
 
 def _glance(table: Observations, series_count: int) -> Observations:

@@ -1,4 +1,4 @@
-"""The plan: every choice that must be the same for all parts of a call."""
+"""The settings: every choice that must be the same for all batches of a call. They are settled before any scoring."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from aheadscore.errors import InputError, NoForecasts, listing
-from aheadscore.metrics import Metric, choose_metrics
+from aheadscore.metrics import Metric, Offer, choose_metrics
+from aheadscore.metrics.choosing import check_loss
 from aheadscore.options import Options
 from aheadscore.prepare.bins import Bins
 from aheadscore.prepare.columns import Columns
@@ -17,14 +18,17 @@ from aheadscore.prepare.decode import Reading
 from aheadscore.prepare.frequency import UnknownFrequency, settle_grid
 from aheadscore.prepare.grid import Grid
 from aheadscore.prepare.labels import check_classes, label_text
+from aheadscore.prepare.own_columns import upper_levels
 from aheadscore.prepare.profile import BatchProfile, TableFacts, merge_spacing
+
+STORED_WHEN_SET = {"by", "weight_col", "baseline_col", "hierarchy"}
 
 ScoreKind = Literal["labels", "probabilities", "scores"]
 
 
 @dataclass(frozen=True)
 class TableSettings:
-    """How one table of forecasts is taken."""
+    """How one model's forecasts are taken."""
 
     roles: Columns
     steps: str | None
@@ -35,21 +39,30 @@ class TableSettings:
     positive_number: float | None
     """The forecast that names the positive class, if the forecasts are labels."""
 
+    def offer(self, options: Options) -> Offer:
+        point, draws = bool(self.roles.forecast or self.roles.draws), self.roles.draws is not None
+        return Offer(options.task, point, [*self.roles.quantiles], draws, options.hierarchy is not None, self.scores)
+
 
 @dataclass(frozen=True)
 class Settings:
     options: Options
     tables: tuple[TableSettings, ...]
+    """One for each model."""
     actuals: Columns | None
     grid: Grid
     zone: str | None
     shared_phase: bool
     """All times and origins must lie on one grid, as an inferred integer stride claims."""
     season: int
-    scale: Literal["history", "window"]
+    scale: Literal["history", "window", "first-sale"]
     bins: Bins
     metrics: tuple[Metric, ...]
     threshold: float
+    horizon: int | None = None
+    """The last step of all batches, where a batch must know it."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the report, on choices that its reader should know of."""
 
     @property
     def task(self) -> str:
@@ -58,12 +71,46 @@ class Settings:
     def of_models(self, models: Sequence[int]) -> Settings:
         """The settings for some of the models alone, with the metrics that apply to the first of them."""
         tables = tuple(self.tables[model] for model in models)
-        roles = tables[0].roles
-        metrics = choose_metrics(self.options.metrics, self.task, roles.forecast is not None, list(roles.quantiles))
-        return replace(self, tables=tables, metrics=metrics)
+        return replace(self, tables=tables, metrics=self.metrics_of(models[0]))
+
+    def metrics_of(self, model: int) -> tuple[Metric, ...]:
+        return choose_metrics(self.options.metrics, self.tables[model].offer(self.options))
+
+    def compared_by(self, loss: Metric) -> Settings:
+        """Refuse a loss that a model does not allow. One over all quantiles is over those that all models have."""
+        offer = self.shared_offer
+        check_loss(loss, offer)
+        if not loss.built_in or loss.interval or loss.needs not in ("quantiles", "symmetric"):
+            return self
+        shared = (
+            replace(one.roles, quantiles={q: one.roles.quantiles[q] for q in offer.quantiles}) for one in self.tables
+        )
+        tables = tuple(replace(table, roles=roles) for table, roles in zip(self.tables, shared, strict=True))
+        return replace(self, tables=tables).of_models(range(len(tables)))
+
+    @property
+    def shared_offer(self) -> Offer:
+        """What every model's forecasts hold."""
+        first, *others = offers = [table.offer(self.options) for table in self.tables]
+        kinds = {offer.scores for offer in offers}
+        return replace(
+            first,
+            point=all(offer.point for offer in offers),
+            quantiles=[level for level in first.quantiles if all(level in other.quantiles for other in others)],
+            draws=all(offer.draws for offer in offers),
+            scores=next((kind for kind in ("labels", "scores", "probabilities") if kind in kinds), None),
+        )
+
+    @property
+    def series_columns(self) -> tuple[str, ...]:
+        return self.tables[0].roles.series or (self.actuals.series if self.actuals else ())
+
+    @property
+    def upper_levels(self) -> dict[str, list[int]]:
+        return upper_levels(self.options, self.series_columns)
 
     def to_dict(self) -> dict[str, Any]:
-        """Every option as resolved, fit for JSON."""
+        """Every option as resolved, fit for JSON. Those that format 1 did not have are there only when set."""
         options, table, classes = self.options, self.tables[0], self.task == "classification"
         positive = options.positive.item() if isinstance(options.positive, np.generic) else options.positive
         positive = positive if isinstance(positive, int | float) else 1 if positive is None else str(positive)
@@ -85,11 +132,12 @@ class Settings:
             "scores": table.scores,
             "metrics": [metric.name for metric in self.metrics],
             **options.model_dump(include={"level", "sample_values", "date_format", "decimal", "encoding"}),
+            **options.model_dump(mode="json", include=STORED_WHEN_SET, exclude_none=True),
         }
 
 
 def settle(profiles: Sequence[BatchProfile], reading: Reading, awaiting_actuals: bool = False) -> Settings:
-    """Decide from the surveys of all parts. With `awaiting_actuals`, one table with forecasts is enough."""
+    """Decide from the profiles of all batches. With `awaiting_actuals`, one table with forecasts is enough."""
     options = reading.options
     facts = list(zip(*(profile.tables for profile in profiles), strict=True))
     filled = [any(fact.rows for fact in table) for table in facts]
@@ -105,18 +153,24 @@ def settle(profiles: Sequence[BatchProfile], reading: Reading, awaiting_actuals:
     )
 
     zone = next((profile.zone for profile in profiles if profile.zone), None)
-    first = reading.forecasts[0]
-    freq = next((freq for freq in (options.freq, first.period) if freq is not None), None)
+    freq = reading.freq
     spacing = merge_spacing(
         [profile.spacing for profile in profiles if len(profile.spacing.times)] or [profiles[0].spacing]
     )
-    grid = settle_grid(spacing, freq, zone, partial=any(profile.partial for profile in profiles))
+    grid = settle_grid(spacing, freq, zone)
     if grid.unit == "integer" and options.bins == "calendar":
         raise InputError("bins='calendar' counts dates, and these times are not dates. Give a width, such as bins=24.")
     if grid.unit == "unknown" and (
         options.bins == "calendar" or any(r.origin and not r.step for r in reading.forecasts)
     ):
         raise UnknownFrequency("No series has two different times, so the frequency is not known. Name it: freq='h'.")
+
+    if options.hierarchy is not None:
+        upper_levels(options, reading.forecasts[0].series or (reading.actuals.series if reading.actuals else ()))
+        if not all(table.offer(options).point for table in tables):
+            raise InputError(
+                "A hierarchy adds up point forecasts, and quantiles do not add. Name one: forecast_col=..."
+            )
 
     width, season = grid.defaults
     has_history = reading.actuals is not None or any(table.fitted for table in tables)
@@ -131,7 +185,7 @@ def settle(profiles: Sequence[BatchProfile], reading: Reading, awaiting_actuals:
         season=options.season or season,
         scale=options.scale or ("history" if has_history else "window"),
         bins=options.bins or width,
-        metrics=choose_metrics(options.metrics, options.task, first.forecast is not None, list(first.quantiles)),
+        metrics=choose_metrics(options.metrics, tables[0].offer(options)),
         threshold=0.5 if options.threshold is None else options.threshold,
     )
 

@@ -2,37 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
-from aheadscore.errors import InputError, listing, plural
+from aheadscore.errors import InputError, plural
 from aheadscore.kernel import Pairs
-from aheadscore.kernel.pairs import LOSSES
-from aheadscore.prepare.bins import assign_bins
+from aheadscore.metrics import Metric
+from aheadscore.metrics.catalog import ERROR_RATE
+from aheadscore.metrics.choosing import NOTHING_SHARED, default_loss, find_loss
 from aheadscore.prepare.settings import Settings
 from aheadscore.results import comparison_text as display
+from aheadscore.results.contest import Contest, series_losses
 from aheadscore.results.difference import Difference, Verdict
-
-ROOTS = {"rmse": "mse", "rmsse": "msse"}
-LOSS_OF = {loss: loss for loss in LOSSES} | ROOTS | {"accuracy": "errorRate"}
+from aheadscore.results.lead_times import bin_lead_times
 
 
 def default_metric(settings: Settings) -> str:
-    """The loss to compare by when none is named: the first that both models' columns allow."""
-    if settings.task == "classification":
-        return "brier" if all(table.scores == "probabilities" for table in settings.tables) else "errorRate"
-    return "mae" if all(table.roles.forecast for table in settings.tables) else "pinball"
+    """The loss to compare by when none is named: the first that every model's columns allow."""
+    if (loss := default_loss(settings.shared_offer)) is None:
+        raise InputError(NOTHING_SHARED)
+    return loss.name
 
 
-def loss_for(metric: str) -> str:
-    """The row loss behind a metric."""
-    known = {name.lower(): loss for name, loss in LOSS_OF.items()}
-    if (loss := known.get(str(metric).lower().replace("_", "").replace("-", ""))) is None:
-        raise InputError(f"Models cannot be compared by metric={metric!r}. Choose from {listing(LOSS_OF)}.")
-    return loss
+def loss_for(metric: str | Metric, own: Iterable[object] = ()) -> Metric:
+    """The record of a metric to compare by. Accuracy is compared as the error rate."""
+    loss = find_loss(metric, own)
+    return ERROR_RATE if loss.built_in and loss.loss == ERROR_RATE.loss else loss
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,20 +44,46 @@ class Comparison:
     bins: tuple[Difference, ...]
     counts: dict[str, int]
     notes: tuple[str, ...]
+    label: str = ""
+    """The metric as a sentence spells it."""
+    direction: str = "lower"
+    series: int = 0
+    wins: int = 0
+    """In how many of the `series` the challenger has less loss. This describes; it is no test."""
+    lead_times: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, pairs: Pairs, settings: Settings, metric: str, names: tuple[str, str]) -> Comparison:
-        root = metric.lower() in ROOTS
-        stepped = pairs.sums[pairs.sums["step"] > 0]
-        bins, places = assign_bins(settings.bins, stepped["step"].to_numpy(), stepped["day"].to_numpy())
-        by_bin = zip(bins, stepped.groupby(places), strict=True)
+    def of(cls, pairs: Pairs, settings: Settings, metric: str | Metric, names: tuple[str, str]) -> Comparison:
+        contest, loss = Contest.of(pairs), loss_for(metric)
+        overall, bins = contest.difference("all"), dict(contest.by_bin(settings.bins))
+        (champion, challenger), _ = series_losses(pairs, pairs.series).by_group([0, 1])
+        series, wins = len(champion), int((challenger < champion).sum())
+        if overall.p_value is None and series > 1:
+            windows = "this window" if overall.origins == 1 else "these windows"
+            described = f"{names[1]} has less error on {wins:,} of {series:,} series in {windows}"
+            overall = replace(overall, reason=f"{overall.reason}; {described}")
+        both = sum(pairs.counts[name] for name in ("shared", "missingActual", "noLoss"))
+        counts = {
+            "shared": pairs.counts["shared"],
+            "championOnly": pairs.issued[0] - both,
+            "challengerOnly": pairs.issued[1] - both,
+            "missingActual": pairs.counts["missingActual"],
+            "noLoss": pairs.counts["noLoss"],
+        }
         return cls(
-            metric.lower() if root else loss_for(metric),
+            loss.name,
             names,
-            Difference.of("all", pairs.sums, root),
-            tuple(Difference.of(entry.name, sums, root) for entry, (_, sums) in by_bin),
-            dict(pairs.counts),
-            tuple(_notes(pairs.counts, names, unknown_steps=len(stepped) < len(pairs.sums))),
+            overall,
+            tuple(own.difference(entry.name) for entry, own in bins.items()),
+            counts,
+            (*_notes(counts, names, unknown_steps=not contest.step.all()), *settings.notes, *map(str, pairs.remarks)),
+            loss.label,
+            str(loss.direction),
+            series,
+            wins,
+            bin_lead_times(bins, int(contest.step.max(initial=0)), settings.grid.freq),
+            settings.to_dict(),
         )
 
     @property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,22 +10,27 @@ import numpy as np
 from aheadscore.errors import plural
 from aheadscore.kernel import SumTables
 from aheadscore.metrics import Metric
-from aheadscore.results.sections import UNFIT, Section
+from aheadscore.metrics.choosing import UNMET
+from aheadscore.results.sections import Section
+from aheadscore.results.slices import weighs_series
 
 SAMPLE_WORDS = {"outOfSample": "out-of-sample", "inSample": "in-sample"}
-# Each count's sentence, and the terms of which one must be in use for it to matter.
-COUNTED = {
-    "missingForecast": ("No forecast, so not scored: {rows}.", ()),
-    "missingActual": ("No actual, so not scored: {rows}.", ()),
-    "duplicates": ("Exact repeats of another row, not scored again: {rows}.", ()),
-    "zeroActual": ("Left out of mape because the actual is 0: {rows}.", ("relativeError",)),
+# Each count's sentence, and which metrics it is about. It is said if the report has one of them.
+COUNTED: dict[str, tuple[str, Callable[[Metric], bool]]] = {
+    "missingForecast": ("No forecast, so not scored: {rows}.", bool),
+    "missingActual": ("No actual, so not scored: {rows}.", bool),
+    "duplicates": ("Exact repeats of another row, not scored again: {rows}.", bool),
+    "zeroActual": (
+        "Left out of {metrics} because the actual is 0: {rows}.",
+        lambda metric: metric.intermittent is False,
+    ),
     "noScale": (
         "Left out of the scaled metrics because the series' {scale} has no two different actuals a season "
         "({season}) apart: {rows}.",
-        ("scaledError", "scaledSquaredError", "scaledWinkler"),
+        lambda metric: metric.scaled,
     ),
-    "crossedQuantiles": ("Quantiles out of order, scored as given: {rows}.", ()),
-    "missingQuantile": ("Left out of the metrics that need a quantile which is missing: {rows}.", ()),
+    "crossedQuantiles": ("Quantiles out of order, scored as given: {rows}.", bool),
+    "missingQuantile": ("Left out of the metrics that need a quantile which is missing: {rows}.", bool),
 }
 UNFIT_WORDS = {"labels": "hard labels, not scores", "scores": "scores outside 0 to 1, not probabilities"}
 
@@ -39,10 +44,22 @@ def write_notes(
     totals = {words: sides["all", sample].sums for sample, words in SAMPLE_WORDS.items()}
     if not any(sums["rows"][0] for sums in totals.values()):
         yield "No row has both a forecast and an actual, so nothing was scored."
-    for name, (sentence, terms) in COUNTED.items():
-        rows = [plural(int(sums[name][0]), f"{words} row") for words, sums in totals.items() if sums[name][0]]
-        if rows and (not terms or any(column.startswith(terms) for column in sum_tables.cells.columns)):
-            yield sentence.format(rows=" and ".join(rows), scale=settings["scale"], season=settings["season"])
+    for name, (sentence, is_affected) in COUNTED.items():
+        rows = " and ".join(
+            plural(int(sums[name][0]), f"{words} row") for words, sums in totals.items() if sums[name][0]
+        )
+        if rows and (affected := ", ".join(metric.name for metric in metrics if is_affected(metric))):
+            actuals = "window" if settings["scale"] == "window" else "history"
+            yield sentence.format(rows=rows, metrics=affected, scale=actuals, season=settings["season"])
+    yield from map(str, sum_tables.remarks)
+    for name, level in sum_tables.levels.items():
+        if lacking := int(level.cells["missingForecast"].sum()):
+            yield f"Not scored at the level {name}, for want of a member's forecast: {plural(lacking, 'sum')}."
+    if sum_tables.same_forecasts:
+        yield (
+            "Every origin gives a time the same forecast, so the curve by step is not a real one: it shows which times "
+            "fall at each step, not how error grows. To see that, forecast anew from each origin, as backtest does."
+        )
     if sum_tables.revised:
         yield f"The two tables differ on {plural(sum_tables.revised, 'actual')}; the table of actuals was used."
     if settings["bins"] == "calendar" and settings["timezone"] in ("UTC", "Etc/UTC"):
@@ -60,11 +77,14 @@ def write_notes(
 def _undefined(
     sides: Mapping[tuple[str, str], Section], metrics: Sequence[Metric], scores: str | None
 ) -> Iterator[str]:
-    unfit = [metric.name for metric in metrics if metric.needs in UNFIT.get(scores or "", ())]
+    unfit = [metric.name for metric in metrics if metric.built_in and metric.needs in UNMET.get(scores or "", ())]
     if unfit and scores:
         yield f"The forecasts are {UNFIT_WORDS[scores]}, so these are undefined: {', '.join(unfit)}."
-    scored = [(side, side.sums["rows"] > 0) for side in sides.values() if side.sums["rows"].any()]
+    whole = sides["all", "outOfSample"]
     for metric in metrics:
+        shown = [whole] if weighs_series(metric) else sides.values()
+        scored = [(side, side.sums["rows"] > 0) for side in shown if side.sums["rows"].any()]
         nulls = (np.isnan(values[rows]).any() for side, rows in scored for values in side.values[metric.name].values())
-        if metric.name not in unfit and any(nulls):
+        blanked = any(np.isnan(whole.sums[name][0]) for name in metric.stored_terms() if name in whole.sums)
+        if metric.name not in unfit and not blanked and any(nulls):
             yield f"{metric.name} is undefined where {metric.undefined}."

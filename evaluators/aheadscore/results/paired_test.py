@@ -1,24 +1,29 @@
-"""The Diebold-Mariano test of a mean loss difference, for overlapping forecasts and short samples."""
+"""The test of a mean loss difference between two models, for forecasts that overlap and records that are short.
+
+It is Diebold and Mariano's, with the variance from equally weighted cosine terms (Lazarus and others, 2018).
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import ceil
 
 import numpy as np
 from scipy import fft, special
 
+from aheadscore.blocks import Array
+
 LEVEL = 0.05
+LEAST_ORIGINS = 3
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean, its classic Newey-West standard error, and the corrected one with its degrees of freedom."""
+    """A mean, its standard error, and the degrees of freedom of that."""
 
     mean: float
-    newey_west: float
     error: float
-    freedom: float
+    freedom: int
 
     @property
     def margin(self) -> float:
@@ -33,78 +38,43 @@ class Estimate:
 
     @property
     def statistic(self) -> float | None:
-        return self.mean / self.newey_west if self.newey_west else None
+        return self.mean / self.error if self.error else None
 
 
-def diebold_mariano(origin: np.ndarray, step: np.ndarray, rows: np.ndarray, difference: np.ndarray) -> Estimate:
-    """Test loss differences that are summed over all series, by origin and step. Needs several origins.
+def cosine_variance(values: Array, terms: int) -> float:
+    """The long-run variance of a series: the mean square of its slowest few cosine waves."""
+    return float(np.square(fft.dct(values, norm="ortho")[1 : terms + 1]).mean())
 
-    Summing over series first makes the test indifferent to how they move together. Overlapping forecasts also share
-    the outcomes they aim at, which a short run of origins can hide, so the differences are then lined up by the
-    time forecast as well, and the wider interval counts.
+
+def overlapping(origins: Array, horizon: int) -> int:
+    """How many of the distinct, rising origins usually fall within one horizon."""
+    within = np.searchsorted(origins, origins + max(horizon, 1)) - np.arange(len(origins))
+    return int(np.quantile(within, 0.9, method="higher"))
+
+
+def cosine_terms(origins: int, overlap: int) -> int:
+    """Few terms are safe from errors that persist, and many give power. With none there is no test."""
+    if origins < LEAST_ORIGINS:
+        return 0
+    return int(min(origins - 1, max(2, 0.7 * origins ** (2 / 3)), origins / (1.5 * overlap - 0.5)))
+
+
+def paired_test(difference: Array, weight: Array, terms: int) -> Estimate:
+    """From each origin's total loss difference and the rows behind it.
+
+    The totals are over all series, which makes the test indifferent to how those move together.
     """
-    mean = float(difference.sum() / rows.sum())
-    horizon = int(step.max())
-    by_origin = _along(origin, rows, difference - mean * rows, mean, horizon)
-    time = origin + step
-    if len(np.unique(time)) == len(time):
-        return by_origin
-    steps = np.unique(step, return_inverse=True)[1]
-    step_means = np.bincount(steps, difference) / np.bincount(steps, rows)
-    by_time = _along(time, rows, difference - step_means[steps] * rows, mean, horizon)
-    return max(by_origin, by_time, key=lambda estimate: estimate.margin)
+    mean = float(difference.sum() / weight.sum())
+    residual = (difference - mean * weight) / weight.mean()
+    error = (cosine_variance(residual, terms) / len(residual)) ** 0.5
+    if error <= ROUNDING * np.abs(residual).max():  # no slow wave at all, as when two values alternate
+        error = float(residual.std() / len(residual) ** 0.5)
+    return Estimate(mean, 0.0 if error <= ROUNDING * abs(mean) else error, terms)
 
 
-def _along(tick: np.ndarray, rows: np.ndarray, residual: np.ndarray, mean: float, horizon: int) -> Estimate:
-    """Estimate the mean's uncertainty from residuals pooled per tick."""
-    ticks, position = np.unique(tick, return_inverse=True)
-    count = len(ticks)
-    weight = np.bincount(position, rows) / rows.sum()
-    residual = np.bincount(position, residual) / rows.sum()
-    overlap = float(np.quantile(np.searchsorted(ticks, ticks + max(horizon, 1)) - np.arange(count), 0.9))
-    lags = max(min(ceil(overlap) - 1, count // 3), ceil(count ** (1 / 3)))
-    bartlett = 1 - np.arange(lags + 1) / (lags + 1)
-    variance = max(float(residual @ _smooth(residual, bartlett)), 0.0)
-    if variance == 0:
-        return Estimate(mean, 0.0, 0.0, count - 1)
-    persistence = _persistence(residual, longest=max(overlap * 0.75, count / 6))
-    error = (variance * _understatement(weight, bartlett, persistence)) ** 0.5
-    return Estimate(mean, variance**0.5, error, _freedom(weight, bartlett, persistence))
-
-
-def _persistence(residual: np.ndarray, longest: float) -> float:
-    """The lag-one autocorrelation, freed of its small-sample bias, with a memory of at most `longest` ticks."""
-    count = len(residual)
-    observed = 1 - np.square(np.diff(residual)).sum() / (2 * residual @ residual)
-    return float(np.clip(observed + (1 + 4 * observed) / count, 0, np.exp(-1 / longest)))
-
-
-def _understatement(weight: np.ndarray, bartlett: np.ndarray, persistence: float) -> float:
-    """The true variance of the mean over what Newey-West finds on average, if the differences were AR(1).
-
-    This is the Harvey-Leybourne-Newbold correction, worked out for autocorrelated and unevenly weighted origins.
-    """
-    correlation = persistence ** np.arange(len(weight))
-    with_mean = weight * _smooth(weight, correlation)
-    true = with_mean.sum()
-    uncentred = weight @ _smooth(weight, bartlett * correlation[: len(bartlett)])
-    found = uncentred + (true * weight - 2 * with_mean) @ _smooth(weight, bartlett)
-    return float(true / found)
-
-
-def _freedom(weight: np.ndarray, bartlett: np.ndarray, persistence: float) -> float:
-    """Satterthwaite's degrees of freedom: how many frequencies the variance really rests on."""
-    count = len(weight)
-    window = 2 * fft.rfft(bartlett, 2 * count).real[1:count] - 1
-    spectrum = 1 / (1 + persistence**2 - 2 * persistence * np.cos(np.pi * np.arange(1, count) / count))
-    shares = window * spectrum
-    evenness = 1 / (count * weight @ weight)
-    return max(float(evenness * shares.sum() ** 2 / (shares @ shares)), 1.0)
-
-
-def _smooth(values: np.ndarray, by_lag: np.ndarray) -> np.ndarray:
-    """For each value, the sum of all values weighted by their distance from it."""
-    reach = len(by_lag) - 1
-    size = fft.next_fast_len(len(values) + 2 * reach)
-    kernel = np.concatenate([by_lag[:0:-1], by_lag])
-    return fft.irfft(fft.rfft(values, size) * fft.rfft(kernel, size), size)[reach : reach + len(values)]
+def holm(p_values: Array) -> Array:
+    """P-values raised so that all of the tests together hold the level."""
+    order = p_values.argsort()
+    adjusted = np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(p_values), 0, -1)).clip(max=1)
+    return adjusted

@@ -1,26 +1,32 @@
-"""The report: metrics evaluated over a tally."""
+"""The report: metrics evaluated over tables of sums."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aheadscore.errors import InputError
-from aheadscore.kernel import SumTables
+from aheadscore.errors import InputError, did_you_mean, listing
+from aheadscore.kernel import SumTables, merge_batches
 from aheadscore.kernel.sum_tables import LEFT_OUT, SAMPLES
-from aheadscore.metrics import Metric, Ranking, choose_metrics
+from aheadscore.metrics import Metric, Offer, Ranking
+from aheadscore.prepare.remarks import Remark, merge_remarks
 from aheadscore.prepare.settings import Settings
 from aheadscore.results import report_text as display
 from aheadscore.results import storage
+from aheadscore.results.merging import merge_sums
 from aheadscore.results.notes import write_notes
-from aheadscore.results.sections import SECTIONS, Section, evaluate, roll_up
+from aheadscore.results.sections import SECTIONS, Section, roll_up
+from aheadscore.results.slices import Slicer, weighs_series, weighted_by_value
 
 COUNTS = (*LEFT_OUT, "zeroActual", "noScale", "crossedQuantiles")
-SAME_TO_MERGE = ("task", "freq", "season", "scale", "bins", "metrics", "positive", "threshold")
+MOST_IN_HEADLINE = 7
+INTERMITTENT = 0.1
+"""With a larger share of zero actuals, MAPE leaves out too many rows to lead."""
 
 
 class Report:
@@ -29,31 +35,41 @@ class Report:
     def __init__(self, sum_tables: SumTables, settings: dict[str, Any], metrics: Sequence[Metric]) -> None:
         self.sum_tables, self.settings, self.metrics = sum_tables, settings, tuple(metrics)
         self.bins, self._sides, self._rankings = roll_up(sum_tables, metrics, settings["bins"], settings["scores"])
+        self._slicer = Slicer(sum_tables, settings, self.metrics)
+        for metric in filter(weighs_series, self.metrics):
+            by_level = [weighted_by_value(metric, level) for level in self._slicer.levels.values()]
+            self.side("all", SAMPLES[0]).values[metric.name][metric.name][0] = np.mean(by_level)
 
     @classmethod
     def of(cls, summed: Sequence[SumTables], settings: Settings) -> Report:
-        return cls(SumTables.merge(summed), settings.to_dict(), settings.metrics)
+        """From one model's sums in each batch."""
+        (merged,), _ = merge_batches([[tables] for tables in summed], settings)
+        remarks = merge_remarks([*merged.remarks, *map(Remark, settings.notes)])
+        return cls(replace(merged, remarks=remarks), settings.to_dict(), settings.metrics)
 
     @classmethod
     def merge(cls, reports: Iterable[Report]) -> Report:
-        """The report on all rows of several reports, which must share their settings and no row."""
+        """The report on all rows of several reports, which must share their settings and no row.
+
+        It has the metrics that all of them have. One that cannot be merged exactly is null, and a note says why.
+        """
         reports = list(reports)
         if not reports:
             raise InputError("There are no reports to merge.")
-        for first, other in zip(map(_essentials, reports), map(_essentials, reports[1:]), strict=False):
-            for name in (name for name in first if first[name] != other[name]):
-                raise InputError(
-                    f"Reports made with {name}={first[name]!r} and {name}={other[name]!r} cannot be merged. "
-                    "Score them with the same options."
-                )
-        kinds = {report.settings["scores"] for report in reports}
-        scores = next((kind for kind in ("scores", "probabilities", "labels") if kind in kinds), None)
-        metrics = [metric for metric in reports[0].metrics if all(metric.name in r._names for r in reports)]
+        metrics = [metric for metric in reports[0].metrics if all(report._has_sums_of(metric) for report in reports)]
         return cls(
-            SumTables.merge([report.sum_tables for report in reports]),
-            {**reports[0].settings, "scores": scores},
-            metrics,
+            *merge_sums([one.sum_tables for one in reports], [one.settings for one in reports], metrics), metrics
         )
+
+    def _has_sums_of(self, metric: Metric) -> bool:
+        return any((own.name, own.built_in) == (metric.name, metric.built_in) for own in self.metrics)
+
+    def with_notes(self, sentences: Iterable[str]) -> Report:
+        """The same report with more notes, which are stored with it."""
+        if not (more := [Remark(sentence) for sentence in sentences]):
+            return self
+        remarks = merge_remarks([*self.sum_tables.remarks, *more])
+        return type(self)(replace(self.sum_tables, remarks=remarks), self.settings, self.metrics)
 
     def to_bytes(self) -> bytes:
         """The sums and settings, from which `from_bytes` makes the same report."""
@@ -63,19 +79,60 @@ class Report:
     def from_bytes(cls, data: bytes, metrics: Iterable[Metric] = ()) -> Report:
         """Read a stored report. Its makers' own metrics are left out unless their records are passed again."""
         sum_tables, settings = storage.load(data)
-        columns = settings["columns"]
-        built_in = choose_metrics(
-            None, settings["task"], columns["forecast"] is not None, [*map(float, columns["quantiles"])]
-        )
-        known = {metric.name: metric for metric in (*built_in, *metrics) if isinstance(metric, Metric)}
-        return cls(sum_tables, settings, [known[name] for name in settings["metrics"] if name in known])
+        quantiles = [*map(float, settings["columns"]["quantiles"])]
+        built_in = Offer(settings["task"], True, quantiles, draws=True, hierarchy=True).applicable()
+        weights, stored = settings.get("weight_col") is not None, set(sum_tables.cells.columns)
+        records = (metric for metric in (*built_in, *metrics) if isinstance(metric, Metric))
+        summed = {metric.name: metric for metric in records if stored >= metric.stored_terms(weights).keys()}
+        own = {name.partition("/")[0] for name in stored}  # a user's metric may have the name of a later built-in one
+        chosen = (summed[name] for name in settings["metrics"] if name in summed)
+        return cls(sum_tables, settings, [m for m in chosen if not (m.built_in and m.name in own - stored)])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).from_bytes, (self.to_bytes(), [metric for metric in self.metrics if not metric.needs])
+        return type(self).from_bytes, (self.to_bytes(), [metric for metric in self.metrics if not metric.built_in])
+
+    def __getitem__(self, metric: str) -> Any:
+        """A metric over all out-of-sample rows, or None if it is undefined."""
+        values = {name.casefold(): value for name, value in self._overall.items()} | self._overall
+        if (name := metric if metric in values else str(metric).casefold()) not in values:
+            names = [own.name for own in self.metrics]
+            raise KeyError(f"This report's metrics are {listing(names, 40)}.{did_you_mean(metric, names)}")
+        return values[name]
+
+    def get(self, metric: str) -> Any:
+        """As `report[metric]`, but None also for a metric that the report does not have."""
+        return self._overall.get(metric)
+
+    def __contains__(self, metric: str) -> bool:
+        return metric in self._overall
+
+    __iter__ = None  # a report is not a sequence, although it has items
 
     @cached_property
-    def _names(self) -> set[str]:
-        return {metric.name for metric in self.metrics}
+    def _overall(self) -> dict[str, Any]:
+        (entry,) = self._entries("all", SAMPLES[0])
+        entry = entry or dict.fromkeys(metric.name for metric in self.metrics)
+        return {
+            name: value for parts in entry.values() if isinstance(parts, dict) for name, value in parts.items()
+        } | entry
+
+    @cached_property
+    def headline(self) -> list[Metric]:
+        """The few metrics that fit in a line: the caller's own, then the best known, in the report's order."""
+        single = [metric for metric in self.metrics if metric.direction is not None or not metric.built_in]
+        zeros, scored = (sum(counts[name] for counts in self.counts.values()) for name in ("zeroActual", "scored"))
+        intermittent = zeros > INTERMITTENT * scored
+
+        def precedence(metric: Metric) -> tuple[bool, float, bool]:
+            leads = metric.headline is not None and metric.intermittent in (None, intermittent)
+            return metric.built_in, (metric.headline or 0) if leads else np.inf, metric.direction != "target"
+
+        first = sorted(single, key=precedence)[:MOST_IN_HEADLINE]
+        return [metric for metric in single if metric in first]
+
+    @property
+    def series_columns(self) -> list[str]:
+        return self._slicer.ids
 
     @cached_property
     def counts(self) -> dict[str, dict[str, int]]:
@@ -118,7 +175,7 @@ class Report:
         side = self.side(section, sample)
         columns: dict[str, list[Any]] = {}
         for metric in self.metrics:
-            kind = int if metric.unit == "rows" else float
+            kind = int if metric.unit == "rows" and not (metric.weighted and self.settings.get("weight_col")) else float
             outputs = {
                 n: [None if v != v else kind(v) for v in a.tolist()] for n, a in side.values[metric.name].items()
             }
@@ -145,26 +202,45 @@ class Report:
                     frames.append(pd.DataFrame({"sample": sample, "section": section} | columns))
         return pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
 
+    def by(self, *keys: str) -> pd.DataFrame:
+        """A row for each sample and each combination of the keys: those, the scored `rows`, and every metric.
+
+        The keys are "step", "bin", "series", "level", the series columns, and the columns that `by=` named.
+        """
+        return self._slicer.frame(keys)
+
     def by_series(self) -> pd.DataFrame:
         """A row for each series and sample: its ids, sample, scored rows, and every metric that is a sum."""
-        ids = self.sum_tables.id_columns
-        series = self.sum_tables.series.sort_values([*ids, "sample"], ignore_index=True)
-        sums = {name: series[name].to_numpy() for name in series.columns if name not in ids}
-        values = evaluate(self.metrics, sums, self.settings["scores"])
-        columns = {"sample": np.array(SAMPLES, object)[sums["sample"]], "rows": sums["rows"].astype(np.int64)}
-        columns |= {name: found for outputs in values.values() for name, found in outputs.items()}
-        names = self.settings["columns"]["series"] or (self.settings["actuals_columns"] or {}).get("series", ())
-        labels = {f"series_{n}" if n in columns else n: series[i] for n, i in zip(names, ids, strict=False)}
-        return pd.DataFrame(labels | columns)
+        frame = self._slicer.by_series()
+        ids = list(frame.columns[1 : frame.columns.get_loc("rows")])
+        return frame[[*ids, *frame.columns.drop(ids)]].sort_values(ids, kind="stable", ignore_index=True)
+
+    def slices(self) -> pd.DataFrame:
+        """Every segment and level in one table: sample, kind ("by" or "level"), column, value, rows, the metrics."""
+        keys = [("by", column) for column in self._slicer.by] + [("level", "level")] * self._slicer.has_levels
+        frames = []
+        for kind, column in keys:
+            frame = self.by(column) if kind == "by" else self._slicer.by_level(["level"])
+            values = (
+                frame.pop(frame.columns[1]).map(lambda value: None if pd.isna(value) else str(value)).astype(object)
+            )
+            labels = pd.DataFrame({"sample": frame.pop("sample"), "kind": kind, "column": column, "value": values})
+            frames.append(pd.concat([labels, frame.drop(columns=labels.columns, errors="ignore")], axis=1))
+        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+
+    def calibration(self) -> pd.DataFrame:
+        """For each sample and quantile, the `share` of actuals at or below it, which should be the quantile."""
+        sums = self.sum_tables.calibration
+        if sums is None:
+            return pd.DataFrame({"sample": [], "quantile": [], "share": []})
+        sums = sums[sums["rows"] > 0].sort_values(["sample", "quantile"], ignore_index=True)
+        samples = np.array(SAMPLES, object)[sums["sample"].to_numpy()]
+        return pd.DataFrame(
+            {"sample": samples, "quantile": sums["quantile"], "share": sums["atOrBelow"] / sums["rows"]}
+        )
 
     def __repr__(self) -> str:
         return display.as_text(self)
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
-
-
-def _essentials(report: Report) -> dict[str, Any]:
-    columns = report.settings["columns"]
-    shape = {"quantiles": list(columns["quantiles"]), "id columns": len(report.sum_tables.id_columns)}
-    return {name: report.settings[name] for name in SAME_TO_MERGE} | shape

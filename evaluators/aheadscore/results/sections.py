@@ -1,4 +1,4 @@
-"""Rolling a tally's cells up into the report's three sections, and evaluating the metrics there."""
+"""Rolling the cells up into the report's three sections, and evaluating the metrics there."""
 
 from __future__ import annotations
 
@@ -12,11 +12,10 @@ from aheadscore.blocks import Array, in_parallel
 from aheadscore.kernel import SumTables
 from aheadscore.kernel.sum_tables import SAMPLES
 from aheadscore.metrics import Metric, Ranking
+from aheadscore.metrics.choosing import UNMET
 from aheadscore.prepare.bins import Bin, Bins, assign_bins
 
 SECTIONS = ("all", "bin", "samplesAhead")
-UNFIT = {"labels": ("scores", "probabilities"), "scores": ("probabilities",)}
-"""The needs of metrics that each kind of classifier output cannot meet."""
 
 Values = dict[str, dict[str, Array]]
 """By metric, then by the metric's outputs."""
@@ -32,11 +31,14 @@ class Section:
 
 
 def evaluate(metrics: Sequence[Metric], sums: Mapping[str, Array], scores: str | None) -> Values:
-    """The metrics that are formulas over sums. They are NaN where no row was scored."""
+    """The metrics that are formulas over sums. They are NaN where no row was scored.
+
+    So is a metric that weighs whole series, until the report sets its one value.
+    """
     scored, values = sums["rows"] > 0, {}
     for metric in metrics:
         if metric.ranked is None:
-            defined = scored & (metric.needs not in UNFIT.get(scores or "", ()))
+            defined = scored & (not metric.built_in or metric.needs not in ("hierarchy", *UNMET.get(scores or "", ())))
             values[metric.name] = {name: np.where(defined, v, np.nan) for name, v in metric.evaluate(sums).items()}
     return values
 
@@ -57,7 +59,7 @@ def roll_up(
         "all": (["all"], np.arange(len(step)), np.zeros(len(step), np.intp)),
     }
     ranked = [metric for metric in metrics if metric.ranked]
-    keys = list(zip(sample.tolist(), step.tolist(), day.tolist(), strict=True)) if ranked else []
+    rankings = sum_tables.rankings or []
     sides, whole = {}, {}
     for number, name in enumerate(SAMPLES):
         merged: dict[int, Ranking] = {}
@@ -68,32 +70,32 @@ def roll_up(
             sums = dict(zip(columns, totals.T, strict=True))
             values = evaluate(metrics, sums, scores)
             if ranked:
-                groups = defaultdict(list)
+                groups: dict[int, list[Ranking]] = defaultdict(list)
                 if section == "all":  # merging the bins is quicker than merging the steps again
-                    unlisted = [one for key, one in sum_tables.rankings.items() if key[:2] == (number, 0)]
+                    unlisted = [
+                        one for cell, one in enumerate(rankings) if one and (sample[cell], step[cell]) == (number, 0)
+                    ]
                     groups = defaultdict(list, {0: parts} if (parts := [*merged.values(), *unlisted]) else {})
                 else:
                     for member, place in zip(members[own].tolist(), places[own].tolist(), strict=True):
-                        groups[place].append(sum_tables.rankings[keys[member]])
-                merged, more = _rank(ranked, groups, len(names), usable=scores != "labels")
-                values |= more
+                        groups[place] += filter(None, [rankings[member]])
+                merged = dict(zip(groups, in_parallel(list(groups.values()), Ranking.merge), strict=True))
+                values |= measure_rankings(ranked, [merged.get(place) for place in range(len(names))], scores)
             sides[section, name] = Section(names, sums, {metric.name: values[metric.name] for metric in metrics})
         if merged:
             whole[name] = merged[0]
     return found, sides, whole
 
 
-def _rank(
-    metrics: Sequence[Metric], groups: Mapping[int, list[Ranking]], entries: int, usable: bool
-) -> tuple[dict[int, Ranking], Values]:
-    values = {metric.name: np.full(entries, np.nan) for metric in metrics}
+def measure_rankings(metrics: Sequence[Metric], rankings: Sequence[Ranking | None], scores: str | None) -> Values:
+    """The metrics that are formulas over ordered scores."""
+    ranked = {metric.name: metric.ranked for metric in metrics if metric.ranked}
 
-    def measure(place: int) -> Ranking:
-        ranking = Ranking.merge(groups[place])
-        for metric in metrics:
-            if usable and metric.ranked:
-                values[metric.name][place] = metric.ranked(ranking)
-        return Ranking(ranking.negatives, ranking.positives)  # without what the metrics cached on it
+    def measure(ranking: Ranking | None) -> list[float]:
+        if ranking is None or scores == "labels":
+            return [np.nan] * len(ranked)
+        own = Ranking(ranking.negatives, ranking.positives)  # what the metrics cache on it goes with it
+        return [formula(own) for formula in ranked.values()]
 
-    merged = dict(zip(groups, in_parallel(list(groups), measure), strict=True))
-    return merged, {name: {name: found} for name, found in values.items()}
+    values = np.array(in_parallel(rankings, measure)).reshape(len(rankings), len(ranked))
+    return {name: {name: found} for name, found in zip(ranked, values.T, strict=True)}

@@ -1,0 +1,69 @@
+"""`aheadscore rank`."""
+
+import json
+from pathlib import Path, PurePath
+from typing import Annotated, Any
+
+import typer
+
+import aheadscore
+from aheadscore.cli.flags import Actuals, Connection, table_of, with_options
+from aheadscore.cli.output import Log, Title, check_output, log_runs, tell, title_of, write_file
+from aheadscore.scrubbing import scrub
+
+
+@with_options
+def rank(
+    forecasts: Annotated[
+        list[str], typer.Argument(metavar="FORECASTS...", help="One table with several models, or a table for each.")
+    ],
+    actuals: Actuals = None,
+    connection: Connection = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LOSS",
+            help="Any mean or ratio of a row loss, such as rmse, wape or pinball. The default is mae, or brier.",
+        ),
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="The model that skill is measured against.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the leaderboard as JSON, and nothing else.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the leaderboard as a page.")] = None,
+    title: Title = None,
+    log: Log = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Rank several models on the rows that all of them forecast, and show which cannot be told from the best.
+
+    \b
+    Examples:
+      aheadscore rank backtest.csv --actuals sales.csv --metric wape --baseline naive --by brand
+      aheadscore rank ets.csv arima.csv gbm.csv --actuals sales.csv --html board.html
+    """
+    if html:
+        check_output(html, *forecasts, actuals)
+    tables = [table_of(table, connection) for table in forecasts]
+    models = tables[0] if len(tables) == 1 else dict(zip(_names(forecasts), tables, strict=True))
+    board = aheadscore.rank(models, table_of(actuals, connection), metric, baseline=baseline, **options)
+    if html:
+        write_file(
+            html, aheadscore.to_html(board, title or (title_of(forecasts[0], options) if len(tables) == 1 else None))
+        )
+        typer.echo(f"Wrote {html}", err=True)
+    if log:
+        log_runs([board])
+    if as_json:
+        tell([board.chosen, *(f"Note: {note}" for note in board.notes)])
+    typer.echo(json.dumps(board.to_dict(), indent=2, allow_nan=False) if as_json else str(board))
+
+
+def _names(tables: list[str]) -> list[str]:
+    """The files' names without their endings or, if those do not tell them apart, as much as does."""
+    paths = [scrub(table) for table in tables]
+    choices = [PurePath(path).stem for path in paths], paths
+    return next(
+        (names for names in choices if len(set(names)) == len(tables)), [f"{n}: {p}" for n, p in enumerate(paths, 1)]
+    )
