@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from aheadscore.results.comparison import Comparison
     from aheadscore.results.leaderboard import Leaderboard
     from aheadscore.tracking.datasets import dataset
-    from aheadscore.tracking.logging import log
+    from aheadscore.tracking.logging import load, log
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "Report",
     "compare",
     "dataset",
+    "load",
     "log",
     "mase",
     "rank",
@@ -45,6 +46,7 @@ _HOMES = {
     "Report": "results",
     "compare": "api",
     "dataset": "tracking.datasets",
+    "load": "tracking.logging",
     "log": "tracking.logging",
     "mase": "array_metrics",
     "rank": "api",

@@ -187,8 +187,11 @@ class AlignedRows:
 
     @lazy
     def naive(self) -> Array:
-        if (baseline := self.table.settings.options.baseline_col) is not None:
-            return self[baseline]
+        baseline = self.table.settings.options.baseline_col
+        return self.seasonal_naive if baseline is None else self[baseline]
+
+    @property
+    def seasonal_naive(self) -> Array:
         history = self.table.history
         starts = self.series.look_up(history.timeline.start)
         return history.timeline.earlier(history.actuals, self.slot, self.table.naive_lags.take(self.step), starts)

@@ -34,6 +34,9 @@ def same_from_every_origin(table: AlignedTable, model: int) -> bool | None:
 
     if compared(np.arange(min(PROBE, len(table)))) is False:  # the first rows nearly always settle it
         return False
+    first = table.rows(slice(0, min(PROBE, len(table))))
+    if np.allclose(forecast[first.which], first.seasonal_naive, rtol=1e-6, atol=0):  # it rightly repeats for a season
+        return False
     if all_rising(table.places.slot):
         return None
     if compared(of_series(table.series[0], table.series[0])) is False:
