@@ -20,7 +20,10 @@ def compared(rows, actuals, names=("old", "new"), **options):
 def test_each_bin_has_its_difference_interval_and_verdict(show):
     page = show(aheadscore.to_html(compared(*two_models([5, 5, 2, 2], [1, 1, 3, 3]), HOSTILE[:2], bins=2)))
     assert page.locator("h1").inner_text() == f"{HOSTILE[1]} against {HOSTILE[0]}"
-    assert page.locator("#verdict h2").inner_text() == "The challenger is better than the champion"
+    assert (
+        page.locator("#verdict h2").inner_text().startswith("The challenger is 50% worse 3 to 4 hours ahead; otherwise")
+    )
+    assert page.locator("#verdict").get_attribute("class") == "verdict mixed"
     assert "the challenger is worse in S+3:S+4" in page.locator("#verdict").inner_text()
     rows = table(page.locator("#bins table"))
     assert [row["Challenger is"] for row in rows.values()] == ["better", "better", "worse"]
@@ -35,6 +38,18 @@ def test_each_bin_has_its_difference_interval_and_verdict(show):
     zero = places(".forest .zero", "x1")[0]
     assert [place < zero for place in places(".forest circle", "cx")] == [True, True, False]
     assert np.all(np.array(places(".interval", "x1")) < places(".forest circle", "cx"))
+
+
+@pytest.mark.filterwarnings("ignore::aheadscore.MissingForecastWarning")
+@pytest.mark.parametrize(
+    ("lacking", "tone", "headline"),
+    [(0, "good", "The challenger is better"), (86, "mixed", "The challenger lacks 43% of the champion's rows")],
+)
+def test_a_challenger_that_skips_rows_is_not_green(show, lacking, tone, headline):
+    rows, actuals = two_models([5], [1])
+    page = show(aheadscore.to_html(compared(rows.assign(new=rows["new"].mask(rows.index < lacking)), actuals)))
+    assert page.locator("#verdict").get_attribute("class") == f"verdict {tone}"
+    assert page.locator("#verdict h2").inner_text().startswith(headline)
 
 
 def test_8760_bins_keep_the_one_that_differs(show):

@@ -79,6 +79,23 @@ def test_trend_version_changes_provisional_days_and_links(show):
     assert set(card.locator("a").evaluate_all("all => all.map(one => one.href)")) == {new[-1]["url"], RUNS}
 
 
+def test_the_alerting_version_is_drawn_however_many_there_are(show):
+    trend = [run(day, str(version), mae=float(version)) for day in (27, 28) for version in range(1, 9)]
+    card = show(fleet_page(summary([result("load", trend, alerts=[alert("It is broken.")])]))).locator(".model")
+    assert card.locator(".key span").all_inner_texts() == [f"version {number}" for number in (8, 7, 6, 5, 4, 1)]
+    assert drawn(card, "line naive") == pytest.approx([1, 1], abs=0.01)
+    assert "Not drawn: versions 3, 2." in card.inner_text()
+
+
+def test_a_failed_model_has_a_link_and_keeps_its_alerts(show):
+    partly = result("partly", [run(28)], failure="One day is bad.", alerts=[alert("It is broken.")])
+    failed = summary([partly], {"partly": "One day is bad.", "wholly": "No file."}) | {"links": {"wholly": RUNS}}
+    page = show(fleet_page(failed))
+    assert page.locator(".status").all_inner_texts() == ["Failed", "Failed"]
+    assert "It is broken." in page.locator(".model").first.inner_text()
+    assert page.get_by_role("link", name="wholly").get_attribute("href") == RUNS
+
+
 def test_names_and_messages_are_text_and_only_web_addresses_are_links(show):
     models = [result(name, [run(28)], url="javascript:alert(1)", alerts=[alert(name, "data:,x")]) for name in HOSTILE]
     page = show(fleet_page(summary(models, {"undecodable": "caf\udce9.csv"})))

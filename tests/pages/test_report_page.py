@@ -30,19 +30,121 @@ def test_a_full_page_has_its_sections_in_order_and_draws_the_numbers(show):
     forecasts["sample"] = np.where(forecasts["origin"] < "2024-01-02", "train", "test")
     page = show(page_of(forecasts, actuals, season=1, bins=2))
 
-    assert sections(page) == ["verdict", "scorecard", "steps", "time", "extracts", "bias", "series", "scored"]
+    assert sections(page) == ["verdict", "scorecard", "steps", "spread", "time", "extracts", "bias", "series", "scored"]
     far = table(page.locator("#scorecard table").first)["S+3:S+4"]
     assert (far["MAE"], far["Bias"], far["Against the naive"]) == ("1.75", "−0.250", "50% less error")
     lead = page.locator("#steps figure").first
     assert drawn(lead) == pytest.approx([0.5, 1, 1.5, 2], abs=0.01)
     assert drawn(lead, "line second") == pytest.approx([0.5, 1, 1.5, 2], abs=0.01)
     assert drawn(lead, "line naive") == pytest.approx([1, 2, 3, 4], abs=0.01)
-    assert lead.locator("text.bin").all_text_contents() == ["S+1:S+2", "S+3:S+4"]
+    assert lead.locator("text.bin").all_text_contents() == [
+        "S+1:S+2, 1 to 2 hours ahead",
+        "S+3:S+4, 3 to 4 hours ahead",
+    ]
     coverage = page.locator("#steps figure", has_text="80% coverage")
     assert drawn(coverage) == pytest.approx([1, 1, 0, 0], abs=0.01)
     assert drawn(coverage, "line guide") == pytest.approx([0.8, 0.8], abs=0.01)
     assert page.locator("#extracts .plot .band").count() == 2
     assert drawn(page.locator("#extracts figure").first, "line actual")[-1] == pytest.approx(112, abs=0.2)
+
+
+def test_small_series_that_lose_to_the_naive_are_counted_listed_and_drawn(show):
+    """Twelve large series have half of the naive's error, and two small ones 7 and 3 times as much."""
+    sizes = {f"large {n}": 50_000 for n in range(12)} | {"tiny": 0.1, "small": 1}
+    ratios = dict.fromkeys(sizes, 0.5) | {"tiny": 7, "small": 3}
+    rows, actuals = ramp([0], series=sizes)
+    rows["forecast"] += rows["series"].map(ratios) * (-1.0) ** rows.index
+    rows["forecast"] *= rows["series"].map(sizes)
+    page = show(page_of(rows, actuals.assign(actual=actuals["actual"] * actuals["series"].map(sizes)), season=1))
+    assert "2 of 14 series lose to the naive" in page.locator("#verdict").inner_text()
+    losing = table(page.locator("#losing table"))
+    assert [(name, row["Against the naive"], row["MAE"]) for name, row in losing.items()] == [
+        ("tiny", "7.00 times the error", "0.700"),
+        ("small", "3.00 times the error", "3.000"),
+    ]
+    assert page.locator("#extracts figcaption b").all_inner_texts()[:2] == ["tiny", "small"]
+    assert all(name.startswith("large") for name in table(page.locator("#series table")))
+
+
+def test_a_model_that_runs_low_has_no_tick_anywhere(show):
+    rows, actuals = ramp([0, 0])
+    swing = actuals.assign(actual=np.where(actuals.index % 4 < 2, 10.0, 100.0))
+    rows = rows.drop(columns="forecast").merge(swing).assign(forecast=lambda table: 0.73 * table.pop("actual"))
+    page = show(page_of(rows, swing, season=1))
+    assert page.locator("#verdict h2").inner_text().startswith("Runs 27% low")
+    assert page.locator(".mark.good").count() == 0
+
+
+@pytest.mark.parametrize(("column", "title"), [("yhat", "Forecast accuracy"), ("AutoETS", "Accuracy of AutoETS")])
+def test_the_header_names_the_model_and_the_columns_and_bins_are_explained(show, column, title):
+    rows, actuals = ramp([1] * 48)
+    page = show(page_of(rows.rename(columns={"forecast": column}), actuals))
+    assert page.locator("h1").inner_text() == title
+    assert f"forecast '{column}'" in page.locator("#chosen").inner_text()
+    assert "S+25:S+48\n25 to 48 hours ahead" in page.locator("#scorecard").inner_text()
+
+
+def test_rare_events_spread_over_the_reliability_chart(show):
+    rng = np.random.default_rng(0)
+    probability = np.minimum(10 ** rng.normal(-3, 0.7, 200_000), 0.9)
+    rows = pd.DataFrame({"actual": (rng.random(len(probability)) < probability).astype(int), "forecast": probability})
+    chart = show(page_of(rows, task="classification")).locator("#classes figure", has_text="Reliability")
+    sizes = [int(tip.split()[-2].replace(",", "")) for tip in chart.locator("title").all_text_contents()]
+    assert len(sizes) >= 8 and max(sizes) < 0.25 * len(rows)
+    assert "0.1%" in chart.locator("text.y").all_text_contents()
+
+
+def test_segments_levels_and_a_baseline_of_ones_own(show):
+    rows, actuals = ramp([0, 0], series="abcd")
+    swing, exact = (-1.0) ** rows.index, rows["forecast"]
+    rows["brand"] = rows["series"].map({"a": HOSTILE[0], "b": "plain", "c": "plain", "d": None})
+    rows["forecast"], rows["plan"] = exact + swing * np.where(rows["series"] == "a", 3, 1), exact + 2 * swing
+    page = show(page_of(rows, actuals, by="brand", baseline_col="plan", hierarchy=[[]], forecast_col="forecast"))
+    assert page.locator("#verdict h2").inner_text() == (
+        "Loses in 1 of 3 segments by brand; otherwise 25% less error than the baseline"
+    )
+    assert "the column 'plan'" in page.locator("#scorecard").inner_text()
+    assert {name: row["Against the baseline"] for name, row in table(page.locator(".slices table")).items()} == {
+        HOSTILE[0]: "50% more error",
+        "plain": "50% less error",
+        "(empty)": "50% less error",
+    }
+    levels = table(page.locator("#levels table"))
+    assert {name: row["MAE"] for name, row in levels.items()} == {"total": "6.00", "series": "1.50"}
+
+
+def test_of_many_segments_the_worst_are_shown(show):
+    rows, actuals = ramp([0], series=range(50), origins=3)
+    rows["forecast"] += rows["series"]
+    page = show(page_of(rows.assign(shop=rows["series"]), actuals, by="shop", season=1))
+    assert list(table(page.locator(".slices table"))) == [str(shop) for shop in range(49, 29, -1)]
+
+
+def test_weights_do_not_count_as_rows(show):
+    rows = classes(400).assign(price=1_000.0)
+    weighted = show(page_of(rows, task="classification", weight_col="price")).locator("#verdict, .confusion")
+    said = weighted.all_inner_texts()
+    assert said == show(page_of(rows, task="classification")).locator("#verdict, .confusion").all_inner_texts()
+
+
+def test_many_quantiles_lead_with_three_intervals_and_show_their_calibration(show):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"time": range(2_000), "step": np.arange(2_000) % 2 + 1, "actual": rng.random(2_000)})
+    levels = np.arange(1, 40) / 40
+    page = show(page_of(rows.assign(**{f"{level:g}": level**2 for level in levels})))
+    titles = page.locator("#steps figcaption b").all_inner_texts()
+    assert [title for title in titles if "coverage" in title] == ["50% coverage", "80% coverage", "95% coverage"]
+    calibration = drawn(page.locator("#spread figure", has_text="Calibration"))
+    assert calibration == pytest.approx([100 * (rows["actual"] <= level**2).mean() for level in levels], abs=0.1)
+
+
+def test_the_parts_of_wis_and_crps(show):
+    known = pd.DataFrame({"time": [1, 2], "step": [1, 2], "actual": 13.0})
+    page = show(page_of(known.assign(**{"0.1": 2, "0.25": 4, "0.5": 6, "0.75": 8, "0.9": 10})))
+    assert "WIS is 5.32: dispersion 0.720, underprediction 4.60, overprediction 0.00" in page.inner_text("#spread")
+    draws = pd.DataFrame({"draw": range(4), "forecast": [1.0, 2, 4, 7]})
+    page = show(page_of(known.assign(actual=3.0).merge(draws, how="cross"), draw_col="draw"))
+    assert drawn(page.locator("#steps figure", has_text="CRPS")) == pytest.approx([0.75, 0.75], abs=0.01)
 
 
 def test_bias_lands_on_its_hour_and_weekday(show):
@@ -88,7 +190,7 @@ def test_names_show_as_text(show):
     page = show(aheadscore.to_html(report))
     assert page.locator("h1").inner_text() == f"Accuracy of {HOSTILE[0]}"
     assert set(table(page.locator("#series table"))) == set(HOSTILE)
-    assert set(page.locator("#extracts figcaption b").all_inner_texts()) < set(HOSTILE)
+    assert set(page.locator("#extracts figcaption b").all_inner_texts()) <= set(HOSTILE)
     assert show(aheadscore.to_html(report, HOSTILE[1])).title() == f"Forecast report: {HOSTILE[1]}"
 
 

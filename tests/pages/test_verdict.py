@@ -30,7 +30,7 @@ def verdict_of(*tables, **options):
         (
             STEPS * np.where(STEPS <= 5, 0.2, 1.2),
             "mixed",
-            "22% less error than the naive, but not in every bin",
+            "Weak 6 to 8 hours ahead; otherwise 22% less error than the naive",
             "80% less error up to 5 hours ahead, and 20% more error beyond",
         ),
         # A win at step 1 says nothing about how far the model reaches if it also wins later.
@@ -65,14 +65,50 @@ def test_a_good_model_is_not_called_fine_when_something_qualifies_it():
     narrow = forecasts.assign(**{"0.1": forecasts["forecast"] - 1, "0.9": forecasts["forecast"] + 1})
     with pytest.warns(aheadscore.MissingForecastWarning):
         cases = {
-            "only in-sample": verdict_of(forecasts.assign(sample="train"), actuals, season=1),
-            "on few rows": verdict_of(forecasts.head(3), actuals, season=1),
-            "forecasts are missing": verdict_of(holes, actuals, season=1),
-            "the 80% interval is too narrow": verdict_of(narrow, actuals, season=1),
+            "Scored only in-sample": verdict_of(forecasts.assign(sample="train"), actuals, season=1),
+            "Rests on few rows": verdict_of(forecasts.head(3), actuals, season=1),
+            "Forecasts are missing": verdict_of(holes, actuals, season=1),
+            "The 80% interval is too narrow": verdict_of(narrow, actuals, season=1),
         }
     for caveat, (tone, headline, _) in cases.items():
-        assert (tone, headline) == ("mixed", f"50% less error than the naive, but {caveat}")
-    assert "holds 25% of the actuals" in cases["the 80% interval is too narrow"][2]
+        assert (tone, headline) == ("mixed", f"{caveat}; otherwise 50% less error than the naive")
+    assert "holds 25% of the actuals" in cases["The 80% interval is too narrow"][2]
+
+
+def sales(rate, seed=0):
+    """Daily sales of 20 items, and each of the last 56 days as a row to forecast a day ahead."""
+    days = pd.date_range("2024-01-01", periods=200)
+    sold = np.random.default_rng(seed).poisson(rate, 20 * len(days)).astype(float)
+    history = pd.DataFrame({"series": np.repeat(np.arange(20), len(days)), "time": np.tile(days, 20), "actual": sold})
+    return history[history["time"] > days[-57]].assign(step=1), history
+
+
+def test_forecasting_no_sales_at_all_is_not_green():
+    rows, history = sales(0.3)
+    tone, headline, _ = verdict_of(rows.assign(forecast=0.0), history)
+    assert (tone, headline.split(";")[0]) == ("mixed", "Forecasts no demand at all")
+
+
+@pytest.mark.parametrize(("share", "start"), [(0.73, "Runs 27% low;"), (1.2, "Runs 20% high;"), (0.97, "9")])
+def test_totals_that_are_far_out_are_not_green(share, start):
+    rows, history = sales(3)
+    tone, headline, _ = verdict_of(rows.assign(forecast=share * rows["actual"]), history)
+    assert headline.startswith(start) and "less error than the seasonal naive" in headline
+    assert tone == ("good" if share == 0.97 else "mixed")
+
+
+def test_a_classifier_that_finds_2_of_595_is_not_green():
+    scores = [0.9] * 2 + [0.3] * 593 + [0.01] * 20_000
+    tone, headline, _ = verdict_of(
+        pd.DataFrame({"actual": [1] * 595 + [0] * 20_000, "forecast": scores}), task="classification"
+    )
+    assert (tone, headline) == ("mixed", "Finds only 2 of 595 positives; otherwise tells the classes apart well")
+
+
+def test_rare_rates_are_told_apart():
+    rows = pd.DataFrame({"actual": [1] * 20 + [0] * 99_980, "forecast": [0.9] * 15 + [0.001] * 99_985})
+    text = verdict_of(rows, task="classification")[2]
+    assert "right on 99.995% of rows; always answering negative would be right on 99.98%" in text
 
 
 def test_no_claim_is_made_without_a_baseline():
@@ -99,7 +135,7 @@ def test_classifiers():
         (classes(separation=0.5), "mixed", "Tells the classes apart only weakly"),
         (table.assign(forecast=0.3), "bad", "About level with chance"),
         (table.assign(forecast=1 - table["forecast"]), "bad", "Worse than chance: check which class is positive"),
-        (rare, "mixed", "Tells the classes apart well, but is no more accurate than always answering negative"),
+        (rare, "mixed", "Finds none of 5 positives; otherwise tells the classes apart well"),
         (rare.assign(forecast=0), "bad", "No more accurate than always answering negative"),
         (rare.assign(forecast=rare["actual"]), "good", "More accurate than always answering negative"),
         (rare.assign(actual=0), "neutral", "Right on 100.0% of rows"),

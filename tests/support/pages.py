@@ -44,4 +44,4 @@ def drawn(figure, classes="line main"):
 def table(locator):
     """A table's cells, by row heading and column heading."""
     header, *rows = locator.locator("tr").evaluate_all("all => all.map(row => [...row.cells].map(c => c.innerText))")
-    return {name: dict(zip(header[1:], cells, strict=False)) for name, *cells in rows}
+    return {name.split("\n")[0]: dict(zip(header[1:], cells, strict=False)) for name, *cells in rows}

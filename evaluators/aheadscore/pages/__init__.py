@@ -1,4 +1,4 @@
-"""Self-contained pages: a report, a comparison, and the fleet of deployed models."""
+"""Self-contained pages: a report, a comparison, a leaderboard, an alert, and the fleet of deployed models."""
 
 from __future__ import annotations
 
@@ -11,18 +11,24 @@ from aheadscore.results import Report
 
 if TYPE_CHECKING:
     from aheadscore.results.comparison import Comparison
+    from aheadscore.results.leaderboard import Leaderboard
 
 __all__ = ["fleet_page", "to_html"]
 
 
-def to_html(report: Report | Comparison, title: str | None = None) -> str:
-    """A report or a comparison as one page that needs no network. `title` names what was scored."""
+def to_html(report: Report | Comparison | Leaderboard, title: str | None = None) -> str:
+    """A report, a comparison or a leaderboard as one page that needs no network. `title` names what was scored."""
     if isinstance(report, Report):
         return report_page(report, title)
 
+    # SciPy loads only for a test between models.
     from aheadscore.pages.comparison import comparison_page
-    from aheadscore.results.comparison import Comparison  # SciPy loads only for a comparison
+    from aheadscore.pages.leaderboard import leaderboard_page
+    from aheadscore.results.comparison import Comparison
+    from aheadscore.results.leaderboard import Leaderboard
 
-    if not isinstance(report, Comparison):
-        raise InputError(f"to_html takes what aheadscore.score or .compare returns, not a {type(report).__name__}.")
-    return comparison_page(report, title)
+    if isinstance(report, Comparison):
+        return comparison_page(report, title)
+    if isinstance(report, Leaderboard):
+        return leaderboard_page(report, title)
+    raise InputError(f"to_html takes what aheadscore.score, .compare or .rank returns, not a {type(report).__name__}.")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from aheadscore.pages.charts import Chart, Line, Span
 from aheadscore.pages.over_time import series_chart
-from aheadscore.pages.rendering import Finding, Tile, render
+from aheadscore.pages.rendering import Assessment, Finding, Tile, render
 from aheadscore.pages.trend import Run, by_day, lead_metric, metric_line, times_of
 from aheadscore.pages.view import View
 from aheadscore.pages.words import clip, day_name, metric_label, sentence, statement
@@ -53,14 +53,12 @@ def alert_page(alert: Json, evidence: Evidence) -> str:
         tiles.append(Tile("Most to blame", clip(names[0], 40), ", ".join(names[1:])))
     tiles.append(Tile("Rule", alert["rule"], "all steps" if alert["bin"] == "all" else _bin_words(alert, views)))
     bad = _bad_days(alert, evidence)
+    headline = "Resolved: " * bool(alert["ended"]) + sentence(clip(alert["finding"], 300))
     return render(
         "alert.html",
         title=f"{alert['model']} version {alert['version']}",
         status=status_of(alert),
-        tone="neutral" if alert["ended"] else "bad",
-        headline=f"{'Resolved: ' if alert['ended'] else ''}{sentence(clip(alert['finding'], 300))}",
-        findings=[Finding(statement(alert))],
-        tiles=tiles,
+        verdict=Assessment("neutral" if alert["ended"] else "bad", headline, [Finding(statement(alert))], tiles),
         trend=list(_trend(alert, evidence.trend, bad)),
         blamed=[Blamed(clip(name), charts) for name in names if (charts := list(_series(name, views, bad)))],
         named=bool(alert["series"]),

@@ -63,6 +63,14 @@ def value_axis(*columns: Any, title: str = "", shares: bool = False) -> Axis:
     return Axis(ticks[0], ticks[-1], list(zip(ticks, labels, strict=True)), title)
 
 
+def share_log_axis(shares: Array, title: str) -> Axis:
+    """An axis of the logarithms of shares, which holds those above 0 over at most six powers of ten."""
+    powers = np.log10(shares[shares > 0])
+    high = math.ceil(powers.max())
+    low = max(min(math.floor(powers.min()), high - 1), high - MOST_TICKS)
+    return Axis(low, high, [(power, f"{10.0 ** (power + 2):g}%") for power in range(low, high + 1)], title)
+
+
 def count_axis(first: int, last: int, title: str = "", cycle: int = 1) -> Axis:
     """An axis of whole numbers, whose ticks divide a cycle or are round multiples of it."""
     if len(f"{max(-first, last):,}") > LONGEST_LABEL:
@@ -78,7 +86,7 @@ def count_axis(first: int, last: int, title: str = "", cycle: int = 1) -> Axis:
 
 
 def time_axis(first: int, last: int, dated: bool, finest: str = "ms") -> Axis:
-    """An axis of a tally's times: microseconds on the local clock, or plain integers."""
+    """An axis of the sums' times: microseconds on the local clock, or plain integers."""
     if not dated:
         return count_axis(first, last)
     ends = np.array([first, last], "M8[us]")

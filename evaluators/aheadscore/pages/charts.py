@@ -14,8 +14,8 @@ import numpy as np
 
 from aheadscore.blocks import Array
 from aheadscore.pages.axes import Axis
+from aheadscore.results.step_curve import thin
 
-MOST_POINTS = 720
 MOST_DOTS = 32
 MOST_TIPS = 100
 STYLES = ("main", "second", "third", "fourth", "fifth", "naive")
@@ -136,19 +136,15 @@ class Chart:
         return "".join(f"M{' '.join(outline)}z" for outline in outlines)
 
 
-def thin(values: Array) -> Array:
-    """The positions worth drawing: both ends, and the lowest and highest of each stretch, so that spikes stay."""
-    if len(values) <= MOST_POINTS:
-        return np.arange(len(values))
-    width = -(-len(values) // (MOST_POINTS // 2))
-    stretches = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
-    starts = np.arange(0, len(values), width)
-    return np.unique([0, len(values) - 1, *(starts + stretches.argmin(1)), *(starts + stretches.argmax(1))])
-
-
 def level(label: str, axis: Axis, value: float) -> Line:
     """A horizontal guide."""
     return Line(label, np.array([axis.low, axis.high]), np.full(2, value), "guide")
+
+
+def diagonal(label: str, axis: Axis) -> Line:
+    """A guide where y equals x."""
+    ends = np.array([axis.low, axis.high], float)
+    return Line(label, ends, ends, "guide")
 
 
 def first_and_worst(badness: Array, most: int) -> list[int]:

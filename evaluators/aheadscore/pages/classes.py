@@ -9,14 +9,15 @@ import numpy as np
 from aheadscore.blocks import Array
 from aheadscore.errors import plural
 from aheadscore.metrics import Ranking, Scores
-from aheadscore.pages.axes import value_axis
-from aheadscore.pages.charts import Chart, Line
+from aheadscore.pages.axes import share_log_axis, value_axis
+from aheadscore.pages.charts import Chart, Line, diagonal
 from aheadscore.pages.view import View
 from aheadscore.results.figures import percent
 
 ROC_POINTS = 150
 GROUPS = 10
 LEAST_ROWS = 10
+CROWDED = 0.8
 
 
 def class_charts(view: View) -> list[Chart]:
@@ -32,21 +33,28 @@ def roc(ranking: Ranking) -> Chart:
     spread = np.concatenate([_spread(ranking.negatives), _spread(ranking.positives)])
     thresholds = np.unique([spread, np.nextafter(spread, np.inf)])[::-1]  # both ends of each tie
     false, true = (1 - scores.below(thresholds) / scores.rows for scores in (ranking.negatives, ranking.positives))
+    x = value_axis(0, 1, title="negatives flagged", shares=True)
     return Chart(
         "ROC",
-        value_axis(0, 1, title="negatives flagged", shares=True),
+        x,
         value_axis(0, 1, shares=True),
-        [Line("", false, true), _diagonal("chance", 1)],
+        [Line("", false, true), diagonal("chance", x)],
         caption="The share of positives found, as the threshold falls. The nearer the top left, the better.",
         gaps=False,
     )
 
 
 def reliability(ranking: Ranking) -> Chart:
-    """Rows grouped by score, in equal stretches up to the highest, so that rare events still get a curve."""
+    """Rows grouped by score, in equal stretches up to the highest.
+
+    Where nearly all rows would fall in the first, as for rare events, both axes are logarithmic instead.
+    """
     classes = (ranking.negatives, ranking.positives)
     top = max(scores.values[-1] for scores in classes if len(scores.values))
     edges = np.append(np.linspace(0, top, GROUPS + 1)[:-1], np.inf)
+    crowded = sum(scores.below(edges[1:2])[0] for scores in classes) > CROWDED * sum(one.rows for one in classes)
+    if crowded:
+        edges = np.concatenate([[0], top * np.geomspace(1e-5, 1, 16)[:-1], [np.inf]])
     negatives, positives = (np.diff(scores.below(edges)) for scores in classes)
     sizes = negatives + positives
     used = sizes >= min(LEAST_ROWS, sizes.max())
@@ -59,12 +67,19 @@ def reliability(ranking: Ranking) -> Chart:
     caption = "How often the positive class came. Below the diagonal, the probabilities are too high."
     if hidden := int(sizes[~used].sum()):
         caption += f" Not drawn: {plural(hidden, 'row')} in groups of under {LEAST_ROWS}."
-    x = value_axis(0, top, title="forecast probability", shares=True)
+    if crowded and (forecast > 0).any():
+        x = y = share_log_axis(np.concatenate([forecast, observed]), "forecast probability")
+        caption += " Both scales are logarithmic, and a group with no positive lies on the floor."
+        forecast, observed = (np.log10(np.maximum(shares, 10.0**x.low)) for shares in (forecast, observed))
+        tips = list(zip(forecast, (text for _, text in tips), strict=True))
+    else:
+        x = value_axis(0, top, title="forecast probability", shares=True)
+        y = value_axis(0, x.high, observed, shares=True)
     return Chart(
         "Reliability",
         x,
-        value_axis(0, x.high, observed, shares=True),
-        [Line("", forecast, observed), _diagonal("perfect", x.high)],
+        y,
+        [Line("", forecast, observed), diagonal("perfect", x)],
         tips=tips,
         caption=caption,
         gaps=False,
@@ -80,7 +95,3 @@ def _spread(scores: Scores) -> Array:
 def _totals(scores: Scores, edges: Array) -> Array:
     weighted = scores.values if scores.counts is None else scores.values * scores.counts
     return np.array([weighted[start:end].sum() for start, end in pairwise(scores.values.searchsorted(edges))])
-
-
-def _diagonal(label: str, top: float) -> Line:
-    return Line(label, np.array([0, top], float), np.array([0, top], float), "guide")

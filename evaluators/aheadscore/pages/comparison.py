@@ -8,11 +8,18 @@ import numpy as np
 
 from aheadscore.pages.axes import count_axis, value_axis
 from aheadscore.pages.charts import Band, Chart, Line, first_and_worst
-from aheadscore.pages.rendering import Finding, Tile, Tone, render
-from aheadscore.pages.words import clip, figure, figures, metric_label
+from aheadscore.pages.findings import NOTABLE_MISSING, NOTABLE_SHARE
+from aheadscore.pages.rendering import Assessment, Finding, Tile, Tone, render
+from aheadscore.pages.words import clip, figures
 from aheadscore.results.comparison import Comparison
+from aheadscore.results.comparison_text import chosen
+from aheadscore.results.difference import Difference
+from aheadscore.results.figures import p_value, percent
 
 MOST_BINS = 30
+ROLES = ("champion", "challenger")
+MUCH_WORSE = 0.1
+"""Bins where the challenger is this much worse can qualify a win."""
 TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "undecided": "neutral"}
 HEADLINES = {
     "better": "The challenger is better than the champion",
@@ -23,7 +30,7 @@ HEADLINES = {
 
 def comparison_page(comparison: Comparison, title: str | None) -> str:
     champion, challenger = (clip(name, 60) for name in comparison.names)
-    metric = metric_label(comparison.metric)
+    metric = comparison.label
     overall, bins = comparison.overall, comparison.bins
     difference, low, high = (
         np.array([getattr(one, name) for one in bins], float) for name in ("difference", "low", "high")
@@ -40,24 +47,26 @@ def comparison_page(comparison: Comparison, title: str | None) -> str:
         band = Band("95% interval", places, low, high)
         chart = Chart(f"Difference in {metric}", *axes, [Line("difference", places, difference)], band)
     interval = "no interval" if overall.low is None else f"95% interval {changes[1]} to {changes[2]}"
+    tiles = [
+        Tile(f"Champion's {metric}", values[0], champion),
+        Tile(f"Challenger's {metric}", values[1], challenger),
+        Tile("Difference", changes[0], interval),
+        Tile("p-value", p_value(overall.p_value), "paired test over the origins"),
+    ]
+    findings = [Finding(comparison.summary), *_skipped(comparison), *_exceptions(comparison)]
+    verdict = Assessment(TONES[comparison.verdict], HEADLINES[comparison.verdict], findings, tiles).qualified()
     return render(
         "comparison.html",
-        title=title or f"{challenger} against {champion}",
+        title=title or ("Two models compared" if comparison.names == ROLES else f"{challenger} against {champion}"),
         comparison=comparison,
         metric=metric,
         champion=champion,
         challenger=challenger,
         tones=TONES,
-        headline=HEADLINES[comparison.verdict],
-        findings=[Finding(comparison.summary), *_exceptions(comparison)],
-        tiles=[
-            Tile(f"Champion's {metric}", values[0], champion),
-            Tile(f"Challenger's {metric}", values[1], challenger),
-            Tile("Difference", changes[0], interval),
-            Tile("p-value", _p_value(overall.p_value), "Diebold–Mariano test"),
-        ],
+        verdict=verdict,
+        chosen=chosen(comparison),
         rows=[
-            (one, values[2 * i : 2 * i + 2], changes[3 * i : 3 * i + 3], _p_value(one.p_value))
+            (one, values[2 * i : 2 * i + 2], changes[3 * i : 3 * i + 3], p_value(one.p_value))
             for i, one in enumerate(shown)
         ],
         axis=value_axis(0, ends),
@@ -65,14 +74,31 @@ def comparison_page(comparison: Comparison, title: str | None) -> str:
     )
 
 
+def _skipped(comparison: Comparison) -> Iterator[Finding]:
+    if comparison.skipped >= NOTABLE_MISSING:
+        lacks = f"lacks {percent(comparison.skipped)} of the champion's rows"
+        yield Finding(f"The challenger {lacks}, and they may be the hard ones.", f"the challenger {lacks}")
+
+
 def _exceptions(comparison: Comparison) -> Iterator[Finding]:
-    """The bins whose verdict is not the overall one."""
+    """The bins that go against the overall verdict."""
     for verdict in ("worse", "better"):
-        names = [one.name for one in comparison.bins if one.verdict == verdict != comparison.verdict]
-        if names:
-            more = f" and {len(names) - 3:,} more bins" * (len(names) > 3)
-            yield Finding(f"Taken alone, the challenger is {verdict} in {', '.join(names[:3])}{more}.")
+        bins = [one for one in comparison.bins if one.verdict == verdict != comparison.verdict]
+        if verdict == "worse" and comparison.verdict == "better":
+            bins = bins or _much_worse(comparison)
+        if bins:
+            names = [f"{one.name} ({comparison.lead_times[one.name]})" for one in bins[:3]]
+            more = f" and {len(bins) - 3:,} more bins" * (len(bins) > 3)
+            most = max(bins, key=lambda one: abs(one.relative or 0))
+            size = f"{percent(abs(most.relative))} " if most.relative else ""
+            caveat = f"the challenger is {size}worse {comparison.lead_times[most.name]}" * (verdict == "worse")
+            yield Finding(f"Taken alone, the challenger is {verdict} in {', '.join(names)}{more}.", caveat)
 
 
-def _p_value(p: float | None) -> str:
-    return figure(None) if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+def _much_worse(comparison: Comparison) -> list[Difference]:
+    """For a winner: the bins where it is far behind, though too noisy to be sure of."""
+    winning = np.sign(comparison.overall.difference or 0)
+    bins = [
+        one for one in comparison.bins if winning * (one.difference or 0) < 0 and abs(one.relative or 0) >= MUCH_WORSE
+    ]
+    return bins if sum(one.rows for one in bins) >= NOTABLE_SHARE * comparison.rows else []

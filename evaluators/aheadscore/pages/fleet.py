@@ -11,7 +11,7 @@ from typing import Any
 
 from aheadscore.errors import plural
 from aheadscore.pages.charts import STYLES, Chart, Span
-from aheadscore.pages.rendering import TEMPLATES, Tile, Tone, render
+from aheadscore.pages.rendering import TEMPLATES, Assessment, Tile, Tone, render
 from aheadscore.pages.trend import Run, by_day, lead_metric, metric_line, times_of
 from aheadscore.pages.words import clip, day_name, figure, metric_label, sentence
 from aheadscore.prepare.times import DAY
@@ -126,16 +126,14 @@ def fleet_page(summary: Mapping[str, Any]) -> str:
     models = fleet_models(summary)
     counts = Counter(model.status for model in models)
     cards, rows = _fit(models)
-    tone, headline = fleet_verdict(models)
+    tiles = [
+        Tile(status, f"{counts[status]:,}") for status, tone in STATUSES.items() if counts[status] or tone == "bad"
+    ]
     return render(
         "fleet.html",
         title=day_name(date.fromisoformat(summary["day"])),
         timezone=summary["timezone"],
-        tone=tone,
-        headline=headline,
-        tiles=[
-            Tile(status, f"{counts[status]:,}") for status in STATUSES if counts[status] or STATUSES[status] == "bad"
-        ],
+        verdict=Assessment(*fleet_verdict(models), tiles=tiles),
         total=len(models),
         cards=cards,
         rows=rows,

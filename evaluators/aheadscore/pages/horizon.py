@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aheadscore.metrics import Metric
-from aheadscore.pages.axes import count_axis, value_axis
+from aheadscore.metrics import AUC, BIAS, SKILL, Metric
+from aheadscore.pages.axes import Axis, count_axis, value_axis
 from aheadscore.pages.charts import MOST_TIPS, Chart, Line, Span, level
 from aheadscore.pages.view import Measure, View
 from aheadscore.pages.words import figures
@@ -15,8 +15,7 @@ from aheadscore.results.notes import SAMPLE_WORDS
 
 MOST_SPANS = 60
 MOST_OWN = 6
-BESIDE_THE_LEAD = ("skill", "bias", "accuracy", "brier")
-GUIDES = {"skill": ("baseline", 0.0), "AUC": ("chance", 0.5)}
+GUIDES = {SKILL: ("baseline", 0.0), AUC: ("chance", 0.5)}
 
 
 def by_step(view: View) -> list[Chart]:
@@ -24,43 +23,66 @@ def by_step(view: View) -> list[Chart]:
     if not view.defined or not view.horizon:
         return []
     lead, *others = view.defined
-    own = [one for one in others if not one.metric.needs][:MOST_OWN]
-    more = [one for name in BESIDE_THE_LEAD for one in others if one.name == name]
+    own = [one for one in others if not one.metric.built_in][:MOST_OWN]
+    more = [one for one in others if _says_more(view, one) and np.isfinite(one.of(view.side("samplesAhead"))).any()]
     more += [one for one in view.coverages if one is not lead]
     spans = _bin_spans(view)
     return [_chart(view, one, spans, one is lead) for one in (lead, *more, *own)]
 
 
+def _says_more(view: View, measure: Measure) -> bool:
+    """Most measures of a point forecast rise and fall with the lead, so their curves would only repeat it."""
+    metric = measure.metric
+    if metric.needs == "point" or not metric.headline:
+        return metric in (SKILL, BIAS)
+    return metric.built_in and metric.comparable
+
+
+def step_axis(view: View) -> Axis:
+    length = view.distance(1)
+    title = "steps ahead" if length == "1 step" else f"steps ahead ({length} each)"
+    return count_axis(int(view.steps[0]), int(view.steps[-1]), title, view.report.settings["season"] or 1)
+
+
 def _chart(view: View, measure: Measure, spans: Sequence[Span], leads: bool) -> Chart:
     steps, metric = view.steps, measure.metric
-    length = view.distance(1).removeprefix("1 ")
-    title = "steps ahead" if length == "step" else f"steps ahead ({view.distance(1)} each)"
-    x = count_axis(int(steps[0]), int(steps[-1]), title, view.report.settings["season"])
+    x = step_axis(view)
     lines = [
         Line(SAMPLE_WORDS[sample], steps, measure.of(view.report.side("samplesAhead", sample)), style)
         for sample, style in zip(view.samples, ("main", "second") if leads else ("main",), strict=False)
     ]
     sums, caption = view.side("samplesAhead").sums, metric.description
-    if measure.name == "mae" and view.total("naiveAbsError:rows") > 0:
+    if _is_mean_error(metric) and view.total("naiveAbsError:rows") > 0:
         paired = sums["naiveAbsError:rows"]
         lines.append(Line(view.naive, steps, sums["naiveAbsError"] / np.where(paired > 0, paired, np.nan), "naive"))
-        if view.total("naiveAbsError:rows") < view.rows:
-            caption += f" The {view.naive} covers fewer rows than the model; skill compares them on the same rows."
+        if view.paired_share < 1 - 1e-9:
+            caption += f" The {view.naive} covers fewer rows than the model; {SKILL.label} compares the same rows."
     lines = [line for line in lines if len(line.known)]
 
     tips = []
     if len(steps) <= MOST_TIPS:
         columns = [[f"{line.label}: {text}" for text in figures(line.y, metric.unit)] for line in lines]
-        tips = [(step, "\n".join([f"Step {step}", *texts])) for step, *texts in zip(steps, *columns, strict=True)]
+        tips = [
+            (step, "\n".join([_step_words(view, step), *texts])) for step, *texts in zip(steps, *columns, strict=True)
+        ]
     if metric.target is not None:
-        lines.append(level("nominal" if metric.needs else "target", x, metric.target))
-    elif measure.name in GUIDES:
-        lines.append(level(GUIDES[measure.name][0], x, GUIDES[measure.name][1]))
+        lines.append(level("nominal" if metric.built_in else "target", x, metric.target))
+    elif metric in GUIDES:
+        lines.append(level(GUIDES[metric][0], x, GUIDES[metric][1]))
     if not leads:
         lines = [line._replace(label="") if line.style == "main" else line for line in lines]
     y = value_axis(_anchors(metric), *(line.y for line in lines))
     spans = spans if leads else [span._replace(label="") for span in spans]
     return Chart(measure.heading, x, y, lines, spans=spans, tips=tips, caption=caption, gaps=False)
+
+
+def _is_mean_error(metric: Metric) -> bool:
+    return metric.built_in and metric.formula is None and metric.loss == "absError"
+
+
+def _step_words(view: View, step: int) -> str:
+    far = view.distance(step)
+    return f"Step {step}" if far.endswith(("step", "steps")) else f"Step {step}, {far} ahead"
 
 
 def _anchors(metric: Metric) -> list[float]:
@@ -82,4 +104,5 @@ def _bin_spans(view: View) -> list[Span]:
         if (ends[1:, 0] <= ends[:-1, 1]).any():
             return []
     ends = ends.clip(view.steps[0], view.steps[-1])
-    return [Span(bins[i].name, first - 0.5, last + 0.5, i % 2 == 1) for i, (first, last) in enumerate(ends)]
+    labels = [f"{one.name}, {view.lead_times[one.name]}" if len(bins) <= 2 else one.name for one in bins]
+    return [Span(labels[i], first - 0.5, last + 0.5, i % 2 == 1) for i, (first, last) in enumerate(ends)]

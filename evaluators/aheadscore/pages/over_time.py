@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from aheadscore.kernel.sum_tables import SAMPLES
+from aheadscore.metrics import SKILL
 from aheadscore.pages.axes import Axis, time_axis, value_axis
 from aheadscore.pages.charts import MOST_TIPS, Band, Chart, Line
-from aheadscore.pages.view import View
-from aheadscore.pages.words import figures, moment
+from aheadscore.pages.view import MOST_SERIES, View
+from aheadscore.pages.words import against, figures, moment
 from aheadscore.results.lead_times import span
 from aheadscore.results.notes import SAMPLE_WORDS
 
@@ -39,15 +42,22 @@ def over_time(view: View) -> Chart | None:
 
 
 def against_actuals(view: View) -> list[Chart]:
-    """The latest forecasts of the worst series, worst first."""
-    sum_tables, charts = view.report.sum_tables, []
-    extracts = view.own(sum_tables.extracts)
-    ids = extracts[sum_tables.id_columns].to_numpy(object)
-    worst = view.worst_series
-    for key, name in zip(worst[sum_tables.id_columns].to_numpy(object), view.names(worst), strict=True):
-        if (own := (ids == key).all(axis=1)).any():
-            charts.append(series_chart(view, name, extracts[own].sort_values("time")))
+    """The latest forecasts of the series that were kept: those that lose to the naive, then those with most error."""
+    ids, extracts = view.report.sum_tables.id_columns, view.own(view.report.sum_tables.extracts)
+    worst = pd.concat([view.losing_series.head(MOST_SERIES), view.worst_series])
+    worst, kept, charts = worst[~worst.index.duplicated()], extracts[ids].to_numpy(object), []
+    for key, name, words in zip(worst[ids].to_numpy(object), view.names(worst), _standing(view, worst), strict=True):
+        if (own := (kept == key).all(axis=1)).any():
+            chart = series_chart(view, name, extracts[own].sort_values("time"))
+            charts.append(replace(chart, caption=f"{words} {chart.caption}".strip()))
     return charts
+
+
+def _standing(view: View, series: pd.DataFrame) -> list[str]:
+    if SKILL not in view.report.metrics:
+        return [""] * len(series)
+    skills = SKILL.evaluate({name: series[name].to_numpy() for name in series})[SKILL.name]
+    return [f"{against(skill, view.naive)}." if np.isfinite(skill) else "" for skill in skills]
 
 
 def series_chart(view: View, name: str, rows: pd.DataFrame) -> Chart:

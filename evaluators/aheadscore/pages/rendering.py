@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -26,10 +28,28 @@ class Tile(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A sentence under a verdict. `caveat` is set on one that qualifies it, in words that can follow "but"."""
+    """A sentence under a verdict. `caveat` is set on one that qualifies it, in words that can open a headline."""
 
     text: str
     caveat: str = ""
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The top of a page."""
+
+    tone: Tone
+    headline: str
+    findings: Sequence[Finding] = ()
+    tiles: Sequence[Tile] = ()
+
+    def qualified(self) -> Assessment:
+        """With its caveats first. One of them turns good news amber, and leads the headline."""
+        findings = sorted(self.findings, key=lambda finding: not finding.caveat)
+        if self.tone != "good" or not findings or not findings[0].caveat:
+            return replace(self, findings=findings)
+        headline = f"{words.sentence(findings[0].caveat)}; otherwise {self.headline[:1].lower()}{self.headline[1:]}"
+        return replace(self, tone="mixed", headline=headline, findings=findings)
 
 
 def _is_web_address(url: object) -> bool:

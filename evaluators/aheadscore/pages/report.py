@@ -2,39 +2,55 @@
 
 from __future__ import annotations
 
+import re
+
 from aheadscore.errors import plural
-from aheadscore.metrics.catalog import CONFUSION
-from aheadscore.pages import over_time, tables
+from aheadscore.pages import over_time, slices, tables
 from aheadscore.pages.classes import class_charts
 from aheadscore.pages.horizon import by_step
 from aheadscore.pages.rendering import render
+from aheadscore.pages.spread import spread_charts
 from aheadscore.pages.verdict import judge
-from aheadscore.pages.view import View
+from aheadscore.pages.view import MOST_SERIES, View
 from aheadscore.pages.words import moment
 from aheadscore.prepare.times import DAY
 from aheadscore.results import Report
+from aheadscore.results.chosen import what_was_chosen
+
+PLAIN_NAME = re.compile(r"[\W_]*(y?_?(hat|pred\w*)|forecasts?|mean|median|value|score|prob\w*|[pq]?[\d.,]+)", re.I)
 
 
 def report_page(report: Report, title: str | None) -> str:
     view = View(report)
-    confusion = {name: view.total(name) for name in CONFUSION if name in view.side("all").sums and view.rows}
     return render(
         "report.html",
-        title=title or f"Accuracy of {report.settings['columns']['forecast'] or 'the quantiles'}",
+        title=title or _title(report),
         scope=_scope(view),
         view=view,
         verdict=judge(view),
         scorecard=tables.scorecard(view),
+        segments=slices.segments(view),
+        levels=slices.levels(view),
+        spread=spread_charts(view),
         by_step=by_step(view),
-        confusion=confusion,
+        chosen=what_was_chosen(report.settings, report.counts),
         class_charts=class_charts(view),
         over_time=over_time.over_time(view),
         against_actuals=over_time.against_actuals(view),
         bias=over_time.bias_by_calendar(view),
-        worst_series=tables.worst_series(view),
+        worst_series=tables.series_table(view, view.worst_series),
+        losing_series=tables.series_table(view, view.losing_series.head(MOST_SERIES)),
         counts=tables.counts(view),
         settings=tables.settings(view),
     )
+
+
+def _title(report: Report) -> str:
+    """The model's name, unless its column is called what any forecast might be."""
+    column = report.settings["columns"]["forecast"]
+    if column and not PLAIN_NAME.fullmatch(column):
+        return f"Accuracy of {column}"
+    return "Classifier accuracy" if report.settings["task"] == "classification" else "Forecast accuracy"
 
 
 def _scope(view: View) -> list[str]:

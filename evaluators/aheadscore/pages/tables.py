@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from aheadscore.blocks import Array
+from aheadscore.metrics import SKILL
 from aheadscore.pages.charts import first_and_worst
+from aheadscore.pages.findings import LEVEL, large_bias, runs
+from aheadscore.pages.rendering import Tone
 from aheadscore.pages.view import Measure, View
-from aheadscore.pages.words import figures
+from aheadscore.pages.words import error_change, figures
 from aheadscore.results.notes import SAMPLE_WORDS
-from aheadscore.results.report_text import headline_metrics
 from aheadscore.results.sections import evaluate
 
 MOST_BINS = 12
 MOST_MEASURES = 60
-TABLE_WIDTH = 9
+TABLE_WIDTH = 10
+SPREAD_NEEDS = ("quantiles", "symmetric", "draws")
 COUNT_WORDS = {
     "rows": "Rows given",
     "scored": "Scored",
@@ -29,12 +34,21 @@ COUNT_WORDS = {
 }
 
 
+class Standing(NamedTuple):
+    """How some rows fare against the naive."""
+
+    tone: Tone
+    words: str
+
+
 class Row(NamedTuple):
     name: str
     rows: float
     cells: Sequence[str]
-    bar: float = np.nan
-    """The skill of a scorecard's row, or a series' share of the error."""
+    standing: Standing | None = None
+    share: float = np.nan
+    """A series' share of the error."""
+    aside: str = ""
     heads: bool = False
 
 
@@ -49,6 +63,24 @@ class Scorecard(NamedTuple):
     measures_left_out: int
 
 
+def standing(skill: float, large_bias: float) -> Standing | None:
+    """Less error than the naive earns no tick where the totals are far out."""
+    if np.isnan(skill):
+        return None
+    if skill >= LEVEL and large_bias:
+        return Standing("mixed", f"{runs(large_bias)}; {error_change(-skill)}")
+    return Standing("good" if skill >= LEVEL else "bad" if skill <= -LEVEL else "mixed", error_change(-skill))
+
+
+def standings(sums: Mapping[str, Array]) -> list[Standing | None]:
+    """For each entry of some sums."""
+    if not all(term in sums for term in SKILL.terms):
+        return [None] * len(sums["rows"])
+    found = map(standing, SKILL.evaluate(sums)[SKILL.name], large_bias(sums))
+    flawless = Standing("bad", "it makes no error")
+    return [one or (flawless if error > 0 else None) for one, error in zip(found, sums["pairedAbsError"], strict=True)]
+
+
 def scorecard(view: View) -> Scorecard:
     """All rows and each bin, by every measure, in tables narrow enough to print."""
     entries, left_out = [], 0
@@ -60,40 +92,52 @@ def scorecard(view: View) -> Scorecard:
         entries += [(SAMPLE_WORDS[sample].capitalize(), whole, 0), *((bins.names[i], bins, i) for i in shown)]
         left_out += len(scored) - len(shown)
 
-    measures = sorted(view.measures, key=lambda one: one.metric.needs == "quantiles")[:MOST_MEASURES]
+    measures = sorted(view.measures, key=lambda one: _place(view, one))[:MOST_MEASURES]
     tables = []
     for columns in _groups(measures):
         cells = [figures((one.of(side)[i] for _, side, i in entries), one.metric.unit) for one in columns]
-        skill = next((one for one in columns if one.metric.name == "skill"), None)
+        compared = any(one.metric is SKILL for one in columns)
         rows = [
-            Row(name, side.sums["rows"][i], own, skill.of(side)[i] if skill else np.nan, side.names == ["all"])
+            Row(
+                name,
+                side.sums["rows"][i],
+                own,
+                standings({term: sums[[i]] for term, sums in side.sums.items()})[0] if compared else None,
+                aside=view.lead_times.get(name, "") if not tables else "",
+                heads=side.names == ["all"],
+            )
             for (name, side, i), *own in zip(entries, *cells, strict=True)
         ]
         tables.append(Table(columns, rows))
     return Scorecard(tables if entries else [], left_out, len(view.measures) - len(measures))
 
 
+def _place(view: View, measure: Measure) -> tuple[bool, bool]:
+    """The intervals come last, and of many, the best known first."""
+    interval = measure.metric.interval
+    return interval is not None, interval is not None and all(one.metric.interval != interval for one in view.coverages)
+
+
 def _groups(measures: Sequence[Measure]) -> Iterator[Sequence[Measure]]:
     """Built-in metrics of the point forecast, then the others, unless all fit in one table."""
-    first = [one for one in measures if one.metric.needs not in (None, "quantiles")]
+    first = [one for one in measures if one.metric.built_in and one.metric.needs not in SPREAD_NEEDS]
     others = [one for one in measures if one not in first]
     for group in [measures] if len(measures) <= TABLE_WIDTH + 1 else [first, others]:
         width = TABLE_WIDTH + (len(group) == TABLE_WIDTH + 1)
         yield from (group[start : start + width] for start in range(0, len(group), width))
 
 
-def worst_series(view: View) -> Table | None:
-    """The series with the most error, and each one's share of it."""
-    report, worst = view.report, view.worst_series
-    if len(view.series) < 2 or not 0 < (total := view.total(report.sum_tables.loss)) < np.inf:
+def series_table(view: View, series: pd.DataFrame) -> Table | None:
+    """Some series of several: each one's share of the error, and its leading metrics."""
+    report, loss = view.report, view.report.sum_tables.loss
+    if len(view.series) < 2 or not len(series) or not 0 < (total := view.total(loss)) < np.inf:
         return None
-    sums = {name: worst[name].to_numpy() for name in worst.columns if name not in report.sum_tables.id_columns}
+    sums = {name: series[name].to_numpy() for name in series.columns if name not in report.sum_tables.id_columns}
     values = evaluate(report.metrics, sums, report.settings["scores"])
-    shown = set(headline_metrics(report)) & set(values)
-    columns = [one for one in view.measures if one.metric.name in shown][:TABLE_WIDTH]
+    columns = [one for one in view.headline if one.metric.name in values and one.metric is not SKILL]
     cells = [figures(values[one.metric.name][one.name], one.metric.unit) for one in columns]
-    entries = zip(view.names(worst), sums["rows"], sums[report.sum_tables.loss] / total, *cells, strict=True)
-    return Table(columns, [Row(name, rows, own, share) for name, rows, share, *own in entries])
+    entries = zip(view.names(series), sums["rows"], standings(sums), sums[loss] / total, *cells, strict=True)
+    return Table(columns, [Row(name, rows, own, standing, share) for name, rows, standing, share, *own in entries])
 
 
 def counts(view: View) -> list[tuple[str, list[int]]]:
@@ -116,5 +160,5 @@ def _setting(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key}: {text}" for key, item in value.items() if (text := _setting(item)))
     if isinstance(value, list | tuple):
-        return ", ".join(map(str, value))
+        return ", ".join(f"[{_setting(item)}]" if isinstance(item, list) else str(item) for item in value)
     return "" if value is None else str(value)

@@ -10,11 +10,16 @@ from typing import Any
 import numpy as np
 
 from aheadscore.blocks import Array
+from aheadscore.metrics import Metric
 from aheadscore.pages.axes import time_axis, value_axis
 from aheadscore.pages.charts import MOST_TIPS, Chart, Line, Span
-from aheadscore.pages.view import LEADS
-from aheadscore.pages.words import as_datetime, day_name, figure, figures, metric_label
+from aheadscore.pages.words import as_datetime, built_in, day_name, figure, figures, metric_label
 from aheadscore.prepare.times import DAY
+from aheadscore.results.step_curve import lead_order
+
+MOST_IN_WORDS = 5
+COUNTS = ("rows", "missingForecast")
+"""A run holds these beside its metrics."""
 
 Run = Mapping[str, Any]
 """A day's `day`, `status`, `scored` rows and `metrics`."""
@@ -26,14 +31,21 @@ def times_of(days: Iterable[str | date]) -> Array:
 
 def lead_metric(runs: Iterable[Run]) -> str | None:
     """The one to follow: that with a value on the most days, and of those the usual lead."""
-    days = Counter(name for run in runs if run["scored"] for name in run["metrics"])
-    return max([*(name for name in LEADS if name in days), *days], key=days.__getitem__, default=None)
+    days = Counter(name for run in runs if run["scored"] for name in run["metrics"] if name not in COUNTS)
+    return max([*_known(days), *days], key=days.__getitem__, default=None)
 
 
 def accuracy_words(metrics: Mapping[str, float]) -> str:
     """A day's leading values, in a few words."""
-    names = [name for name in (*LEADS, "mase", "skill") if name in metrics] or list(metrics)
-    return ", ".join(f"{metric_label(name)} {figure(metrics[name])}" for name in names[:4])
+    known = _known(metrics)
+    names = [name for name, metric in known.items() if metric.headline and metric.intermittent is None]
+    shown = (names or [*known] or [name for name in metrics if name not in COUNTS])[:MOST_IN_WORDS]
+    return ", ".join(f"{metric_label(name)} {figure(metrics[name])}" for name in shown)
+
+
+def _known(names: Iterable[str]) -> dict[str, Metric]:
+    """The built-in metrics among some names, the lead first."""
+    return {metric.name: metric for metric in sorted(filter(None, map(built_in, sorted(names))), key=lead_order)}
 
 
 def metric_line(label: str, runs: Sequence[Run], metric: str, style: str = "main") -> Line:

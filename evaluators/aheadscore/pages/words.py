@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
+from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from aheadscore.blocks import Array
+from aheadscore.metrics import Metric, known
 from aheadscore.prepare.times import DAY, SECOND
 from aheadscore.results.figures import UNDEFINED, column, percent
-
-LABELS = {name: name.upper() for name in ("mae", "mape", "rmse", "mse", "mase", "smape", "wape", "rmsse", "wql", "f1")}
-LABELS |= {"msis": "MSIS", "logLoss": "log loss", "averagePrecision": "average precision", "errorRate": "error rate"}
 
 
 def figures(values: Iterable[float | None], unit: str = "") -> list[str]:
@@ -34,11 +34,22 @@ def error_change(change: float) -> str:
     return f"{percent(abs(change))} {'more' if change > 0 else 'less'} error" if change else "the same error"
 
 
+def against(skill: float, baseline: str) -> str:
+    """A skill in words: 0.2 is "20% less error than the naive"."""
+    link = "of" if skill <= -1 else "than" if skill else "as"
+    return f"{sentence(error_change(-skill))} {link} the {baseline}"
+
+
+@cache
+def built_in(name: str) -> Metric | None:
+    """The record behind a name that a run has stored, unless it is one of the user's own."""
+    metric = known(name)
+    return metric if metric and metric.name == name else None
+
+
 def metric_label(name: str) -> str:
     """A metric's name as it is written in prose."""
-    if interval := re.fullmatch(r"(coverage|width|msis)([\d.]+)", name):
-        return f"{interval[2]}% {metric_label(interval[1])}"
-    return LABELS.get(name, name)
+    return metric.label if (metric := built_in(name)) else name
 
 
 def sentence(text: str) -> str:
@@ -49,6 +60,16 @@ def clip(text: object, most: int = 80) -> str:
     """Text without its middle if it is long, since names often differ only at the end."""
     whole = str(text).encode(errors="replace").decode()
     return whole if len(whole) <= most else f"{whole[: most * 2 // 3]}…{whole[-(most // 3) :]}"
+
+
+def segment_name(value: object) -> str:
+    return "(empty)" if pd.isna(value) or value == "" else clip(value, 60)
+
+
+def few_names(values: Iterable[object], most: int = 3, quoted: bool = True) -> str:
+    names = [f"“{name}”" if quoted else name for name in map(segment_name, values)]
+    *first, last = names[:most] + ([f"{len(names) - most:,} more"] if names[most:] else [])
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def statement(alert: Mapping[str, Any]) -> str:
@@ -65,7 +86,7 @@ def day_name(day: date) -> str:
 
 
 def moment(time: int, dated: bool) -> str:
-    """A tally's time, as precisely as it needs."""
+    """A time of the sums, as precisely as it needs."""
     if not dated:
         return f"time {time:,}"
     when = as_datetime(time)

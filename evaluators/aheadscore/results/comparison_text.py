@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from html import escape
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from aheadscore.errors import plural
-from aheadscore.results.difference import Difference
-from aheadscore.results.report_text import number
+from aheadscore.results.chosen import what_was_chosen
+from aheadscore.results.figures import change, number, p_value, percent
+from aheadscore.results.text_table import TextTable
 
 if TYPE_CHECKING:
     from aheadscore.results.comparison import Comparison
 
-MOST_ROWS = 20
+MOST_BINS = 20
 
 
 def summary(comparison: Comparison) -> str:
@@ -24,36 +22,43 @@ def summary(comparison: Comparison) -> str:
     else:
         text = f"Verdict: {challenger} is {overall.verdict} than {champion}"
     if overall.rows:
-        change = "" if overall.relative is None else f", {overall.relative:+.1%}"
-        p_value = "" if overall.p_value is None else f", p {_p_value(overall, '= ')}"
-        values = f"{comparison.metric} {number(overall.challenger)} against {number(overall.champion)}"
-        text += f" ({values}{change}{p_value}, on {plural(overall.rows, 'shared row')})"
+        facts = [f"{comparison.metric} {number(overall.challenger)} against {number(overall.champion)}"]
+        if overall.relative is not None:
+            facts.append(change(overall.relative))
+        if overall.p_value is not None:
+            facts.append(f"p = {p_value(overall.p_value)}".replace("= <", "<"))
+        text += f" ({', '.join(facts)}, on {plural(overall.rows, 'shared row')})"
     if skipped := comparison.counts["championOnly"]:
-        text += f"; {challenger} has no forecast for {skipped:,} of {champion}'s rows ({comparison.skipped:.1%})"
+        text += (
+            f"; {challenger} has no forecast for {skipped:,} of {champion}'s rows ({percent(comparison.skipped, 1)})"
+        )
     return f"{text}."
 
 
-def _p_value(entry: Difference, equals: str = "") -> str:
-    if entry.p_value is None:
-        return number(None)
-    return "< 0.001" if entry.p_value < 0.001 else f"{equals}{entry.p_value:.3f}"
+def chosen(comparison: Comparison) -> str:
+    """Which columns were taken, in words."""
+    return what_was_chosen(comparison.settings) if comparison.settings else ""
 
 
-def _table(comparison: Comparison) -> pd.DataFrame:
-    lines = {}
-    for entry in (comparison.overall, *comparison.bins):
+def _table(comparison: Comparison) -> TextTable:
+    rows = []
+    for entry in (comparison.overall, *comparison.bins[:MOST_BINS]):
+        words = comparison.lead_times.get(entry.name)
         values = map(number, (entry.champion, entry.challenger, entry.difference))
         interval = number(None) if entry.low is None else f"{number(entry.low)} to {number(entry.high)}"
-        lines[entry.name] = [f"{entry.rows:,}", f"{entry.origins:,}", *values, interval, _p_value(entry), entry.verdict]
-    columns = ["rows", "origins", *comparison.names, "difference", "95% interval", "p", "verdict"]
-    return pd.DataFrame(lines.values(), list(lines), pd.Index(columns, name=comparison.metric))
+        name = f"{entry.name} ({words})" if words else entry.name
+        rows.append(
+            [name, f"{entry.rows:,}", f"{entry.origins:,}", *values, interval, p_value(entry.p_value), entry.verdict]
+        )
+    if more := comparison.bins[MOST_BINS:]:
+        rows.append([f"{len(more):,} more"])
+    header = [comparison.metric, "rows", "origins", *comparison.names, "difference", "95% interval", "p", "verdict"]
+    return TextTable(header, rows, [*filter(None, [comparison.summary, chosen(comparison)])], comparison.notes)
 
 
 def as_text(comparison: Comparison) -> str:
-    notes = (f"Note: {note}" for note in comparison.notes)
-    return "\n".join([comparison.summary, _table(comparison).to_string(max_rows=MOST_ROWS), *notes])
+    return _table(comparison).as_text()
 
 
 def as_html(comparison: Comparison) -> str:
-    notes = "".join(f"<li>{escape(note)}</li>" for note in comparison.notes)
-    return f"<p>{escape(comparison.summary)}</p>{_table(comparison).to_html(max_rows=MOST_ROWS)}<ul>{notes}</ul>"
+    return _table(comparison).as_html()

@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from aheadscore.metrics import Metric
+from aheadscore.results.chosen import what_was_chosen
 from aheadscore.results.figures import column
 from aheadscore.results.figures import number as number
 from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.notes import SAMPLE_WORDS
+from aheadscore.results.step_curve import step_curve
 from aheadscore.results.text_table import TextTable
 
 if TYPE_CHECKING:
     from aheadscore.results.report import Report
 
 MOST_BINS = 8
-MOST_METRICS = 7
-FIRST_SHOWN = ("mae", "mape", "rmse", "mase", "skill", "bias", "accuracy", "AUC", "precision", "recall", "brier")
-INTERMITTENT = 0.1
-"""With a larger share of zero actuals, mape leaves out too many rows to lead."""
+LEADING_LEVELS = (0.5, 0.8, 0.95)
+
+
+def leading_coverages(metrics: Sequence[Metric]) -> list[Metric]:
+    """The coverage of each central interval or, of many, of those nearest to 50%, 80% and 95%. Narrowest first."""
+    found = {metric.target: metric for metric in metrics if metric.interval and metric.target}
+    nearest = {
+        min(found, key=lambda target: (round(abs(target - level), 9), -target)) for level in LEADING_LEVELS if found
+    }
+    return [found[target] for target in sorted(found if len(found) <= len(LEADING_LEVELS) else nearest)]
 
 
 def headline_metrics(report: Report) -> list[str]:
-    """The few metrics that fit in a line: the caller's own, then the best known."""
-    single = [metric for metric in report.metrics if metric.direction is not None or not metric.needs]
-    zeros, scored = (sum(counts[name] for counts in report.counts.values()) for name in ("zeroActual", "scored"))
-    first = {*FIRST_SHOWN, "wape", "rmsse"} - {"mape"} if zeros > INTERMITTENT * scored else {*FIRST_SHOWN}
-    ranked = sorted(single, key=lambda m: (m.needs is not None, m.name not in first, m.direction != "target"))
-    return [metric.name for metric in single if metric in ranked[:MOST_METRICS]]
+    return [metric.name for metric in report.headline]
 
 
 def lead_times(report: Report) -> dict[str, str]:
@@ -54,7 +59,8 @@ def _table(report: Report) -> TextTable:
     for values in zip(*numbers.values(), strict=True):
         for row, text in zip(numbers, column(values), strict=True):
             rows[row].append(text)
-    return TextTable(["", "rows", *metrics], rows, [", ".join([settings["task"], *named])], report.notes)
+    above = [", ".join([settings["task"], *named]), what_was_chosen(settings, report.counts)]
+    return TextTable(["", "rows", *metrics], rows, above, report.notes)
 
 
 def as_text(report: Report) -> str:
@@ -62,4 +68,4 @@ def as_text(report: Report) -> str:
 
 
 def as_html(report: Report) -> str:
-    return _table(report).as_html()
+    return _table(report).as_html() + step_curve(report)

@@ -42,7 +42,8 @@ class TextTable:
         above = "".join(f"<p>{escape(line)}</p>" for line in self.above)
         body = "".join(row(cells, "td") for cells in self.rows)
         notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
-        return f"{above}<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table><ul>{notes}</ul>"
+        table = f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>"
+        return f'{above}<div style="overflow-x:auto">{table}</div><ul>{notes}</ul>'
 
 
 def _width(text: str) -> int:
