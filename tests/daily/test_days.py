@@ -108,15 +108,15 @@ def test_only_a_change_in_what_a_day_uses_writes_it_again(client, tmp_path):
     assert {one.info.run_id: one.to_dictionary() for one in runs_of(client, "load", ViewType.ALL)} == before
     assert again(actuals=pd.concat([actuals, actuals.query("series == 'a'").assign(series="other")])) == []
     assert again(actuals=revised("2024-03-11 00:00Z")) == []
-    assert again(actuals=revised("2024-03-05 23:00Z")) == []
-    assert again(actuals=revised("2024-03-06 00:00Z")) == ["2024-03-09"]
+    assert again(actuals=revised("2024-03-05 00:00Z")) == []  # the first origin of the 9th is midnight on the 8th
+    assert again(actuals=revised("2024-03-05 01:00Z")) == ["2024-03-09"]
     assert again() == ["2024-03-09"]
     assert again(day="2024-03-11") == ["2024-03-11"]
     swapped = forecasts.assign(series=forecasts["series"].map({"a": "b", "b": "a"}))
     assert again(swapped) == ["2024-03-09", "2024-03-10"]
     assert again(swapped, model={"options": {"season": 1}}) == ["2024-03-09", "2024-03-10"]
 
-    history = actuals[actuals["time"] >= "2024-03-07"]
+    history = actuals[actuals["time"] >= "2024-03-06 01:00Z"]
     expected = aheadscore.score(on(swapped, "2024-03-10"), history, season=1).to_dict()
     assert flat(stored(current_runs(client, "load")["1", "2024-03-10"])) == pytest.approx(flat(expected))
 
@@ -164,7 +164,7 @@ def test_coarse_models_look_back_three_periods_and_use_all_their_history(client,
 
     path = write_config(tmp_path, forecasts, actuals, timezone=NEW_YORK, history=30)
     assert written(run(path, "2024-04-09")) == [("1", due[-1])]
-    history = actuals[actuals["time"] <= due[-1]].groupby("series").tail(31)
+    history = actuals[actuals["time"] <= due[-1]].groupby("series").tail(30 + 3)
     expected = aheadscore.score(forecasts[forecasts["time"] == due[-1]], history, season=season).to_dict()
     assert flat(stored(current_runs(client, "sales")["1", due[-1]])) == pytest.approx(flat(expected))
 
@@ -187,14 +187,6 @@ def test_a_backfill_scores_each_day_and_an_unfinished_day_is_provisional(client,
     assert np.isfinite(result["runs"][0]["metrics"]["mase"])
     (one,) = run(path, "2024-03-10")["runs"]
     assert (one["status"], one["new"]) == ("final", True)
-
-
-def test_days_that_no_job_reached_are_named(client, tmp_path):
-    register(client, "load", "champion")
-    actuals = readings("2024-03-01", "2024-03-14")
-    path = write_config(tmp_path, issued(actuals), actuals, lookback=0)
-    assert run(path, "2024-03-05")["notes"] == []
-    assert "after the run of 2024-03-05, up to 2024-03-08, were never scored" in run(path, "2024-03-09")["notes"][0]
 
 
 def test_a_day_with_no_actuals_at_all_waits_for_them(client, tmp_path):

@@ -14,7 +14,7 @@ from aheadscore.daily import job
 from aheadscore.daily.config import TableAddress, load_config
 from aheadscore.daily.opener import Opener
 from aheadscore.options import Options
-from tests.support.fleet import current_runs, issued, readings, register, write_config
+from tests.support.fleet import DAILY, current_runs, issued, readings, register, write_config
 from tests.support.stores import free_port
 
 DAY = date(2024, 3, 5)
@@ -48,7 +48,7 @@ def test_a_name_is_no_glob_and_models_can_share_an_experiment(client, tmp_path):
     path = write_config(folder, None, ACTUALS, {"forecasts": "{model}/*.parquet"}, lookback=0, experiment="all")
     for _ in range(2):
         assert maes(job.run(load_config(path), DAY)) == pytest.approx({name: NAMES.index(name) for name in NAMES})
-    assert len(client.search_runs([client.get_experiment_by_name("all").experiment_id])) == len(NAMES)
+    assert len(client.search_runs([client.get_experiment_by_name("all").experiment_id], DAILY)) == len(NAMES)
 
 
 def test_a_name_cannot_alter_a_query(client, tmp_path, monkeypatch):
@@ -113,7 +113,7 @@ def test_a_database_that_is_down_may_be_retried_and_shows_no_password(client, tm
 def test_a_failure_is_described_without_secrets(monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "t0ken")
     error = RuntimeError("https://me:p@ss@host/x?password=swordfish answered: bad t0ken")
-    assert job.describe_failure(error) == "RuntimeError: https://host/x? answered: bad ***"
+    assert job.describe_failure(error) == "RuntimeError: https://host/x answered: bad ***"
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_deployed_means_an_alias_or_production(client, tmp_path):
     register(client, "idle")
     register(client, "chatbot-1", "champion")
     register(client, "unknown", "champion")
-    models = {"it's*": {"forecasts": "a.csv"}, "staged": {"forecasts": "a.csv"}, "idle": {"forecasts": "a.csv"}}
+    models = {"it's*": {"forecasts": "a.csv"}, "stage?": {"forecasts": "a.csv"}, "idl?": {"forecasts": "a.csv"}}
 
     assert deployed(write_config(tmp_path, models=models, ignore=["chatbot-*"])) == (
         {
@@ -51,7 +51,7 @@ def test_deployed_means_an_alias_or_production(client, tmp_path):
     with pytest.raises(job.NothingDeployed, match="No model is deployed"):
         deployed(write_config(tmp_path, models=models, aliases="nobody"))
     with pytest.raises(job.NothingDeployed, match="'staged', 'unknown'"):
-        deployed(write_config(tmp_path, models={"idle": models["idle"]}))
+        deployed(write_config(tmp_path, models={"idl?": models["idl?"]}))
 
 
 def test_every_page_of_a_large_registry_is_read(client, tmp_path):
@@ -69,7 +69,7 @@ def test_every_page_of_a_large_registry_is_read(client, tmp_path):
 def test_forecasts_without_a_version_stay_with_the_one_that_was_deployed(client, tmp_path):
     register(client, "load", "champion")
     run(write_config(tmp_path, PLAIN, ACTUALS, lookback=1))
-    register(client, "load", "champion")
+    register(client, "load", "champion", created="2024-03-02")
     path = write_config(tmp_path, PLAIN, ACTUALS.assign(actual=ACTUALS["actual"] + 1), lookback=1)
     result = run(path, date(2024, 3, 6))["models"][0]
     assert [(one["version"], one["new"]) for one in result["runs"]] == [("1", True), ("2", True)]

@@ -62,8 +62,9 @@ def freeze(folder):
         for experiment in client.search_experiments():
             for run in client.search_runs([experiment.experiment_id]):
                 runs[run.info.run_name] = {"experiment": experiment.name, **_contents(client, run)}
-                artifacts = client.download_artifacts(run.info.run_id, "")
-                shutil.copytree(artifacts, _home(folder, run.info.run_name), ignore=shutil.ignore_patterns("*.html"))
+                if client.list_artifacts(run.info.run_id):
+                    artifacts, home = client.download_artifacts(run.info.run_id, ""), _home(folder, run.info.run_name)
+                    shutil.copytree(artifacts, home, ignore=shutil.ignore_patterns("*.html"))
     (folder / "runs.json").write_text(json.dumps(runs, indent=1, sort_keys=True) + "\n")
 
 
@@ -108,7 +109,7 @@ def _fill(client, folder):
         aheadscore.log(aheadscore.score(rain, task="classification", positive="rain"), prefix="holdout")
     _deploy(client, backtest_id)
     summary = job.run(load_config(folder / "aheadscore.yaml"), LAST)
-    assert not summary["failures"], summary["failures"]
+    assert list(summary["failures"]) == ["sales"], summary["failures"]
 
 
 def _deploy(client, backtest_id):

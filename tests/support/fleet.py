@@ -1,5 +1,7 @@
 """Registered models with stored forecasts, for tests of the daily job."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -7,15 +9,28 @@ import pandas as pd
 import yaml
 from mlflow.entities import ViewType
 
+from tests.support.stores import STORE_FILES
 
-def register(client, name, *aliases, source="unused://store/model", tags=None):
-    """A new version of the model, with these aliases. Returns its number."""
+DAILY = "tags.`aheadscore.day` LIKE '%'"
+
+
+def register(client, name, *aliases, source="unused://store/model", tags=None, created=None):
+    """A new version of the model, with these aliases, dated back if `created` is given. Returns its number."""
     if not any(model.name == name for model in client.search_registered_models(max_results=1000)):
         client.create_registered_model(name)
     version = str(client.create_model_version(name, source, tags=tags).version)
+    if created:
+        with closing(sqlite3.connect(_store_file(client))) as store, store:
+            change = "update model_versions set creation_time = ? where name = ? and version = ?"
+            store.execute(change, [pd.Timestamp(created).value // 10**6, name, int(version)])
     for alias in aliases:
         client.set_registered_model_alias(name, alias, version)
     return version
+
+
+def _store_file(client):
+    """The SQLite file behind a store, or behind the shared server."""
+    return STORE_FILES.get(client.tracking_uri) or client.tracking_uri.removeprefix("sqlite:///")
 
 
 def readings(start, end, freq="h", series=("a", "b"), tz="UTC", seed=0):
@@ -54,8 +69,9 @@ def write_config(folder, forecasts=None, actuals=None, model=None, **top):
 
 
 def runs_of(client, model, view=ViewType.ACTIVE_ONLY):
+    """The runs of the model's days, without those of its trends and alerts."""
     experiment = client.get_experiment_by_name(f"aheadscore/{model}")
-    return list(client.search_runs([experiment.experiment_id], run_view_type=view)) if experiment else []
+    return list(client.search_runs([experiment.experiment_id], DAILY, run_view_type=view)) if experiment else []
 
 
 def current_runs(client, model):

@@ -17,6 +17,9 @@ from unittest import mock
 import mlflow
 import requests
 
+STORE_FILES = {}
+"""The SQLite file behind each server's address."""
+
 
 @functools.cache
 def _migrated():
@@ -84,7 +87,8 @@ def mlflow_server(folder, backend_uri=None, *, port=None, flags=(), env=None):
     folder, port = Path(folder).resolve(), port or free_port()
     folder.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command += ["--backend-store-uri", backend_uri or fresh_store(folder)]
+    backend_uri = backend_uri or fresh_store(folder)
+    command += ["--backend-store-uri", backend_uri]
     command += ["--artifacts-destination", str(folder / "artifacts"), *flags]
     quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     log = folder / "mlflow-server.log"
@@ -98,6 +102,7 @@ def mlflow_server(folder, backend_uri=None, *, port=None, flags=(), env=None):
             start_new_session=True,
         )
     server = Server(f"http://127.0.0.1:{port}", port, process)
+    STORE_FILES[server.url] = backend_uri.removeprefix("sqlite:///")
     try:
         deadline = time.monotonic() + 240
         while not _healthy(server.url):

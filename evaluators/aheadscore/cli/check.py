@@ -1,37 +1,37 @@
 """`aheadscore check`."""
 
-from aheadscore.cli.daily import ConfigFile, DayFlag, First, Last, finish, rows_scored, run_job, say
+from aheadscore.cli.daily import ConfigFile, DayFlag, First, Force, Last, finish, rows_scored, run_job, say
 
 _TASK_SETTINGS = {"forecasting": ("season", "scale"), "classification": ("positive", "threshold")}
 
 
-def check(config: ConfigFile, day: DayFlag = None, first: First = None, last: Last = None) -> None:
+def check(
+    config: ConfigFile, day: DayFlag = None, first: First = None, last: Last = None, force: Force = False
+) -> None:
     """Check a config, reach MLflow and every source, and show what `aheadscore daily` would score. Writes nothing.
 
     \b
     Example:
       aheadscore check --config aheadscore.yaml --day 2024-03-31
     """
-    outcome = run_job("check", config, day, first, last)
+    from aheadscore.results.chosen import what_was_chosen
+
+    outcome = run_job("check", config, day, first, last, force)
     for model in outcome["models"]:
         settings = model["settings"]
         shown = ("task", "freq", "timezone", *_TASK_SETTINGS[settings["task"]])
         say(f"{model['model']}: {_found({name: settings[name] for name in shown})}")
-        say(f"  columns: {_found(settings['columns'])}")
+        say(f"  {what_was_chosen(settings)}")
         if not model["due"]:
             say("  nothing due")
         for due in model["due"]:
             say(f"  {due['day']}  version {due['version']}  {due['state']:9}  {rows_scored(due)}")
         for note in model["notes"]:
             say(f"  {note}")
-    finish(outcome)
+        for fault in model["faults"]:
+            say(f"ALERT {fault}")
+    finish(outcome, failed=any(model["faults"] for model in outcome["models"]))
 
 
 def _found(values: dict[str, object]) -> str:
-    return ", ".join(f"{name} {_plain(value)}" for name, value in values.items() if value not in (None, [], {}))
-
-
-def _plain(value: object) -> str:
-    if isinstance(value, dict):
-        value = [f"{level}={column}" for level, column in value.items()]
-    return " ".join(value) if isinstance(value, list) else str(value)
+    return ", ".join(f"{name} {value}" for name, value in values.items() if value is not None)

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from aheadscore.errors import InputError, listing, plural
+from aheadscore.errors import InputError, describe, listing, plural
+from aheadscore.scrubbing import printable
 
 
 def _date(flag: str, description: str) -> Any:
@@ -18,47 +19,61 @@ ConfigFile = Annotated[Path, typer.Option("--config", envvar="AHEADSCORE_CONFIG"
 DayFlag = Annotated[datetime | None, _date("--day", "The day to score; by default the last complete one.")]
 First = Annotated[datetime | None, _date("--from", "The first day of a range.")]
 Last = Annotated[datetime | None, _date("--to", "The last day of the range; by default the last complete one.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Write the days again, even where the sources now hold fewer rows for them.")
+]
 
 
-def daily(config: ConfigFile, day: DayFlag = None, first: First = None, last: Last = None) -> None:
-    """Score every deployed model, revisit the days before for late actuals, and log to MLFLOW_TRACKING_URI.
+def daily(
+    config: ConfigFile, day: DayFlag = None, first: First = None, last: Last = None, force: Force = False
+) -> None:
+    """Score every deployed model, catch up on earlier days, and log to MLFLOW_TRACKING_URI.
 
-    Exits 1 if a model failed or an alert fired. A repeated day adds no run.
+    Exits 1 if a model failed or an alert notifies. A repeated day adds no run.
 
     \b
     Example:
       aheadscore daily --config aheadscore.yaml
       aheadscore daily --config aheadscore.yaml --from 2024-03-01 --to 2024-03-31
     """
-    summary = run_job("run", config, day, first, last)
+    summary = run_job("run", config, day, first, last, force)
     for result in summary["models"]:
-        written = sum(run["new"] for run in result["runs"])
-        state = f"{written} written, {len(result['runs']) - written} unchanged"
+        written, kept = (sum(run[state] for run in result["runs"]) for state in ("new", "kept"))
+        state = f"{written} written, {len(result['runs']) - written - kept} unchanged" + f", {kept} kept" * bool(kept)
         say(f"{result['model']}: {state if result['runs'] or result['alerts'] else 'nothing due'}")
         for run in result["runs"]:
             if run["new"] or run["day"] == summary["day"]:
                 say(f"  {run['day']}  version {run['version']}  {run['status']:11}  {_headline(run)}")
         for line in (*(verdict["text"] for verdict in result["verdicts"]), *result["notes"]):
             say(f"  {line}")
-    for alert in summary["alerts"]:
-        say(f"ALERT {alert}")
-    say(f"Fleet page: {summary['url']}")
+    for result in summary["models"]:
+        for alert in result["resolved"]:
+            say(f"RESOLVED {alert['text']}")
+        for alert in result["alerts"]:
+            say(f"{'ALERT' if alert['text'] in summary['alerts'] else 'OPEN'} {alert['text']}")
+    for line in summary["notes"] or [f"Fleet page: {summary['url']}"]:
+        say(line)
     finish(summary, failed=bool(summary["alerts"]))
 
 
-def run_job(step: str, path: Path, day: datetime | None, first: datetime | None, last: datetime | None) -> Any:
+def run_job(
+    step: str, path: Path, day: datetime | None, first: datetime | None, last: datetime | None, force: bool
+) -> Any:
     """Call the job's `run` or `check`. A job that cannot start has failed, though its input may be fine."""
     from aheadscore.daily import job
     from aheadscore.daily.config import load_config
+    from aheadscore.daily.days import refuse_future
 
     config = load_config(path)
+    start, end = days_asked(config.timezone, day, first, last)
+    refuse_future(end, config.timezone, datetime.now(UTC))
     call: Callable[..., Any] = getattr(job, step)
     try:
-        return call(config, *days_asked(config.timezone, day, first, last))
+        return call(config, start, end, force=force)
     except Exception as error:
         if isinstance(error, InputError) and not isinstance(error, job.NothingDeployed):
             raise
-        say(f"Error: {job.describe_failure(error)}", err=True)
+        say(f"Error: {describe(error)}", err=True)
         raise typer.Exit(1) from None
 
 
@@ -85,7 +100,7 @@ def finish(outcome: dict[str, Any], failed: bool = False) -> None:
 
 def say(line: str, err: bool = False) -> None:
     """Print a line in which names may hold anything, control characters too."""
-    typer.echo("".join(mark if mark.isprintable() else " " for mark in line), err=err)
+    typer.echo(" ".join(printable(line).splitlines()), err=err)
 
 
 def rows_scored(day: dict[str, Any]) -> str:

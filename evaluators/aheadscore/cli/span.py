@@ -42,4 +42,6 @@ def span(
         f"{len(found.provisional):,} of them provisional.",
         err=True,
     )
+    for note in (*found.notes, *(found.report.notes if as_json else ())):
+        say(note, err=True)
     typer.echo(json.dumps(found.report.to_dict(), indent=2, allow_nan=False) if as_json else str(found.report))

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from math import ceil
+from zoneinfo import ZoneInfo
 
 from aheadscore.prepare.grid import parse_freq
 from aheadscore.prepare.times import DAY
 
 TREND_DAYS = 28
+CATCH_UP_DAYS = 45
 _PERIODS = 3
-_WEEK = 7
 _GRID_SAMPLES = 60  # of the actuals, read to show the frequency however little history is used
 _MOST_DAYS = {"elapsed": 1 / DAY, "day": 1, "business": 7 / 5, "month": 31, "integer": 1}
 _EARLIEST = date(1700, 1, 1)
@@ -31,6 +32,8 @@ class Calendar:
     last: date
     asked_lookback: int
     sample_days: float
+    behind_since: date | None = None
+    """The first day that earlier jobs missed or left provisional."""
 
     @property
     def period(self) -> int:
@@ -48,21 +51,38 @@ class Calendar:
         return max(self.asked_lookback, _PERIODS * self.period) if coarse else self.asked_lookback
 
     @property
+    def catch_up(self) -> int:
+        """For how many days the job comes back to a day that it missed or left provisional."""
+        return max(CATCH_UP_DAYS, 2 * self.lookback)
+
+    @property
+    def limit(self) -> date:
+        """The first day that can still be caught up on."""
+        return before(self.first, self.catch_up)
+
+    @property
+    def usual_start(self) -> date:
+        return before(self.first, self.lookback)
+
+    @property
     def start(self) -> date:
         """The first day that is scored, or revisited."""
-        return _before(self.first, self.lookback)
+        return min(self.usual_start, max(self.limit, self.behind_since or self.first))
 
     def trailing(self, periods: int) -> date:
         """The first day of the last so many periods."""
-        return _before(self.last, periods * self.period - 1)
+        return before(self.last, periods * self.period - 1)
 
-    def windows(self, periods: int, history: int) -> list[tuple[datetime, datetime]]:
-        """The times to read of the forecasts, with at least so many trailing periods, and of the actuals."""
-        shows_grid = _before(self.first, max(_WEEK, _PERIODS * self.period))
-        start = min(self.start, shows_grid, self.trailing(periods))
-        starts = start, min(start, _before(self.start, ceil(max(history, _GRID_SAMPLES) * self.sample_days) + 2))
-        return [(datetime.combine(day, time.min, UTC), datetime.combine(self.last, time.max, UTC)) for day in starts]
+    def reaching_back(self, samples: int) -> date:
+        """A day from which the actuals hold so many samples before the start."""
+        return before(self.start, ceil(max(samples, _GRID_SAMPLES) * self.sample_days) + 2)
 
 
-def _before(day: date, days: int) -> date:
+def before(day: date, days: int) -> date:
     return day - timedelta(min(days, (day - _EARLIEST).days))
+
+
+def times_of(first: date, last: date | None, timezone: str) -> tuple[datetime, datetime | None]:
+    """Whole local days as a window to read. With no last day it is open-ended."""
+    zone = ZoneInfo(timezone)
+    return datetime.combine(first, time.min, zone), datetime.combine(last, time.max, zone) if last else None

@@ -6,10 +6,15 @@ format 1 and never change, and a later option counts only when the config sets i
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
+from aheadscore.daily.config import ModelConfig
+from aheadscore.daily.fingerprints import fingerprint
 from aheadscore.metrics import Metric
+from aheadscore.options import Options
 from aheadscore.prepare.settings import Settings
+from aheadscore.tracking.record import Entry
 
 _OPTIONS = {
     *("task", "freq", "timezone", "season", "scale", "bins", "steps", "train_end", "positive", "threshold"),
@@ -27,14 +32,46 @@ _CLASS_METRICS += ["averagePrecision"]
 def choices(settings: Settings) -> dict[str, Any]:
     resolved = settings.to_dict()
     columns, actuals = resolved["columns"], resolved["actuals_columns"]
-    known = _OPTIONS | {"quantile_cols", *(f"{role}_col" for role in _ROLES)}
     return {
         **{name: resolved.get(name) for name in (*_OPTIONS, "scores")},
         "columns": {role: columns.get(role) for role in (*_ROLES, "quantiles")},
         "actuals_columns": actuals and {role: actuals.get(role) for role in _ACTUALS_ROLES},
         "metrics": _metric_names(settings, resolved),
-        **settings.options.model_dump(exclude=known, exclude_defaults=True),
+        **_later_options(settings.options),
     }
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Tells a run that was made under other options from one that was made from other data."""
+
+    configured: str
+    """A hash of what the config says."""
+    resolved: str
+    """A hash of the choices that followed. Data can change them too, as when it no longer shows the frequency."""
+    has_later_options: bool
+
+    @classmethod
+    def of(cls, entry: ModelConfig, settings: Settings, timezone: str) -> Setup:
+        given = settings.options.model_dump(exclude={"metrics"}, exclude_defaults=True)
+        given["metrics"] = [getattr(metric, "name", metric) for metric in settings.options.metrics or ()]
+        job = timezone, entry.history, *entry.prediction_choices
+        hashes = fingerprint(given, job), fingerprint(choices(settings), job)
+        return cls(hashes[0][:16], hashes[1][:16], bool(_later_options(settings.options)))
+
+    def to_tag(self) -> str:
+        return f"{self.configured}.{self.resolved}"
+
+    def differs_from(self, run: Entry) -> bool:
+        if not run.tag("options"):
+            return self.has_later_options
+        configured, resolved = run.tag("options").split(".")
+        return configured != self.configured and resolved != self.resolved
+
+
+def _later_options(options: Options) -> dict[str, Any]:
+    known = _OPTIONS | {"quantile_cols", *(f"{role}_col" for role in _ROLES)}
+    return options.model_dump(exclude=known, exclude_defaults=True)
 
 
 def _metric_names(settings: Settings, resolved: dict[str, Any]) -> list[str]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import difflib
-import os
+import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,7 +12,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from aheadscore.daily.alerts.config import AlertConfig, Limit
 from aheadscore.daily.days import zone_in
 from aheadscore.daily.document import Document
-from aheadscore.errors import InputError
+from aheadscore.daily.own_metrics import import_metric, is_import_path
+from aheadscore.errors import InputError, did_you_mean
+from aheadscore.metrics import Metric
 from aheadscore.options import Options
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -75,6 +76,7 @@ class Inherited(ConfigPart):
     history: int = Field(default=10_000, ge=0)
     env_manager: Literal["local", "uv", "virtualenv", "conda"] = "local"
     alerts: AlertConfig = AlertConfig()
+    registry: bool = True
 
 
 class ModelConfig(Inherited):
@@ -96,6 +98,20 @@ class ModelConfig(Inherited):
             raise ValueError("forecasts with {version} in their path need a table of `actuals`")
         return self
 
+    @property
+    def history_used(self) -> int:
+        """The samples of history that a day is scored with."""
+        return self.history if self.options.task == "forecasting" else 0
+
+    @property
+    def prediction_choices(self) -> list[object]:
+        """What shapes the forecasts, where the job makes them itself."""
+        return []
+
+    @property
+    def own_metrics(self) -> list[Metric]:
+        return [metric for metric in self.options.metrics or () if isinstance(metric, Metric)]
+
 
 class ConfigFields(Inherited):
     timezone: str | None = None
@@ -110,19 +126,25 @@ class Config:
 
     def __init__(self, document: Document, settings: ConfigFields) -> None:
         self.path, self.timezone, self.settings = document.path, zone_in(document), settings
-        self.browser_url = settings.mlflow_url or os.environ.get("AHEADSCORE_MLFLOW_URL")
+        self.browser_url = settings.mlflow_url
+        self.named_models = [name for name in settings.models if not re.search(r"[*?]|\[.+\]", name)]
+        """Those that the config names in full, and not by a glob."""
+        self._entries = {
+            pattern: _with_own_metrics(self._filled(entry), document, pattern)
+            for pattern, entry in settings.models.items()
+        }
 
     def ignores(self, name: str) -> bool:
         return any(_matches(name, pattern) for pattern in self.settings.ignore)
 
     def model(self, name: str) -> ModelConfig | None:
         """The first entry that matches a registered model's name, filled in from the top of the file."""
-        entry = next((entry for pattern, entry in self.settings.models.items() if _matches(name, pattern)), None)
-        if entry is None:
-            return None
+        entry = next((entry for pattern, entry in self._entries.items() if _matches(name, pattern)), None)
+        return entry and entry.model_copy(update={"experiment": entry.experiment.replace("{model}", name)})
+
+    def _filled(self, entry: ModelConfig) -> ModelConfig:
         filled = {key: getattr(self.settings, key) for key in Inherited.model_fields.keys() - entry.model_fields_set}
         zone = entry.options.timezone if "timezone" in entry.options.model_fields_set else self.settings.timezone
-        filled["experiment"] = filled.get("experiment", entry.experiment).replace("{model}", name)
         return entry.model_copy(update={**filled, "options": entry.options.model_copy(update={"timezone": zone})})
 
 
@@ -134,6 +156,27 @@ def load_config(path: str | Path) -> Config:
     except ValidationError as error:
         # A mistyped key also leaves the intended one missing, and is the more useful of the two to hear about.
         raise _fault(document, min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")) from None
+
+
+def _with_own_metrics(entry: ModelConfig, document: Document, pattern: str) -> ModelConfig:
+    """Import the metrics that the options or a limit name by path. Those of limits are then scored too."""
+
+    def imported(name: Any, *keys: str) -> Any:
+        try:
+            return import_metric(name, document.path.parent) if is_import_path(name) else name
+        except ValueError as error:
+            raise document.fault(("models", pattern, *keys), str(error)) from None
+
+    metrics = [imported(name, "options", "metrics") for name in entry.options.metrics or ()]
+    names = {metric.name for metric in metrics if isinstance(metric, Metric)}
+    limits = []
+    for limit in entry.alerts.limits:
+        found = limit.metric if limit.metric in names else imported(limit.metric, "alerts", "limits")
+        metrics += [found] if isinstance(found, Metric) and found not in metrics else []
+        limits.append(limit.model_copy(update={"metric": getattr(found, "name", found)}))
+    options = entry.options.model_copy(update={"metrics": tuple(metrics) or None})
+    alerts = entry.alerts.model_copy(update={"limits": tuple(limits)})
+    return entry.model_copy(update={"options": options, "alerts": alerts})
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -155,5 +198,4 @@ def _fault(document: Document, error: Any) -> InputError:
         section = ConfigFields if len(keys) == 1 else _SECTIONS.get(keys[-2], Limit)
     if section is ModelConfig and keys[-1] in Options.model_fields:
         return document.fault(keys, f"{keys[-1]!r} belongs under `options:`")
-    nearest = difflib.get_close_matches(str(keys[-1]), section.model_fields, n=1, cutoff=0)[0]
-    return document.fault(keys, f"there is no key {keys[-1]!r} here. Did you mean {nearest!r}?")
+    return document.fault(keys, f"there is no key {keys[-1]!r} here.{did_you_mean(keys[-1], section.model_fields)}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from aheadscore.daily.document import Document
+from aheadscore.errors import InputError
 
 
 def timezone_of(config_path: str | Path) -> str:
@@ -24,6 +25,12 @@ def zone_in(document: Document) -> str:
 
 def last_complete_day(instant: datetime, timezone: str) -> date:
     return instant.astimezone(ZoneInfo(timezone)).date() - timedelta(days=1)
+
+
+def refuse_future(day: date, timezone: str, now: datetime) -> None:
+    """Today can be scored, provisionally. A later day would only be reported as missing."""
+    if day > (today := now.astimezone(ZoneInfo(timezone)).date()):
+        raise InputError(f"{day} is in the future: today is {today} in {timezone}. Name a day that has begun.")
 
 
 def days_between(first: date, last: date) -> list[date]:

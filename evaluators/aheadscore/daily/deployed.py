@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TypedDict
 
 from aheadscore.daily.config import Config, ModelConfig
-from aheadscore.errors import InputError, listing
-from aheadscore.tracking.registry import PRODUCTION, Version, registered_versions
-from aheadscore.tracking.server import reach
+from aheadscore.errors import InputError, describe, did_you_mean, listing
+from aheadscore.tracking.registry import PRODUCTION, Version, model_versions, registered_models
+from aheadscore.tracking.server import Server, is_outage, reach
 
 
 class NothingDeployed(InputError):
@@ -20,6 +21,7 @@ class Item(TypedDict):
     model: str
     versions: list[Version]  # the deployed ones, champion first
     others: list[Version]
+    problem: str | None  # why a model that should be scored has no deployed versions
 
 
 class Discovery(TypedDict):
@@ -28,21 +30,28 @@ class Discovery(TypedDict):
 
 
 def discover(config: Config) -> Discovery:
-    """The deployed models, by name: those that the config covers, and those that it neither covers nor ignores."""
-    with reach() as server:
-        registered = registered_versions(server.client)
+    """The models to score, by name, and the deployed ones that the config neither covers nor ignores.
+
+    A model that the config names in full is to be scored even if it is not deployed, so that it fails.
+    """
     found = Discovery(items=[], unconfigured=[])
-    for name, versions in sorted(registered.items()):
-        entry = config.model(name)
-        aliases = (entry or config.settings).aliases
-        deployed = [v for v in versions if any(aliases is None or alias in aliases for alias in v["aliases"])]
-        if not deployed or config.ignores(name):
-            continue
-        if entry is None:
-            found["unconfigured"].append(name)
-        else:
-            others = [version for version in versions if version not in deployed]
-            found["items"].append(Item(model=name, versions=_champion_first(deployed, entry), others=others))
+    with reach() as server:
+        registered = registered_models(server.client)
+        for name in sorted({*registered, *config.named_models}):
+            entry, aliases = config.model(name), registered.get(name)
+            if config.ignores(name):
+                continue
+            if name not in registered:
+                problem = f"The config names {name!r}, which is not registered.{did_you_mean(name, registered)}"
+                found["items"].append(_unscorable(name, f"{problem} Correct the name, or list it under `ignore:`."))
+            elif entry is None:
+                found["unconfigured"] += [name] if _deploys(aliases or (), config.settings.aliases) else []
+            elif name in config.named_models or aliases is None or _deploys(aliases, entry.aliases):
+                item = _item(server, name, entry)
+                if item["versions"] or item["problem"]:
+                    found["items"].append(item)
+                elif name in config.named_models:
+                    found["items"].append({**item, "problem": _not_deployed(name, entry)})
     if not found["items"]:
         raise NothingDeployed(
             f"No pattern under `models:` matches a deployed model. Deployed are {listing(found['unconfigured'])}."
@@ -51,6 +60,34 @@ def discover(config: Config) -> Discovery:
             "Set an alias, or check the tracking URI, `aliases:` and `ignore:`."
         )
     return found
+
+
+def _item(server: Server, name: str, entry: ModelConfig) -> Item:
+    try:
+        versions = model_versions(server.client, name)
+    except Exception as error:  # it may be forbidden, or deleted since it was listed
+        if is_outage(error):
+            raise
+        return _unscorable(name, f"The registry does not give the versions of {name!r}. {describe(error)}")
+    deployed = [version for version in versions if _deploys(version["aliases"], entry.aliases)]
+    others = [version for version in versions if version not in deployed]
+    return Item(model=name, versions=_champion_first(deployed, entry), others=others, problem=None)
+
+
+def _unscorable(name: str, problem: str) -> Item:
+    return Item(model=name, versions=[], others=[], problem=problem)
+
+
+def _not_deployed(name: str, entry: ModelConfig) -> str:
+    wanted = f"the alias {listing(entry.aliases)}" if entry.aliases else "an alias or is in Production"
+    return (
+        f"The config names {name!r}, which is not deployed: none of its versions has {wanted}. "
+        "Set an alias, or list the model under `ignore:`."
+    )
+
+
+def _deploys(aliases: Collection[str], wanted: Collection[str] | None) -> bool:
+    return any(wanted is None or alias in wanted for alias in aliases)
 
 
 def _champion_first(versions: list[Version], entry: ModelConfig) -> list[Version]:

@@ -1,6 +1,6 @@
 """Telling whether a day's input has changed.
 
-Rows are hashed one by one and the hashes summed, so neither their order nor their split into parts matters.
+Rows are hashed one by one and the hashes summed, so neither their order nor their split into batches matters.
 """
 
 from __future__ import annotations
@@ -8,11 +8,12 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aheadscore.blocks import Array
 from aheadscore.prepare.batch import Forecasts, Observations, SeriesBatch
@@ -27,16 +28,25 @@ class Mark:
     """The number of some forecasts, and the summed hashes of them and of their actuals."""
 
     rows: int = 0
+    unnamed: int = 0
+    """How many of the rows name no version."""
     forecasts: int = 0
     actuals: int = 0
-
-    @classmethod
-    def of(cls, forecasts: Array, actuals: Array) -> Mark:
-        return cls(len(forecasts), int(forecasts.sum()), int(actuals.sum()))
+    earlier_actuals: int = 0
+    """Those that are history only because it counts back from the origin. Format 1's fingerprints leave them out."""
 
     def __add__(self, other: Mark) -> Mark:
-        hashes = (self.forecasts + other.forecasts) % _MODULUS, (self.actuals + other.actuals) % _MODULUS
-        return Mark(self.rows + other.rows, *hashes)
+        return Mark(*(add_hashes(*pair) for pair in zip(astuple(self), astuple(other), strict=True)))
+
+    def fingerprints(self, *facts: object) -> tuple[str, str]:
+        """The day's fingerprint, and the one that format 1 gave it. They are equal unless `history` cuts in."""
+        first = {"rows": self.rows, "forecasts": self.forecasts, "actuals": self.actuals}
+        whole = {**first, "earlier": self.earlier_actuals} if self.earlier_actuals else first
+        return fingerprint(whole, *facts), fingerprint(first, *facts)
+
+
+def add_hashes(*hashes: int) -> int:
+    return sum(hashes) % _MODULUS
 
 
 def fingerprint(*facts: object) -> str:
@@ -50,6 +60,9 @@ def actual_hashes(batch: SeriesBatch) -> Array:
 
 def forecast_hashes(batch: SeriesBatch, table: Forecasts) -> Array:
     values = [table.extra[INPUTS].to_numpy()] if INPUTS in table.extra else [table.forecast, *table.quantiles.values()]
+    if table.draws is not None and INPUTS not in table.extra:
+        each = pd.util.hash_array(table.draws.ravel()).reshape(table.draws.shape)
+        values.append(np.where(np.isnan(table.draws), np.uint64(0), each).sum(axis=1))
     in_sample = np.zeros(len(table), bool) if table.in_sample is None else table.in_sample
     return _hashes(batch, table, [table.origin.values if table.origin else None, table.step, in_sample, *values])
 
@@ -60,9 +73,16 @@ def feature_hashes(features: pd.DataFrame) -> Array:
 
 
 def _hashes(batch: SeriesBatch, table: Observations, more: Iterable[Array | None]) -> Array:
-    names = (pd.util.hash_array(ids.cast(pa.string()).to_numpy(), categorize=False) for ids in batch.ids.columns)
-    series = _mixed(np.zeros(batch.series_count, np.uint64), names)
-    return _mixed(series[table.series], [table.time.values, table.actual, *more])
+    series = _mixed(np.zeros(batch.series_count, np.uint64), map(_text_hashes, batch.ids.columns))
+    own_columns = (_text_hashes(table.columns[name]) for name in sorted(table.columns))
+    return _mixed(series[table.series], [table.time.values, table.actual, *more, *own_columns])
+
+
+def _text_hashes(column: pa.ChunkedArray) -> Array:
+    """The same for 7, 7.0 and "7", since a source's types can change from day to day."""
+    distinct = pc.unique(column)
+    texts = distinct.cast(pa.string()).fill_null("").to_numpy(zero_copy_only=False)
+    return pd.util.hash_array(texts, categorize=False)[pc.index_in(column, distinct).to_numpy()]
 
 
 def _mixed(hashes: Array, columns: Iterable[Array | None]) -> Array:

@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
 from aheadscore import progress
+from aheadscore.daily.alerts import check_limits
 from aheadscore.daily.calendar import TREND_DAYS
 from aheadscore.daily.config import Config
 from aheadscore.daily.deployed import Item, NothingDeployed, discover
-from aheadscore.daily.model import ModelDays, open_model
+from aheadscore.daily.fleet import publish_fleet_page
+from aheadscore.daily.model import ModelDays, Request, open_model
 from aheadscore.daily.opener import Resolve, from_environment
+from aheadscore.daily.publishing import publish, publish_failure
 from aheadscore.daily.review import review
-from aheadscore.daily.slices import VersionDay
-from aheadscore.errors import InputError
-from aheadscore.pages import fleet_page
-from aheadscore.tracking.fleet import log_fleet_page
-from aheadscore.tracking.server import ServerDown, reach, without_credentials
+from aheadscore.errors import InputError, describe
+from aheadscore.tracking.record import VersionDay
+from aheadscore.tracking.server import ServerDown
+from aheadscore.tracking.trend import headline
 
 __all__ = ["NothingDeployed", "check", "describe_failure", "discover", "run", "score_model", "summarise"]
 
 Json = dict[str, Any]
-_HEADLINE = "outOfSample/all/"
-_SECRETS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD")
+describe_failure = describe
 
 
 def run(
@@ -34,33 +34,40 @@ def run(
     *,
     resolve: Resolve = from_environment,
     now: datetime | None = None,
+    force: bool = False,
 ) -> Json:
     """The whole job in one process, for one day or a range. A model that fails is in the summary's `failures`."""
     outcome = _each_model(
-        config, "Scoring", lambda item: score_model(config, item, first, last, resolve=resolve, now=now)
+        config, "Scoring", lambda item: score_model(config, item, first, last, resolve=resolve, now=now, force=force)
     )
     return summarise(config, last or first, outcome["models"], outcome["failures"], outcome["unconfigured"])
 
 
-def check(config: Config, first: date, last: date | None = None, *, resolve: Resolve = from_environment) -> Json:
+def check(
+    config: Config, first: date, last: date | None = None, *, resolve: Resolve = from_environment, force: bool = False
+) -> Json:
     """Do all that `run` does short of writing, and give the days that each model has due."""
 
     def preview(item: Item) -> Json:
-        with open_model(config, item, first, last or first, resolve, None) as days:
-            changed = {slot for slot, _ in days.reports()}
-            states = {slot: "changed" if slot in days.runs else "new" for slot in changed}
+        with open_model(config, item, Request(first, last or first, resolve, force=force)) as days:
+            states = {day.slot: "changed" if day.slot in days.runs else "new" for day in days.improvements()}
+            states |= dict.fromkeys(days.kept, "kept")
             due = [
                 {"version": slot[0], "day": str(slot[1]), **days.counts[slot], "state": states.get(slot, "unchanged")}
                 for slot in days.due
             ]
+            faults = [(version, fault) for version, fault in days.faults if fault.rule not in days.entry.alerts.disable]
             return {
                 "model": item["model"],
                 "due": due,
                 "settings": days.job.settings.to_dict(),
                 "notes": list(days.notes()),
+                "faults": [f"{item['model']} version {version}: {fault.finding}." for version, fault in faults],
+                "failure": _failure(days),
             }
 
-    return _each_model(config, "Checking", preview)
+    outcome = _each_model(config, "Checking", preview)
+    return {**outcome, "failures": _all_failures(outcome["models"], outcome["failures"])}
 
 
 def score_model(
@@ -71,70 +78,99 @@ def score_model(
     *,
     resolve: Resolve = from_environment,
     now: datetime | None = None,
+    force: bool = False,
 ) -> Json:
-    """Bring one model's record up to date for these days and the lookback before them, then review it.
+    """Bring one model's record up to date for these days and those before them that need it, then review it.
 
-    Raises InputError for bad input, which would fail again. Any other error, and any ConnectionError, may pass.
+    A fault that leaves the rest scored and judged is the result's `failure`. Any other is raised: `worth_retrying`
+    tells whether it may pass. With `force`, runs give way to ones that are made from less data.
     """
-    with open_model(config, item, first, last or first, resolve, now) as days:
-        written = days.write_changed()
-        findings = review(days, written)
-        slots = sorted(days.runs, key=lambda slot: (slot[1], int(slot[0])))
-        newest = max(days.due, key=lambda slot: (slot[1], slot[0] == days.deployed[0]), default=None)
-        return {
-            "model": item["model"],
-            "url": days.record.link(newest and days.runs[newest]),
-            "experiment_url": days.record.link(),
-            "versions": [{"version": one["version"], "aliases": one["aliases"]} for one in item["versions"]],
-            "runs": [_run(days, slot, written) for slot in slots if slot in days.due],
-            "trend": [_run(days, slot, written) for slot in slots if slot[1] >= days.calendar.trailing(TREND_DAYS)],
-            **findings,
-            "notes": [*days.notes(), *findings["notes"]],
-        }
+    try:
+        with open_model(config, item, Request(first, last or first, resolve, now, force)) as days:
+            result = _result(days, days.write_changed())
+            try:
+                result["notes"] += publish(config, days, result)
+            except Exception as error:  # alerts never depend on a page
+                result["notes"].append(f"The registry, trend and alert pages were not updated. {describe(error)}")
+            return result
+    except ServerDown:
+        raise
+    except Exception as error:
+        publish_failure(config, item, last or first, describe(error))
+        raise
 
 
 def summarise(
     config: Config, day: date, results: Sequence[Json], failures: Mapping[str, str], unconfigured: Sequence[str]
 ) -> Json:
-    """The job's outcome. It is logged as the day's fleet page, whose link is `url`."""
+    """The job's outcome, with the `alerts` to notify of. Its `url` opens the fleet page, or is None with a note."""
     summary = {
         "day": str(day),
         "timezone": config.timezone,
         "models": list(results),
-        "failures": dict(failures),
+        "failures": _all_failures(results, failures),
         "unconfigured": list(unconfigured),
-        "alerts": [alert["text"] for result in results for alert in result["alerts"]],
+        "alerts": [alert["text"] for result in results for alert in result["alerts"] if alert.get("notify", True)],
     }
-    with reach(config.browser_url) as server:
-        return {**summary, "url": log_fleet_page(server, config.settings.fleet_experiment, day, fleet_page(summary))}
-
-
-def describe_failure(error: BaseException) -> str:
-    """One message for an error, with no password in it."""
-    message = str(error) if isinstance(error, InputError | ServerDown) else f"{type(error).__name__}: {error}"
-    for secret in filter(None, map(os.environ.get, _SECRETS)):
-        message = message.replace(secret, "***")
-    return without_credentials(message)
+    try:
+        return {**summary, "url": publish_fleet_page(config, day, summary), "notes": []}
+    except Exception as error:  # alerts never depend on a page
+        return {**summary, "url": None, "notes": [f"The fleet page was not written. {describe(error)}"]}
 
 
 def _each_model(config: Config, doing: str, work: Callable[[Item], Json]) -> Json:
     found = discover(config)
-    results, failures = [], {}
+    results, failures = list[Json](), dict[str, str]()
     with progress.track(doing, len(found["items"])) as advance:
-        for item in found["items"]:
+        for number, item in enumerate(found["items"]):
             try:
                 results.append(work(item))
-            except ServerDown:  # every other model would wait for it in turn
-                raise
+            except ServerDown as error:  # every other model would wait for it in turn
+                if not results:
+                    raise
+                failures |= {left["model"]: describe(error) for left in found["items"][number:]}
+                break
             except Exception as error:
-                failures[item["model"]] = describe_failure(error)
+                failures[item["model"]] = describe(error)
             advance()
     return {"models": results, "failures": failures, "unconfigured": found["unconfigured"]}
 
 
+def _result(days: ModelDays, written: Collection[VersionDay]) -> Json:
+    findings = {"resolved": [], **review(days, written)}
+    slots = sorted(days.runs, key=lambda slot: (slot[1], int(slot[0])))
+    telling = max(
+        days.due, key=lambda slot: (days.counts[slot]["scored"] > 0, slot[1], slot[0] == days.deployed[0]), default=None
+    )
+    alert_links = (alert["url"] for alert in findings["alerts"] if alert["url"])
+    return {
+        "model": days.item["model"],
+        "url": next(alert_links, None) or days.record.link(telling and days.runs[telling]),
+        "experiment_url": days.record.link(),
+        "versions": [{"version": one["version"], "aliases": one["aliases"]} for one in days.item["versions"]],
+        "runs": [_run(days, slot, written) for slot in slots if slot in days.due or slot in days.kept],
+        "trend": [_run(days, slot, written) for slot in slots if slot[1] >= days.calendar.trailing(TREND_DAYS)],
+        **findings,
+        "notes": [*days.notes(), *findings["notes"]],
+        "failure": _failure(days),
+    }
+
+
+def _failure(days: ModelDays) -> str | None:
+    failures = list(days.failures)
+    try:
+        check_limits(days.entry.alerts, days.job)
+    except InputError as error:
+        failures.append(str(error))
+    return " ".join(failures) or None
+
+
+def _all_failures(results: Sequence[Json], failures: Mapping[str, str]) -> dict[str, str]:
+    return {**failures, **{result["model"]: result["failure"] for result in results if result.get("failure")}}
+
+
 def _run(days: ModelDays, slot: VersionDay, written: Collection[VersionDay]) -> Json:
     entry = days.runs[slot]
-    metrics = entry.run.data.metrics
     return {
         "version": entry.version,
         "day": str(entry.day),
@@ -143,6 +179,7 @@ def _run(days: ModelDays, slot: VersionDay, written: Collection[VersionDay]) -> 
         "run_id": entry.id,
         "url": days.record.link(entry),
         "new": slot in written,
-        **days.counts[slot],
-        "metrics": {key.removeprefix(_HEADLINE): value for key, value in metrics.items() if key.startswith(_HEADLINE)},
+        "kept": slot in days.kept,
+        **entry.counts,
+        "metrics": headline(entry),
     }

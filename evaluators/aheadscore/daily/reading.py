@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from typing import Any
 
-from aheadscore.daily.alerts import COMPARISON_DAYS
-from aheadscore.daily.calendar import Calendar, sample_days
+from aheadscore.daily.alerts import COMPARISON_DAYS, RECENT_PERIODS
+from aheadscore.daily.calendar import Calendar, before, sample_days, times_of
 from aheadscore.daily.config import ModelConfig, TableAddress
 from aheadscore.daily.deployed import Item
+from aheadscore.daily.extent import Earliest
 from aheadscore.daily.fingerprints import INPUTS, feature_hashes
+from aheadscore.daily.history import longest_lead, sources_begin
 from aheadscore.daily.opener import Opener
 from aheadscore.daily.slices import Issuer
 from aheadscore.engines import Job, open_job
@@ -25,8 +28,8 @@ from aheadscore.read import Source
 from aheadscore.read.base import column_key
 from aheadscore.read.stored import NoFiles
 from aheadscore.tracking.predicting import as_frame, with_forecasts
-from aheadscore.tracking.record import DailyRecord
-from aheadscore.tracking.registry import Version
+from aheadscore.tracking.record import DailyRecord, Entry
+from aheadscore.tracking.registry import Version, model_uri
 
 VERSION_COL = "model_version"
 
@@ -39,6 +42,40 @@ class OpenTables:
     calendar: Calendar
     issuers: Sequence[Issuer]
     version_col: str
+    lead: int
+    """The most samples between an origin and its time."""
+    sources_begin: Callable[[], Earliest]
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How much to read: the job's days, and what they need from before."""
+
+    calendar: Calendar
+    samples: int = 0
+    """Of actuals before the first day: the history, and the lead time that its end may lie back."""
+    counted_from: date | None = None
+    """An earlier day from which to learn which days have forecasts."""
+
+    @classmethod
+    def guessed(cls, asked: Calendar, entry: ModelConfig, latest: Entry | None) -> Reach:
+        """Only the rows tell the frequency and the lead time. So go by the latest run, or else begin with little."""
+        params = latest.run.data.params if latest else {}
+        freq = entry.options.freq or params.get("aheadscore.freq") or params.get("freq")
+        lead = int(latest.tag("lead") or 0) if latest else 0
+        return cls(asked, entry.history_used + lead if freq else 0).spaced(sample_days(freq))
+
+    def spaced(self, days: float) -> Reach:
+        return replace(self, calendar=replace(self.calendar, sample_days=days))
+
+    def covers(self, needed: Reach) -> bool:
+        coarser = needed.calendar.sample_days > self.calendar.sample_days
+        spare = timedelta(1)  # of the two days that are always added
+        return not coarser and self.history_from <= needed.history_from + spare
+
+    @property
+    def history_from(self) -> date:
+        return self.calendar.reaching_back(self.samples)
 
 
 @dataclass(frozen=True)
@@ -67,27 +104,46 @@ class Reader:
         self._version_col = self._find_version_col()
 
     @contextmanager
-    def read(self, asked: Calendar) -> Iterator[OpenTables]:
-        """How much to read depends on the frequency, which the rows tell.
-
-        So the frequency of the last run serves as a guess, and the tables are read again only if it was too fine.
-        """
-        latest = None if self._entry.options.freq else self._record.latest()
-        guess = sample_days(self._entry.options.freq or (latest and latest.run.data.params.get("freq")) or None)
+    def read(self, guess: Reach) -> Iterator[OpenTables]:
+        """The tables are read again only if the guess fell short."""
+        history = self._entry.history_used
         with ExitStack() as stack:
             job = None
             with suppress(NoForecasts, UnknownFrequency):
-                job = self._open(stack, replace(asked, sample_days=guess))
+                job = self._open(stack, guess)
             if job is None or job.settings.grid.freq is None:  # too few rows to tell anything by
                 stack.close()
-                guess = max(guess, sample_days("Y"))
-                job = self._open(stack, replace(asked, sample_days=guess), open_ended=True)
+                guess = replace(guess, samples=history).spaced(max(guess.calendar.sample_days, sample_days("Y")))
+                job = self._open(stack, guess, open_ended=True)
             self._check(job.settings)
-            calendar = replace(asked, sample_days=sample_days(job.settings.grid.freq))
-            if calendar.sample_days > guess:
+            lead = max(job.map(longest_lead)) if history else 0
+            needed = replace(guess, samples=history + lead).spaced(sample_days(job.settings.grid.freq))
+            if not guess.covers(needed):
                 stack.close()
-                job = self._open(stack, calendar)
-            yield OpenTables(job, calendar, self._issuers, self._version_col)
+                job = self._open(stack, needed)
+            begin = partial(self._sources_begin, job, needed)
+            yield OpenTables(job, needed.calendar, self._issuers, self._version_col, lead, begin)
+
+    def _sources_begin(self, job: Job, reach: Reach) -> Earliest:
+        found = Earliest.of_all(job.map(sources_begin))
+        if found.actual is not None:
+            return found
+        with ExitStack() as stack:  # an empty source, or one that holds only later days?
+            return Earliest.of_all(self._open(stack, reach, open_ended=True).map(sources_begin))
+
+    def _windows(self, reach: Reach, open_ended: bool) -> tuple[TimeRange, TimeRange]:
+        """The times to read of the forecasts, and of the actuals."""
+        calendar, options = reach.calendar, self._entry.options
+        first = before(calendar.start, RECENT_PERIODS * calendar.period)
+        if len(self._item["versions"]) > 1:
+            first = min(first, calendar.trailing(COMPARISON_DAYS))
+        history = min(first, reach.history_from)
+        if reach.counted_from and self._entry.forecasts:
+            first = min(first, reach.counted_from)
+        last = None if open_ended else calendar.last + timedelta(calendar.period if options.aggregate else 0)
+        zone = self._record.timezone
+        # Zeros are filled in between a series' first row and the table's last, wherever those are.
+        return times_of(first, last, zone), (None, None) if options.absent else times_of(history, last, zone)
 
     def _check(self, settings: Settings) -> None:
         if settings.grid.unit == "integer":
@@ -100,14 +156,11 @@ class Reader:
                 "Store each forecast's origin or step with it."
             )
 
-    def _open(self, stack: ExitStack, calendar: Calendar, open_ended: bool = False) -> Job:
-        entry = self._entry
-        compared = COMPARISON_DAYS if len(self._item["versions"]) > 1 else 1
-        forecasts, actuals = calendar.windows(compared, entry.history if entry.options.task == "forecasting" else 0)
-        window = forecasts[0], None if open_ended else forecasts[1]
+    def _open(self, stack: ExitStack, reach: Reach, open_ended: bool = False) -> Job:
+        entry, (window, actuals) = self._entry, self._windows(reach, open_ended)
         stored = [_Issued(source, Issuer(version)) for version, source in self._sources.items()]
         try:
-            issued = self._predict(calendar, window) if entry.features else stored
+            issued = self._predict(reach.calendar, window) if entry.features else stored
             self._issuers = [one.issuer for one in issued]
             opening = open_job(
                 [one.table for one in issued],
@@ -121,7 +174,7 @@ class Reader:
             )
             return stack.enter_context(opening)
         except NoForecasts:
-            raise NoForecasts(f"There are no rows in {self._source.name} since {window[0].date()}.") from None
+            raise NoForecasts(f"There are no rows in {self._source.name} since {window[0]:%Y-%m-%d}.") from None
 
     def _predict(self, calendar: Calendar, window: TimeRange) -> list[_Issued]:
         """By the deployed versions, and by those whose earlier days are still being revisited."""
@@ -130,7 +183,7 @@ class Reader:
         recorded = {version for version, _ in self._record.current(calendar.start, calendar.last)}
         issued = []
         for version in (*self._item["versions"], *(v for v in self._item["others"] if v["version"] in recorded)):
-            uri = client.get_model_version_download_uri(model, version["version"])  # a models:/ URI garbles odd names
+            uri = model_uri(client, model, version["version"])
             table, found = with_forecasts(uri, features, options, env_manager=self._entry.env_manager)
             issuer = Issuer(version["version"], _train_end(version, options.train_end))
             issued.append(_Issued(table.assign(**{INPUTS: feature_hashes(features)}), issuer, found.forecast_col))

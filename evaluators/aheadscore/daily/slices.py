@@ -1,12 +1,13 @@
-"""Cutting parts into one version's forecasts for one day. This runs wherever the parts are, Spark's executors too."""
+"""Cutting batches into one version's forecasts for one day. This runs wherever they are, on Spark's executors too."""
 
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.blocks import Array
+from aheadscore.daily.alerts import Probe, probe_batch
+from aheadscore.daily.extent import Extent
 from aheadscore.daily.fingerprints import Mark, actual_hashes, forecast_hashes
+from aheadscore.daily.history import History, Timing
 from aheadscore.errors import InputError
 from aheadscore.kernel import Pairs, SumTables, pair_batch, sum_batch
+from aheadscore.metrics import Metric
 from aheadscore.prepare.batch import Forecasts, SeriesBatch
 from aheadscore.prepare.decode import with_train_end
 from aheadscore.prepare.settings import Settings
@@ -26,6 +31,7 @@ VersionDay = tuple[str, date]
 UNNAMED = ""
 """The version of rows that name none and cannot be credited to one."""
 _EPOCH = date(1970, 1, 1).toordinal()
+_NO_ROWS = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -37,54 +43,105 @@ class Issuer:
 
 
 @dataclass(frozen=True)
+class Credit:
+    """Who gets a day's rows that name no version: `version`, or `former` for those issued before it was created."""
+
+    version: str
+    created: int  # milliseconds since the epoch
+    former: str
+
+
+class ScoredSlice(NamedTuple):
+    """What one batch adds to a version's day."""
+
+    sums: SumTables
+    probe: Probe
+    extent: Extent
+    """But for the scored rows, which only the report knows."""
+    filled_in: int
+
+
+class _Slice(NamedTuple):
+    """A version's day in a batch: its table, its rows there, and how many of them name no version."""
+
+    table: int
+    rows: Array
+    unnamed: int
+
+
+@dataclass(frozen=True)
 class Slicer:
     timezone: str
     history: int
     issuers: Sequence[Issuer]
     """One for each table of forecasts."""
     version_col: str
-    credits: Mapping[date, str]
-    """The version of each day's rows that name none."""
+    credits: Mapping[date, Credit]
 
     def marks(self, batch: SeriesBatch, settings: Settings, first: date, last: date) -> dict[VersionDay, Mark]:
-        """A mark of the rows and the history of each slot up to `last`; before `first`, only of their number."""
+        """A mark of each version's day: of its rows and history from `first` to `last`, else only of their number."""
         marks = {}
-        history = _History(batch, settings, self.history)
+        history = History(batch, settings, self.history)
         actuals, tables = actual_hashes(batch), [forecast_hashes(batch, table) for table in batch.forecasts]
-        for slot, table, rows in self._slots(batch, settings):
-            if slot[1] < first:
-                marks[slot] = Mark(len(rows))
-            elif slot[1] <= last:
-                used = history.used_by(batch.forecasts[table], rows)
-                marks[slot] = Mark.of(tables[table][rows], actuals[used])
+        for slot, (table, rows, unnamed) in self._slices(batch, settings).items():
+            hashes: tuple[Array, ...] = ()
+            if first <= slot[1] <= last:
+                timing = Timing.of(batch.forecasts[table], settings.grid, rows)
+                used = history.used_by(timing)
+                earlier = history.owed_to_origin(used, timing)
+                hashes = tables[table][rows], actuals[used[~earlier]], actuals[used[earlier]]
+            marks[slot] = Mark(len(rows), unnamed, *(int(some.sum()) for some in hashes))
         return marks
 
-    def summed(
-        self, batch: SeriesBatch, settings: Settings, wanted: Collection[VersionDay]
-    ) -> dict[VersionDay, SumTables]:
-        summed = {}
-        history = _History(batch, settings, self.history)
-        for slot, table, rows in self._slots(batch, settings):
-            if slot in wanted:
-                own = replace(batch, forecasts=(self._take(batch, settings, table, rows),))
-                own = own.select([np.arange(len(rows))], history.used_by(batch.forecasts[table], rows))
-                summed[slot] = sum_batch(own, self.settings_of(settings, slot[0]))
-        return summed
+    def scored(
+        self, batch: SeriesBatch, settings: Settings, wanted: Collection[VersionDay], recent_days: int
+    ) -> dict[VersionDay, ScoredSlice]:
+        """The alert rules also look at a version's forecasts of the `recent_days` before each day."""
+        found = {}
+        history, slices = History(batch, settings, self.history), self._slices(batch, settings)
+        for version, day in slices.keys() & set(wanted):
+            table, rows, _ = slices[version, day]
+            own, own_settings = self._take(batch, settings, table, rows), self.settings_of(settings, version)
+            timing = Timing.of(own, settings.grid)
+            used = history.used_by(timing)
+            alone = replace(batch, forecasts=(own,), actuals=history.actuals.take(used))
+            sums = sum_batch(alone, own_settings)
+
+            recent = [one.rows for (v, d), one in slices.items() if v == version and 0 < (day - d).days <= recent_days]
+            earlier = self._take(batch, settings, table, np.concatenate([_NO_ROWS, *recent]))
+            issued = int(forecast_hashes(batch, replace(own, actual=None, in_sample=None, columns={})).sum())
+            extent = Extent(0, history.behind_scale(used, timing), 0, issued, history.earliest(timing, used))
+            filled_in = history.filled_in(used, timing) & (own.forecast is None or ~np.isnan(own.forecast))
+            found[version, day] = ScoredSlice(
+                sums, probe_batch(alone, earlier, own_settings), extent, int(filled_in.sum())
+            )
+        return found
 
     def pairs(
-        self, batch: SeriesBatch, settings: Settings, versions: Sequence[str], first: date, last: date, loss: str
+        self, batch: SeriesBatch, settings: Settings, versions: Sequence[str], first: date, last: date, loss: Metric
     ) -> Pairs | None:
         """Two versions' losses on the rows of these days that both forecast. None if neither has any here."""
-        slots = [(slot[0], rows) for slot, _, rows in self._slots(batch, settings) if first <= slot[1] <= last]
-        history, used, tables = _History(batch, settings, 0), [], []
-        for version in versions:
-            rows = np.concatenate([np.empty(0, np.int64), *(rows for issuer, rows in slots if issuer == version)])
-            tables.append(self._take(batch, settings, self._table_of(version), rows))
-            used.append(history.used_by(tables[-1], np.arange(len(rows))))
-        if not any(map(len, tables)):
+        slices = [
+            (slot[0], one.rows) for slot, one in self._slices(batch, settings).items() if first <= slot[1] <= last
+        ]
+        rows = [np.concatenate([_NO_ROWS, *(rows for v, rows in slices if v == version)]) for version in versions]
+        if not any(map(len, rows)):
             return None
-        both = replace(batch, forecasts=tuple(tables), actuals=history.actuals.take(np.logical_or(*used)))
-        return pair_batch(both, self.settings_of(settings, *versions), loss)
+        return self._pair(batch, settings, History(batch, settings, 0), dict(zip(versions, rows, strict=True)), loss)
+
+    def daily_pairs(
+        self, batch: SeriesBatch, settings: Settings, versions: Sequence[str], days: Collection[date], loss: Metric
+    ) -> dict[date, Pairs]:
+        """Two versions' losses on the rows that both forecast, for each of these days on which either has any."""
+        found = {}
+        history, slices = History(batch, settings, 0), self._slices(batch, settings)
+        for day in days:
+            rows = {
+                version: slices[version, day].rows if (version, day) in slices else _NO_ROWS for version in versions
+            }
+            if any(map(len, rows.values())):
+                found[day] = self._pair(batch, settings, history, rows, loss)
+        return found
 
     def settings_of(self, settings: Settings, *versions: str) -> Settings:
         """The settings for these versions' tables alone. Grid, season, scale and bins stay the whole model's."""
@@ -109,21 +166,53 @@ class Slicer:
         trained = with_train_end(replace(taken, in_sample=None), guard).in_sample
         return replace(taken, in_sample=trained if taken.in_sample is None else taken.in_sample | trained)
 
-    def _slots(self, batch: SeriesBatch, settings: Settings) -> Iterator[tuple[VersionDay, int, Array]]:
-        """Each version and day that has rows, with their table and their positions in it."""
+    def _pair(
+        self, batch: SeriesBatch, settings: Settings, history: History, rows: Mapping[str, Array], loss: Metric
+    ) -> Pairs:
+        tables = tuple(self._take(batch, settings, self._table_of(version), own) for version, own in rows.items())
+        used = np.union1d(*(history.used_by(Timing.of(table, settings.grid)) for table in tables))
+        both = replace(batch, forecasts=tables, actuals=history.actuals.take(used))
+        return pair_batch(both, self.settings_of(settings, *rows), loss)
+
+    def _slices(self, batch: SeriesBatch, settings: Settings) -> dict[VersionDay, _Slice]:
+        """Each version and day that has rows. They keep their order, which tells apart a repeated hour's two."""
+        slices: dict[VersionDay, _Slice] = {}
         for index, (table, issuer) in enumerate(zip(batch.forecasts, self.issuers, strict=True)):
-            if not len(table):
-                continue
-            column = None if issuer.version else table.extra.get(self.version_col)
-            codes, names = (np.zeros(len(table), np.int64), [issuer.version]) if column is None else _versions(column)
-            keys = self._local_days(table.time, settings) * len(names) + codes
-            order = np.argsort(keys, kind="stable")
-            groups: dict[VersionDay, list[Array]] = {}
-            for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-                number, code = divmod(int(keys[rows[0]]), len(names))
-                day = date.fromordinal(_EPOCH + number)
-                groups.setdefault((names[code] or self.credits.get(day, UNNAMED), day), []).append(rows)
-            yield from ((slot, index, np.concatenate(rows)) for slot, rows in groups.items())
+            groups: dict[VersionDay, list[Array]] = defaultdict(list)
+            unnamed: dict[VersionDay, int] = defaultdict(int)
+            for named, day, rows in self._as_named(table, issuer, settings):
+                for version, own in [(named, rows)] if named else self._credited(table, rows, day, settings):
+                    groups[version, day].append(own)
+                    unnamed[version, day] += 0 if named else len(own)
+            slices |= {
+                slot: _Slice(index, np.sort(np.concatenate(rows)), unnamed[slot]) for slot, rows in groups.items()
+            }
+        return slices
+
+    def _as_named(
+        self, table: Forecasts, issuer: Issuer, settings: Settings
+    ) -> Iterator[tuple[str | None, date, Array]]:
+        """The rows of each day and of each version that they name."""
+        if not len(table):
+            return
+        column = None if issuer.version else table.extra.get(self.version_col)
+        codes, names = (np.zeros(len(table), np.int64), [issuer.version]) if column is None else _versions(column)
+        keys = self._local_days(table.time, settings) * len(names) + codes
+        order = np.argsort(keys, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            number, code = divmod(int(keys[rows[0]]), len(names))
+            yield names[code], date.fromordinal(_EPOCH + number), rows
+
+    def _credited(self, table: Forecasts, rows: Array, day: date, settings: Settings) -> list[tuple[str, Array]]:
+        credit = self.credits.get(day)
+        if credit is None or credit.former == credit.version:
+            return [(credit.version if credit else UNNAMED, rows)]
+        created = Times(np.array([credit.created * 1000]), "zoned")
+        if settings.zone is None:
+            created = Times(created.wall(self.timezone), "naive")
+        early = Timing.of(table, settings.grid, rows).origins < settings.grid.positions(created)[0]
+        shares = (credit.former, rows[early]), (credit.version, rows[~early])
+        return [(version, own) for version, own in shares if len(own)]
 
     def _local_days(self, times: Times, settings: Settings) -> Array:
         """A date is its own day. A time without a zone is in the options' zone, if that is not the config's."""
@@ -131,29 +220,6 @@ class Slicer:
             instants = times.instants(settings.zone)
             times = Times(np.where(instants == NULL, times.values, instants), "zoned")  # scoring refuses the NULLs
         return times.wall(self.timezone) // DAY
-
-
-class _History:
-    """Picks the actuals that some forecasts are scored with, so that nothing depends on how much else was read."""
-
-    def __init__(self, batch: SeriesBatch, settings: Settings, samples: int) -> None:
-        assert batch.actuals is not None
-        self.actuals, self._grid, self._series_count = batch.actuals, settings.grid, batch.series_count
-        self._positions = settings.grid.positions(self.actuals.time)
-        self._known = ~np.isnan(np.asarray(self.actuals.actual))
-        self._reach = samples * settings.grid.width if settings.task == "forecasting" else 0
-
-    def used_by(self, table: Forecasts, rows: Array) -> Array:
-        """A mask of the actuals of the rows' series, from the history before their first time up to their last."""
-        times = self._grid.positions(table.time[rows])
-        if not len(times := times[times != NULL]):
-            return np.zeros(len(self.actuals), bool)
-        present = np.zeros(self._series_count, bool)
-        present[table.series[rows]] = True
-        start = max(int(times.min()) - self._reach, NULL + 1)
-        return (
-            self._known & present[self.actuals.series] & (self._positions >= start) & (self._positions <= times.max())
-        )
 
 
 def _versions(column: pa.ChunkedArray) -> tuple[Array, list[str | None]]:

@@ -13,7 +13,9 @@ from mlflow.exceptions import MlflowException
 from aheadscore.errors import InputError
 from aheadscore.metrics import Metric
 from aheadscore.results import Report
-from aheadscore.tracking.logging import holds_report, read_report
+from aheadscore.tracking.files import read_file
+from aheadscore.tracking.logging import FOLDER, SUMS, holds_report, joined
+from aheadscore.tracking.registry import version_tags
 
 BACKTEST_TAG = "aheadscore.backtest"
 _HEADLINE = re.compile(r"(?:(?P<prefix>.+)/)?outOfSample/all/[^/]+")
@@ -23,20 +25,24 @@ _ABSENT = "RESOURCE_DOES_NOT_EXIST"
 
 def find_backtest(client: MlflowClient, version: ModelVersion, metrics: Sequence[Metric] = ()) -> Report | None:
     """The report in the run that the version's tag names, else its model's latest evaluation, else its own run's."""
-    if chosen := version.tags.get(BACKTEST_TAG):
+
+    def read(run: Run, prefix: str | None = None) -> Report:
+        return Report.from_bytes(read_file(client, run, joined(FOLDER, prefix, SUMS)), metrics)
+
+    if chosen := version_tags(version).get(BACKTEST_TAG):
         if not ((run := _live_run(client, chosen)) and holds_report(run)):
             raise InputError(
                 f"The tag {BACKTEST_TAG} of {version.name!r} version {version.version} is {chosen!r}, "
                 "which is not the id of a run that holds a report. Correct the tag or delete it."
             )
-        return read_report(client, chosen, metrics=metrics)
+        return read(run)
     for run_id, prefix in _evaluations(client, version):
         if (run := _live_run(client, run_id)) and holds_report(run, prefix):
-            return read_report(client, run_id, prefix, metrics)
+            return read(run, prefix)
     # If the run made several models, its report may be about any of them.
     run = _live_run(client, version.run_id) if version.run_id else None
     if run and holds_report(run) and not (run.outputs and len(run.outputs.model_outputs) > 1):
-        return read_report(client, run.info.run_id, metrics=metrics)
+        return read(run)
     return None
 
 

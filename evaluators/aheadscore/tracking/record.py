@@ -3,8 +3,8 @@
 MLflow has no transactions, so the record rests on three rules:
 
 - A run counts only once it has its status tag, which is written after all of its contents.
-- Of the runs that count for one version and day, the one that started last is current. Every job agrees on which
-  that is, and none removes it.
+- Of the runs that count for one version and day, the one that was written last is current. Every job agrees on
+  which that is, and none removes it.
 - Each job ends by clearing away the rest: runs that were replaced, and runs whose writer never finished.
 """
 
@@ -16,25 +16,47 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from mlflow.entities import Run, RunTag
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
+from aheadscore.tracking.files import LostFile, read_file
 from aheadscore.tracking.logging import FOLDER
 from aheadscore.tracking.registry import pages
 from aheadscore.tracking.server import Server, is_outage
 
 FINAL, PROVISIONAL, SUPERSEDED = "final", "provisional", "superseded"
+WRITTEN = "aheadscore.written"
 _STATUS = "aheadscore.status"
+_DESCRIPTION = "mlflow.note.content"
+_HISTORY = {
+    "alerts": ("alerts.json",),
+    "verdict": ("comparison.json", "comparison.html"),
+    "new_alerts": (),
+    "review": (),
+}
+"""The tags that a run inherits from the one that it replaces, each with the files that it vouches for."""
 _ATTEMPTS = 5
 _MOST_SEARCHES = 8
 
 VersionDay = tuple[str, date]
 """A version and a day."""
+
+
+def start_of(day: date, timezone: str) -> int:
+    """Midnight in milliseconds. A day's run has it as its start time, so that MLflow's lists are in order of days."""
+    return round(datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(timezone)).timestamp() * 1000)
+
+
+def clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def order_written(run: Run) -> tuple[int, str]:
+    """Sorts runs by when they were really written."""
+    return int(run.data.tags.get(WRITTEN, run.info.start_time)), run.info.run_id
 
 
 @dataclass(frozen=True)
@@ -59,6 +81,11 @@ class Entry:
         return date.fromisoformat(self.tag("day"))
 
     @property
+    def counts(self) -> dict[str, int]:
+        """Out-of-sample rows, and those of them that were scored."""
+        return {name: int(self.tag(name)) for name in ("rows", "scored")}
+
+    @property
     def complete(self) -> bool:
         return self.tag("status") in (FINAL, PROVISIONAL)
 
@@ -66,28 +93,37 @@ class Entry:
 class DailyRecord:
     """The runs of one model. Reading never writes: the experiment is created with the first run."""
 
-    def __init__(self, server: Server, experiment: str, model: str) -> None:
-        self.server, self.model = server, model
+    def __init__(self, server: Server, experiment: str, model: str, timezone: str = "UTC") -> None:
+        self.server, self.model, self.timezone = server, model, timezone
         self.experiment_id = server.find_experiment(experiment)
         self._experiment, self._client = experiment, server.client
         # Runs are found by a tag whose name holds a hash of the model's, and whose value is the day. A filter cannot
         # quote every name, and MLflow indexes the names of tags alone: a search never visits another model's runs.
         self._key = f"key.{hashlib.sha256(model.encode()).hexdigest()[:16]}"
         self._seen: dict[VersionDay, list[Entry]] = {}
+        self._searched: tuple[str, ...] = ()
 
-    def current(self, first: date, last: date) -> dict[VersionDay, Entry]:
+    def current(self, first: date = date.min, last: date = date.max) -> dict[VersionDay, Entry]:
         """The current run of each version on each of these days, oldest day first."""
-        found = _by_slot(entry for prefix in _prefixes(first, last) for entry in self._search(prefix))
-        self._seen |= found
+        for prefix in _prefixes(first, last):
+            if not prefix.startswith(self._searched):  # a job asks for overlapping days many times
+                self._seen |= _by_slot(self._search(prefix))
+                self._searched += (prefix,)
+        found = self._seen
         slots = sorted((slot for slot in found if first <= slot[1] <= last), key=lambda slot: (slot[1], int(slot[0])))
         return {slot: entry for slot in slots if (entry := _current(found[slot]))}
 
-    def latest(self) -> Entry | None:
-        """The run that was finished last."""
+    def latest(self, unless_scored_on: date | None = None) -> Entry | None:
+        """The run of the latest day, perhaps leaving out those that the job for one day wrote."""
         if self.experiment_id is None:
             return None
         finished = f"{self._filter('')} AND attributes.status = 'FINISHED'"
+        if unless_scored_on:
+            finished += f" AND tags.`aheadscore.scored_on` != '{unless_scored_on}'"
         return next(map(Entry, self._client.search_runs([self.experiment_id], finished, max_results=1)), None)
+
+    def start_of(self, day: date) -> int:
+        return start_of(day, self.timezone)
 
     def write(self, slot: VersionDay, status: str, tags: Mapping[str, str], fill: Callable[[Run], object]) -> Entry:
         """Make a new run current. `fill` logs its contents; the run that it replaces stays until that is done.
@@ -96,13 +132,16 @@ class DailyRecord:
         has replaced the old run itself.
         """
         replaced = {entry.id for entry in self._seen.get(slot, [])}
+        predecessor = _current(self._seen.get(slot, []))
         for _ in range(_ATTEMPTS):
             run = self._create(slot, tags)
             try:
                 with self.server.unless_deleted(run.info.run_id):
                     fill(run)
+                    if predecessor:
+                        self._inherit(Entry(run), predecessor)
                     self._client.set_tag(run.info.run_id, _STATUS, status, synchronous=True)
-                    self._client.set_terminated(run.info.run_id)
+                    self._finish(Entry(run))
             except BaseException as error:  # a task's timeout is not an Exception
                 if not is_outage(error):
                     with suppress(MlflowException):
@@ -124,39 +163,48 @@ class DailyRecord:
             self._settle(slot)
 
     def read(self, entry: Entry, name: str) -> bytes:
-        """One of the run's files."""
-        with TemporaryDirectory() as folder:
-            files = get_artifact_repository(entry.run.info.artifact_uri, self._client.tracking_uri)
-            return Path(files.download_artifacts(f"{FOLDER}/{name}", folder)).read_bytes()
+        """One of the run's files. Raises LostFile if it is gone."""
+        return read_file(self._client, entry.run, f"{FOLDER}/{name}")
 
     def attach(self, entry: Entry, files: Mapping[str, str], tags: Mapping[str, str]) -> None:
-        """Add files to a run, and then the tags that vouch for them."""
+        """Add files to a run, and then the tags that vouch for them. A tag's name with no dot is one of ours."""
         with self.server.unless_deleted(entry.id):
             for name, text in files.items():
                 self._client.log_text(entry.id, text, f"{FOLDER}/{name}")
-            batch = [RunTag(f"aheadscore.{name}", value) for name, value in tags.items()]
+            batch = [RunTag(name if "." in name else f"aheadscore.{name}", value) for name, value in tags.items()]
             self._client.log_batch(entry.id, tags=batch, synchronous=True)  # unlike set_tag, this survives a race
+            entry.run.data.tags.update({tag.key: tag.value for tag in batch})
 
-    def link(self, entry: Entry | None = None) -> str | None:
-        """The address of a run, or else of the model's runs."""
+    def link(self, entry: Entry | None = None, artifact: str | None = None) -> str | None:
+        """The address of a run or of one of its files, or else of the model's runs."""
         if self.experiment_id is None:
             return None
         if entry is None:
             return self.server.experiment_link(self.experiment_id)
-        return self.server.run_link(self.experiment_id, entry.id)
+        return self.server.run_link(self.experiment_id, entry.id, artifact)
 
     def _create(self, slot: VersionDay, tags: Mapping[str, str]) -> Run:
         version, day = slot
         self.experiment_id = self.experiment_id or self.server.ensure_experiment(self._experiment)
         ours = {self._key: str(day), "model": self.model, "version": version, "day": str(day), **tags}
-        # A run starts after those that it replaces, even if this worker's clock is behind.
-        after = [entry.run.info.start_time + 1 for entry in self._seen.get(slot, [])]
+        # A run is written after those that it replaces, even if this worker's clock is behind.
+        written = max([clock(), *(order_written(entry.run)[0] + 1 for entry in self._seen.get(slot, []))])
         return self._client.create_run(
             self.experiment_id,
-            start_time=max([time.time_ns() // 1_000_000, *after]),
-            tags={f"aheadscore.{name}": value for name, value in ours.items()},
+            start_time=self.start_of(day),
+            tags={WRITTEN: str(written)} | {f"aheadscore.{name}": value for name, value in ours.items()},
             run_name=f"{self.model} v{version} {day}",
         )
+
+    def _inherit(self, entry: Entry, predecessor: Entry) -> None:
+        """What was said of a day at the time stays on record when its numbers are revised."""
+        tags = {name: value for name in _HISTORY if (value := predecessor.tag(name))}
+        files = {}
+        for name in (name for tag in tags for name in _HISTORY[tag]):
+            with suppress(LostFile):
+                files[name] = self.read(predecessor, name).decode()
+        if tags:
+            self.attach(entry, files, tags)
 
     def _settle(self, slot: VersionDay) -> Entry | None:
         """Leave the slot's current run finished, and only then retire those that it replaces."""
@@ -168,15 +216,22 @@ class DailyRecord:
         for entry in entries:
             if entry is not current and entry.tag("status"):
                 self._finish(entry)
-                self.attach(entry, {}, {"superseded_by": current.id, "status": SUPERSEDED})
+                self.attach(entry, {}, self._superseding_tags(entry, current))
                 self._client.delete_run(entry.id)
         self._seen[slot] = [current]
         return current
 
+    def _superseding_tags(self, entry: Entry, successor: Entry) -> dict[str, str]:
+        """MLflow still opens a deleted run, as if it were current, for whoever kept its address."""
+        notice = f"**This run has been replaced.** [Open the current run of this day]({self.link(successor)})"
+        description = f"{notice}\n\n{entry.run.data.tags.get(_DESCRIPTION, '')}"
+        return {"superseded_by": successor.id, "status": SUPERSEDED, _DESCRIPTION: description[:5000]}
+
     def _finish(self, entry: Entry) -> None:
         if entry.run.info.status != "FINISHED":
             with self.server.unless_deleted(entry.id):
-                self._client.set_terminated(entry.id)
+                day_end = self.start_of(entry.day + timedelta(1))
+                self._client.set_terminated(entry.id, end_time=max(day_end, entry.run.info.start_time))
 
     def _discard(self, run_id: str, status: str) -> None:
         """Remove an unfinished run, but bring it back if its writer turns out to have completed it meanwhile."""
@@ -206,11 +261,13 @@ def _by_slot(entries: Iterable[Entry]) -> dict[VersionDay, list[Entry]]:
 
 def _current(entries: list[Entry]) -> Entry | None:
     complete = (entry for entry in entries if entry.complete)
-    return max(complete, key=lambda entry: (entry.run.info.start_time, entry.id), default=None)
+    return max(complete, key=lambda entry: order_written(entry.run), default=None)
 
 
 def _prefixes(first: date, last: date) -> list[str]:
     """Tags cannot be searched by range, so cover the days by a few tens of days, months or years."""
+    if last.year - first.year >= _MOST_SEARCHES:
+        return [""]
     days = [str(first + timedelta(ahead)) for ahead in range((last - first).days + 1)]
     for width in (len("2024-03-1"), len("2024-03"), len("2024")):
         if len(prefixes := {day[:width] for day in days}) <= _MOST_SEARCHES:

@@ -1,0 +1,38 @@
+"""Which version gets the credit for forecasts that name none."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date
+
+from aheadscore.daily.calendar import Calendar
+from aheadscore.daily.days import days_between
+from aheadscore.daily.deployed import Item
+from aheadscore.daily.slices import Credit
+from aheadscore.tracking.record import VersionDay
+
+
+def credits(item: Item, recorded: Iterable[VersionDay], calendar: Calendar) -> dict[date, Credit]:
+    """A day once scored stays with its versions. A new day goes to the deployed one, as far as it existed.
+
+    Forecasts issued before that go to the version that the record shows for the days before.
+    """
+    if len(item["versions"]) > 1:
+        return {}
+    holder = item["versions"][0]["version"]
+    created = {version["version"]: version["created"] for version in (*item["versions"], *item["others"])}
+    by_day = defaultdict(list)
+    for version, day in sorted(recorded, key=lambda slot: int(slot[0])):
+        by_day[day].append(version)
+    earlier_days = [day for day in by_day if day < calendar.start]
+    shown = by_day[max(earlier_days)] if earlier_days else [holder]
+    found = {}
+    for day in days_between(calendar.start, calendar.last):
+        if day in by_day:
+            shown = by_day[day]
+            former, latter = shown[0], shown[-1]
+        else:
+            former, latter = next((version for version in reversed(shown) if version != holder), holder), holder
+        found[day] = Credit(latter, created.get(latter, 0), former)
+    return found

@@ -1,0 +1,104 @@
+"""The actuals that a day's forecasts are scored with. They never depend on how much else a job has read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from aheadscore.blocks import Array
+from aheadscore.daily.extent import Earliest
+from aheadscore.prepare.batch import Forecasts, SeriesBatch
+from aheadscore.prepare.grid import Grid
+from aheadscore.prepare.settings import Settings
+from aheadscore.prepare.times import NULL
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Where rows of forecasts lie on the grid. Times that have no place on it are NULL, and so are their origins."""
+
+    series: Array
+    times: Array
+    origins: Array
+    """As the origin or the step says, and at least one sample before the time."""
+
+    @classmethod
+    def of(cls, table: Forecasts, grid: Grid, rows: Array | slice = slice(None)) -> Timing:
+        times = grid.positions(table.time[rows])
+        steps = 1 if table.step is None else np.maximum(table.step[rows], 1).astype(np.int64)
+        origins = times - steps * grid.width
+        if table.origin is not None:
+            given = grid.positions(table.origin[rows])
+            origins = np.where(given == NULL, origins, np.minimum(given, origins))
+        return cls(table.series[rows], times, np.where(times == NULL, NULL, origins))
+
+    @property
+    def placed(self) -> Timing:
+        known = self.times != NULL
+        return self if known.all() else Timing(self.series[known], self.times[known], self.origins[known])
+
+
+class History:
+    """A batch's actuals, of which a day uses so many samples up to its first origin, and all up to its last time."""
+
+    def __init__(self, batch: SeriesBatch, settings: Settings, samples: int) -> None:
+        assert batch.actuals is not None
+        self.actuals, self._width, self._series_count = batch.actuals, settings.grid.width, batch.series_count
+        self._positions = settings.grid.positions(self.actuals.time)
+        self._known = ~np.isnan(np.asarray(self.actuals.actual)) & (self._positions != NULL)
+        self._filled = getattr(self.actuals, "filled", None)
+        self._samples = samples
+        self._scales = bool(samples) and settings.scale != "window"
+
+    def used_by(self, timing: Timing) -> Array:
+        """The places of the actuals that these forecasts use."""
+        timing = timing.placed
+        if not len(timing.times):
+            return np.empty(0, np.int64)
+        start = timing.origins.min() - (self._samples - 1) * self._width if self._samples else timing.times.min()
+        rows = np.flatnonzero(self._known & (self._positions >= start) & (self._positions <= timing.times.max()))
+        present = np.zeros(self._series_count, bool)
+        present[timing.series] = True
+        return rows if present.all() else rows[present[self.actuals.series[rows]]]
+
+    def owed_to_origin(self, used: Array, timing: Timing) -> Array:
+        """Which of them would be too old if the samples counted back from the first time forecast."""
+        if not len(used):
+            return np.zeros(0, bool)
+        return self._positions[used] < timing.placed.times.min() - self._samples * self._width
+
+    def behind_scale(self, used: Array, timing: Timing) -> int:
+        """How many of the source's own actuals the latest origin's scale is made from."""
+        if not (self._scales and len(used)):
+            return 0
+        return int(np.count_nonzero(self._positions[self._real(used)] <= timing.origins.max()))
+
+    def filled_in(self, used: Array, timing: Timing) -> Array:
+        """Which forecasts meet a zero that stands for an absent row."""
+        if self._filled is None:
+            return np.zeros(len(timing.times), bool)
+        zeros = used[self._filled[used]]
+        keys = pd.MultiIndex.from_arrays([self.actuals.series[zeros], self._positions[zeros]])
+        return np.asarray(pd.MultiIndex.from_arrays([timing.series, timing.times]).isin(keys))
+
+    def earliest(self, timing: Timing, used: Array | None = None) -> Earliest:
+        """Where some forecasts begin, and the actuals that they use or else all actuals."""
+        timing = timing.placed
+        actuals = self._positions[self._real(np.flatnonzero(self._known) if used is None else used)]
+        return Earliest(*(int(some.min()) if len(some) else None for some in (timing.origins, timing.times, actuals)))
+
+    def _real(self, rows: Array) -> Array:
+        return rows if self._filled is None else rows[~self._filled[rows]]
+
+
+def longest_lead(batch: SeriesBatch, settings: Settings) -> int:
+    """The most samples between a forecast's origin and its time."""
+    timings = (Timing.of(table, settings.grid).placed for table in batch.forecasts)
+    return max(int((one.times - one.origins).max(initial=0)) // settings.grid.width for one in timings)
+
+
+def sources_begin(batch: SeriesBatch, settings: Settings) -> Earliest:
+    history = History(batch, settings, 0)
+    return Earliest.of_all(history.earliest(Timing.of(table, settings.grid)) for table in batch.forecasts)

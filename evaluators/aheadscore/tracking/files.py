@@ -1,0 +1,26 @@
+"""Reading a run's files, and telling a lost file from a server that is down."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mlflow import MlflowClient
+from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
+
+from aheadscore.errors import InputError
+from aheadscore.tracking import private
+
+
+class LostFile(InputError):
+    """MLflow answers, but does not give one of a run's files."""
+
+
+def read_file(client: MlflowClient, run: Run, path: str) -> bytes:
+    with TemporaryDirectory() as folder:
+        try:
+            return Path(private.artifact_store(client, run).download_artifacts(path, folder)).read_bytes()
+        except (MlflowException, OSError):
+            client.get_run(run.info.run_id)  # a server may report a lost file as it does an outage, and this raises one
+    raise LostFile(f"The file {path} of the run {run.info.run_name!r} ({run.info.run_id}) is gone or unreadable.")
