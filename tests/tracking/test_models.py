@@ -115,6 +115,9 @@ def test_headline_values_are_logged_once_and_only_they_are_linked(client, featur
         lambda table: table.sort_values("signal", inplace=True) or table.signal,
         lambda table: table.signal.reset_index(drop=True),
         lambda table: table.assign(mine=table.signal + 0.0 * table.noise).sort_values("time"),
+        lambda table: table.assign(yhat=table.signal).sort_values("time", ignore_index=True),
+        lambda table: table.astype({"time": str}).assign(yhat=table.signal).sort_values("time", ignore_index=True),
+        lambda table: table.set_index(["series", "origin", "time"]).signal.sort_values(),
         lambda table: {"yhat": table.signal.tolist(), "trend": [0.0] * len(table)},
     ],
 )
@@ -135,7 +138,9 @@ def test_several_outputs_give_an_interval_or_are_chosen_from(client, features):
     [
         (lambda table: table.signal[:3], "returned 3 rows for 12"),
         (lambda table: np.zeros((len(table), 3)), "3 unnamed values"),
-        (lambda table: table.sort_values("time", ignore_index=True).assign(yhat=1.0), "in another order"),
+        (lambda table: table[["time"]].sort_values("time", ignore_index=True).assign(yhat=1.0), "cannot tell its rows"),
+        (lambda table: table.assign(yhat=1.0, time=table.time + 1), "no row for 'a', '11', '10'"),
+        (lambda history, horizon: [0.0] * horizon, "such as horizon=48"),
     ],
 )
 def test_output_that_does_not_fit_the_rows_is_refused(client, features, function, message):

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import inspect
-import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.data.evaluation_dataset import EvaluationDataset
-from mlflow.entities import LoggedModel, Run
+from mlflow.entities import Run
 from mlflow.models.evaluation.artifacts import JsonEvaluationArtifact, ParquetEvaluationArtifact, TextEvaluationArtifact
 from mlflow.models.evaluation.base import EvaluationResult
 
 from aheadscore.api import score
+from aheadscore.backtesting.schedule import Schedule
 from aheadscore.errors import InputError
 from aheadscore.options import Options, parse_options
+from aheadscore.tracking import private
 from aheadscore.tracking.backtests import logged_model
 from aheadscore.tracking.descriptions import telling_name
 from aheadscore.tracking.evaluator import JOINED, OWN_KEYS, OWNED, asks_for_us, unwrapped
@@ -24,6 +26,8 @@ from aheadscore.tracking.extras import evaluate_extras, rows_for_extras
 from aheadscore.tracking.logging import RunContent, checked_prefix, joined, points, refuse_second_report
 from aheadscore.tracking.predicting import with_forecasts
 from aheadscore.tracking.reassembly import chosen_features, named_columns, table_of
+from aheadscore.tracking.rolling import run_backtest
+from aheadscore.tracking.versions import subject_of
 
 # A flat config goes to every evaluator. These keys are for MLflow's own.
 _MLFLOW_KEYS = {
@@ -71,10 +75,15 @@ def evaluate(
     logged = logged_model(client, model_id or (model.metadata.model_id if hasattr(model, "metadata") else None))
 
     table = table_of(dataset, run, options, static=model is None)
-    predict = None if model is None else partial(with_forecasts, model, feature_names=chosen_features(dataset))
+    actuals, predict, function = config.get("actuals"), None, private.wrapped_function(model)
+    if schedule := _schedule(config, for_extras, model, function):
+        done = run_backtest(function or model, table, options, schedule)
+        table, options, actuals = done.table, done.options, done.actuals if actuals is None else actuals
+    elif model is not None:
+        predict = partial(with_forecasts, model, feature_names=chosen_features(dataset))
     forecasts, scoring = predict(table, options) if predict else (table, options)
-    report = score(forecasts, config.get("actuals"), **dict(scoring))
-    record = RunContent(report, prefix, config.get("html", True), telling_name(run) or _subject(logged))
+    report = score(forecasts, actuals, **dict(scoring))
+    record = RunContent(report, prefix, config.get("html", True), telling_name(run) or subject_of(logged))
     result = EvaluationResult(dict(record.headline), _artifacts(record, run), run_id)
 
     # In a joined call, MLflow's evaluator has run the extras if it ran at all.
@@ -108,10 +117,26 @@ def _parameters(extra_metrics: Sequence[Any] | None, config: Mapping[str, Any]) 
     return names | {name for name in config.get("col_mapping", {}).values() if isinstance(name, str)}
 
 
+def _schedule(config: Mapping[str, Any], for_extras: set[str], model: Any, function: Any) -> Schedule | None:
+    """The backtest that the config asks for, if any. `function` is the model, if that is a plain function."""
+    given = {key: config[key] for key in Schedule.model_fields if config.get(key) is not None}
+    asked = sorted(given.keys() - for_extras)
+    if asked and model is None:
+        raise InputError(f"{asked[0]} is for a backtest, which needs a model. Pass one, or leave the key out.")
+    return Schedule.parse(given) if asked or (function and _takes_two_arguments(function)) else None
+
+
+def _takes_two_arguments(function: Any) -> bool:
+    with suppress(ValueError):  # a built-in function may have no signature
+        parameters = inspect.signature(function).parameters.values()
+        return sum(one.default is one.empty and one.kind is one.POSITIONAL_OR_KEYWORD for one in parameters) == 2
+    return False
+
+
 def _options(
     config: Mapping[str, Any], for_extras: set[str], task: str, dataset: EvaluationDataset, predictions: str | None
 ) -> Options:
-    not_options = {*OWN_KEYS, *_MLFLOW_KEYS, *(for_extras - Options.model_fields.keys())}
+    not_options = {*OWN_KEYS, *Schedule.model_fields, *_MLFLOW_KEYS, *(for_extras - Options.model_fields.keys())}
     given = {"task": task, "positive": config.get("pos_label")}
     given |= {key: value for key, value in config.items() if key not in not_options and value is not None}
     columns = named_columns(dataset) | ({} if predictions is None else {"forecast_col": predictions})
@@ -119,13 +144,6 @@ def _options(
         if column is not None and given.setdefault(option, column) != column:
             raise InputError(f"The call names the column {column!r}, but {option} is {given[option]!r}. Give only one.")
     return parse_options(given)
-
-
-def _subject(model: LoggedModel | None) -> str | None:
-    if model is None:
-        return None
-    versions = json.loads(model.tags.get("mlflow.modelVersions", "[]"))
-    return f"{versions[-1]['name']} v{versions[-1]['version']}" if versions else model.name
 
 
 def _artifacts(record: RunContent, run: Run) -> dict[str, Any]:

@@ -2,17 +2,10 @@
 
 from __future__ import annotations
 
-import json
-import shlex
-import tempfile
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
-from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
-import mlflow
 import pandas as pd
 
 from aheadscore.errors import InputError, NoForecasts, listing
@@ -20,10 +13,11 @@ from aheadscore.options import Options
 from aheadscore.prepare.columns import Columns, key_columns
 from aheadscore.prepare.labels import check_classes, label_text
 from aheadscore.read import Kind, Window, open_source
-from aheadscore.tracking import model_call, private
+from aheadscore.tracking.calls.pyfunc import is_unnamed
+from aheadscore.tracking.calls.rows import predict_rows
+from aheadscore.tracking.loading import open_model
 
 FORECAST = "prediction"
-_ESTIMATORS = {"sklearn", "xgboost", "lightgbm", "catboost"}
 
 
 def with_forecasts(
@@ -49,12 +43,10 @@ def with_forecasts(
     if frame.index.names == [None] and frame.index.dtype.kind == "i":
         features = features.reset_index(drop=True)  # so that an output's index tells if its rows were reordered
     classifying = options.task == "classification"
-    try:
-        output = _predict(model, features, keys, classifying, env_manager)
-    except model_call.Unfit as fault:
-        raise InputError(str(fault)) from None
+    with open_model(model, env_manager, classifying) as opened:
+        output = opened.ask(predict_rows, features, keys=keys, probabilities=classifying)
 
-    output = _without_echoes(output, frame, keys, options.forecast_col)
+    output = _without_echoes(_in_table_order(output, frame[keys]), frame, options.forecast_col)
     column = _forecast_column(output, options)
     if classifying and not (options.forecast_col and column in output.columns):
         column = _positive_column(output, frame[actual], options.positive)
@@ -66,12 +58,12 @@ def with_forecasts(
 
 
 def as_frame(
-    table: Any, options: Options, span: tuple[datetime | None, datetime | None] | None = None
+    table: Any, options: Options, span: tuple[datetime | None, datetime | None] | None = None, role: str = "features"
 ) -> tuple[pd.DataFrame, Columns]:
     """A table in memory, and the columns that identify its rows. Times outside `span` may be left unread."""
-    source = open_source(table, options, "features")
+    source = open_source(table, options, role)
     roles = key_columns(source, options, has_actuals=True)
-    if not isinstance(table, pd.DataFrame):
+    if options.where or not isinstance(table, pd.DataFrame | pd.Series):
         kinds = {column: Kind.NUMBER if column in source.numeric else Kind.ID for column in source.columns}
         window = Window(roles.time, *span) if span and roles.time else None
         table = source.read(kinds | roles.wanted(source, options), window).to_pandas(date_as_object=False)
@@ -80,72 +72,51 @@ def as_frame(
     return table, roles
 
 
-def _predict(model: Any, features: pd.DataFrame, keys: list[str], classifying: bool, env_manager: str) -> pd.DataFrame:
-    if private.is_served(model):
-        model, env_manager = _unserved(model, classifying), model.env_manager
-    if not isinstance(model, str):
-        return model_call.call(model, features, keys, classifying)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "model").mkdir()
-        if env_manager == "local":
-            loaded = mlflow.pyfunc.load_model(model, dst_path=str(folder / "model"))
-            return model_call.call(loaded, features, keys, classifying)
-        path = mlflow.artifacts.download_artifacts(model, dst_path=str(folder / "model"))
-        request = {"model": path, "keys": keys, "probabilities": classifying}
-        (folder / "request.json").write_text(json.dumps(request), encoding="utf-8")
-        features.to_parquet(folder / "table.parquet")
-        environment = private.model_environment(path, env_manager)
-        environment.execute(shlex.join(["python", "-I", model_call.__file__, name]), capture_output=True)
-        if (folder / "unfit.txt").exists():
-            raise model_call.Unfit((folder / "unfit.txt").read_text(encoding="utf-8"))
-        return pd.read_parquet(folder / "output.parquet")
-
-
-def _unserved(model: Any, classifying: bool) -> Any:
-    """Get round the wrapper of `evaluate(env_manager=...)`, which keeps the first output only: P(class 0).
-
-    Its server knows neither an estimator's probabilities nor its classes, so an estimator is run again by its URI.
-    """
-    about = model.metadata
-    if _ESTIMATORS & about.flavors.keys():
-        if about.model_id:
-            return f"models:/{about.model_id}"
-        if about.run_id:
-            return f"runs:/{about.run_id}/{about.artifact_path}"
-        if classifying:
-            raise InputError(
-                "MLflow gives no class probabilities for a saved model that runs in its own environment. "
-                'Log it with log_model and evaluate that URI, or use env_manager="local".'
-            )
-    return SimpleNamespace(metadata=about, predict=partial(private.invoke_served, model))
-
-
-def _without_echoes(output: pd.DataFrame, frame: pd.DataFrame, keys: list[str], wanted: str | None) -> pd.DataFrame:
-    """Drop the inputs that a model hands back, once they show that its rows are in the table's order."""
-    if output.shape[1] == 1:
+def _in_table_order(output: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
+    """Output that holds the ids and times of its rows is joined by them."""
+    shared = [name for name in keys.columns if name in output.columns]
+    if output.shape[1] == 1 or all(_same(output[name], keys[name]) for name in shared):
         return output
-    shared = [name for name in output.columns if name in frame.columns and name != wanted]
-    echoes = [name for name in shared if _same(output[name], frame[name])]
-    if moved := [name for name in shared if name in keys and name not in echoes]:
+    returned, given = zip(*(_comparable(output[name], keys[name]) for name in shared), strict=True)
+    returned, given = pd.MultiIndex.from_arrays(returned), pd.MultiIndex.from_arrays(given)
+    if not given.is_unique:
         raise InputError(
-            f"The model's output has other values of {listing(moved)} than the table, so its rows are in another "
-            "order. Sort the table as the model does, or run the model yourself and score its forecasts."
+            f"The model's output is in another order than the table, and {listing(shared)} cannot tell its rows apart. "
+            f"Return {listing(keys.columns)} with each forecast, or keep the rows in their order."
         )
-    return output.drop(columns=echoes)
+    if len(lacking := keys[~given.isin(returned)]):
+        raise InputError(
+            f"The model's output has other values of {listing(shared)} than the table: it has no row for "
+            f"{listing(map(str, lacking[shared].iloc[0]))}. If it forecasts from a history, give a horizon: horizon=..."
+        )
+    return output.take(returned.get_indexer(given)).reset_index(drop=True)
+
+
+def _without_echoes(output: pd.DataFrame, frame: pd.DataFrame, wanted: str | None) -> pd.DataFrame:
+    """Drop the inputs that a model hands back."""
+    shared = [name for name in output.columns if name in frame.columns and name != wanted and output.shape[1] > 1]
+    return output.drop(columns=[name for name in shared if _same(output[name], frame[name])])
 
 
 def _same(returned: pd.Series, given: pd.Series) -> bool:
+    one, other = _comparable(returned, given)
+    return one.equals(other)
+
+
+def _comparable(returned: pd.Series, given: pd.Series) -> tuple[pd.Index, pd.Index]:
+    """A model may hand back times and ids as text."""
     if given.dtype.kind == "M":
         returned, given = (pd.to_datetime(times, utc=True, errors="coerce") for times in (returned, given))
-    return pd.Index(returned.astype(object)).equals(pd.Index(given.astype(object)))
+    elif pd.api.types.is_numeric_dtype(returned) != pd.api.types.is_numeric_dtype(given) or returned.dtype.kind == "M":
+        returned, given = returned.astype(str), given.astype(str)
+    return pd.Index(returned.astype(object)), pd.Index(given.astype(object))
 
 
 def _forecast_column(output: pd.DataFrame, options: Options) -> str | None:
     """None leaves the choice to the usual names, as for any table of forecasts."""
     if output.shape[1] == 1:
         return output.columns[0]
-    if _unnamed(output) and options.task == "forecasting" and not options.forecast_col:
+    if is_unnamed(output) and options.task == "forecasting" and not options.forecast_col:
         raise InputError(
             f"The model returns {output.shape[1]} unnamed values for each row. Return one, or a frame whose columns "
             "are named, such as yhat, yhat_lower and yhat_upper."
@@ -167,7 +138,7 @@ def _positive_column(output: pd.DataFrame, actuals: pd.DataFrame, positive: obje
         if not scores or label == wanted or (wanted != "0" and label not in labels):
             return only
     elif output.shape[1] == 2:
-        if _unnamed(output) and labels <= {"0", "1"}:
+        if is_unnamed(output) and labels <= {"0", "1"}:
             return output.columns[int(wanted)]
         if wanted in names and labels <= names.keys():
             return names[wanted]
@@ -176,7 +147,3 @@ def _positive_column(output: pd.DataFrame, actuals: pd.DataFrame, positive: obje
         f"{wanted!r}. With two classes, name the positive one with positive=..., and its output with forecast_col=... "
         "unless the output is named after it."
     )
-
-
-def _unnamed(output: pd.DataFrame) -> bool:
-    return all(name.startswith(model_call.UNNAMED) for name in output.columns)

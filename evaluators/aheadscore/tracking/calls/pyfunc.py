@@ -1,21 +1,13 @@
-"""Call a loaded model with the columns that it expects.
-
-This file also runs as a script inside a model's own environment, so it imports nothing from aheadscore.
-"""
+"""What goes into a pyfunc, and what comes out."""
 
 from __future__ import annotations
 
-import json
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-import mlflow
 import numpy as np
 import pandas as pd
-from mlflow.exceptions import MlflowException
 
 UNNAMED = "output "  # followed by its position, the name of an output column that has none
 
@@ -24,17 +16,11 @@ class Unfit(ValueError):
     """The table and the model do not fit together."""
 
 
-def call(model: Any, table: pd.DataFrame, keys: Sequence[str], probabilities: bool) -> pd.DataFrame:
-    """The model's output, a row for each row of the table. A classifier's probabilities are named after its classes.
+def predict(model: Any, inputs: pd.DataFrame, **params: Any) -> Any:
+    from mlflow.exceptions import MlflowException
 
-    `keys` are the table's columns that identify a row.
-    """
-    estimator = _estimator(model)
-    inputs = _inputs(model, estimator, table, keys)
-    if probabilities and hasattr(estimator, "predict_proba") and hasattr(estimator, "classes_"):
-        return pd.DataFrame(estimator.predict_proba(inputs), columns=[str(label) for label in estimator.classes_])
     try:
-        return _as_frame(model.predict(inputs.copy()), inputs.index)
+        return model.predict(inputs, params=params) if params else model.predict(inputs)
     except MlflowException as error:
         if not error.message.startswith("Failed to enforce schema"):
             raise
@@ -43,7 +29,24 @@ def call(model: Any, table: pd.DataFrame, keys: Sequence[str], probabilities: bo
         ) from None
 
 
-def _estimator(model: Any) -> Any:
+def as_table(output: Any) -> pd.DataFrame:
+    """Any output as a frame whose columns are named by text."""
+    output = output.to_pandas() if hasattr(output, "to_pandas") else output
+    try:
+        frame = pd.DataFrame([output] if np.isscalar(output) else output)
+    except (TypeError, ValueError):
+        frame = pd.DataFrame()
+    if frame.columns.empty or not frame.columns.is_unique:
+        raise Unfit(f"Expected a table or a sequence of forecasts, but the model returned {repr(output)[:200]}.")
+    unnamed = list(frame.columns) == list(range(frame.shape[1]))
+    return frame.set_axis([f"{UNNAMED}{name}" if unnamed else str(name) for name in frame.columns], axis=1)
+
+
+def is_unnamed(output: pd.DataFrame) -> bool:
+    return all(name.startswith(UNNAMED) for name in output.columns)
+
+
+def raw_model(model: Any) -> Any:
     """The library's own object, whose pyfunc wrapper knows neither its columns nor its probabilities."""
     try:
         return model.get_raw_model()
@@ -51,8 +54,13 @@ def _estimator(model: Any) -> Any:
         return None
 
 
-def _inputs(model: Any, estimator: Any, table: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
-    schema = model.metadata.get_input_schema() if hasattr(model, "metadata") else None
+def input_schema(model: Any) -> Any:
+    return model.metadata.get_input_schema() if hasattr(model, "metadata") else None
+
+
+def expected_inputs(model: Any, table: pd.DataFrame, keys: Sequence[str] = ()) -> pd.DataFrame:
+    """The columns of the model's signature, else those that it was fitted on, else all. `keys` identify a row."""
+    schema, estimator = input_schema(model), raw_model(model)
     if schema and schema.has_input_names():
         given = {*table.columns, *table.index.names}
         specs = [spec for spec in schema.inputs if spec.name in given or getattr(spec, "required", True)]
@@ -90,34 +98,6 @@ def _named(table: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
     if missing := [name for name in names if name not in table.columns]:
         raise Unfit(
             f"The model expects the columns {missing}, which are not among the features {list(table.columns)}. "
-            "Add them to the table. The column of actuals is never shown to a model."
+            "Add them to the table. A model is shown the actuals only in a backtest, which horizon=... asks for."
         )
     return table[names]
-
-
-def _as_frame(output: Any, rows: pd.Index) -> pd.DataFrame:
-    frame = pd.DataFrame([output] if np.isscalar(output) else output)
-    if len(frame) != len(rows):
-        raise Unfit(
-            f"The model returned {len(frame):,} rows for {len(rows):,}. It must return one forecast for each row. "
-            "Otherwise run it yourself and score its table of forecasts."
-        )
-    labelled = isinstance(output, (pd.Series, pd.DataFrame)) and frame.index.names == rows.names
-    if labelled and rows.is_unique and rows.isin(frame.index).all():
-        frame = frame.reindex(rows)
-    unnamed = list(frame.columns) == list(range(frame.shape[1]))
-    frame.columns = [f"{UNNAMED}{name}" if unnamed else str(name) for name in frame.columns]
-    return frame.reset_index(drop=True)
-
-
-def _serve(folder: Path) -> None:
-    request = json.loads((folder / "request.json").read_text(encoding="utf-8"))
-    model = mlflow.pyfunc.load_model(request.pop("model"))
-    try:
-        call(model, pd.read_parquet(folder / "table.parquet"), **request).to_parquet(folder / "output.parquet")
-    except Unfit as fault:
-        (folder / "unfit.txt").write_text(str(fault), encoding="utf-8")
-
-
-if __name__ == "__main__":
-    _serve(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Running a model from many past origins, so that it never sees what came after them. Nothing here needs MLflow."""

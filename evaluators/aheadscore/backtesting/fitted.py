@@ -1,0 +1,111 @@
+"""Models that were fitted to one series and carry their training data, as those of statsmodels and Prophet do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from aheadscore.backtesting.history import Cut, History
+from aheadscore.backtesting.outputs import Forecasts
+from aheadscore.blocks import Array
+from aheadscore.errors import InputError, listing, plural
+
+_MATCHED = 24  # how many of the last training values identify their place in a history
+
+
+class FittedModel:
+    """Such a model counts rows, not times. So it gets a row for every sample, from where its training began.
+
+    `training` has the columns `actual` and, if the model knows them, `time`. `regressors` name its other columns.
+    `call` takes a table like it that runs on to the end of the horizon, and returns a row for each step.
+    """
+
+    def __init__(
+        self,
+        history: History,
+        training: pd.DataFrame,
+        regressors: Sequence[str | None],
+        call: Callable[[pd.DataFrame, int], pd.DataFrame],
+    ) -> None:
+        if history.count > 1:
+            raise InputError(
+                f"The model was fitted to one series, and the history holds {history.count:,} in "
+                f"{listing(history.series)}. Keep its own with where=..."
+            )
+        self._history, self._call = history, call
+        self._regressors = _known_regressors(regressors, history)
+        self._training = training.drop(columns="time", errors="ignore").to_numpy(np.float64)
+        self.end = self._dated_end(training["time"]) if "time" in training else self._matched_end()
+        """The position of the last sample in training, if that can be found."""
+
+    def __call__(self, cut: Cut) -> Forecasts:
+        history, width = self._history, self._history.clock.width
+        first_seen = int(history.positions[cut.past].min(initial=cut.origin + width))
+        began = None if self.end is None else self.end - (len(self._training) - 1) * width
+        start = first_seen if began is None or began > cut.origin else began
+        positions = np.arange(start, cut.positions[-1] + 1, width)
+        rows = np.where(positions >= first_seen, history.rows_at(np.zeros(len(positions), np.int64), positions), -1)
+        columns = [history.column(name, rows) for name in (history.actual, *self._regressors)]
+        table = pd.DataFrame(dict(enumerate(columns))).set_axis(
+            ["actual", *map("x{}".format, range(len(columns) - 1))], axis=1
+        )
+        table.loc[positions > cut.origin, "actual"] = np.nan
+        if start == began and (earlier := self._training[: max(first_seen - start, 0) // width]).size:
+            table = table.astype(np.float64)
+            table.iloc[: len(earlier), : earlier.shape[1]] = earlier
+
+        regressors = table.drop(columns="actual")
+        uninformed = regressors.tail(cut.horizon).isna().any(axis=1).to_numpy()
+        times = history.clock.times(positions)
+        output = self._call(table.assign(**regressors.ffill().bfill(), time=times), cut.horizon)
+        return {name: np.where(uninformed, np.nan, values) for name, values in output.items()}
+
+    def _dated_end(self, times: pd.Series) -> int | None:
+        history = self._history
+        if history.clock.grid.unit == "integer":
+            return self._matched_end()
+        last = times.tail(1)
+        if history.clock.zone and last.dtype.kind == "M" and last.dt.tz is None:
+            last = last.dt.tz_localize(history.clock.dtype.tz, ambiguous=np.zeros(1, bool))
+        position = history.clock.positions(last, "the model's training data")[0]
+        return int(history.floor(position + history.clock.width - 1))  # a month's start may stand for its end
+
+    def _matched_end(self) -> int | None:
+        """A model that was fitted to bare numbers is placed by finding them among the actuals."""
+        history, trained = self._history, self._training[:, 0]
+        actuals = history.frame[history.actual].to_numpy(np.float64, na_value=np.nan)
+        if not len(trained):
+            return None
+        if len(actuals) >= len(trained) and _same(actuals[: len(trained)], trained).all():
+            return int(history.positions[len(trained) - 1])
+        tail = trained[-_MATCHED:]
+        found = (
+            np.flatnonzero(_same(sliding_window_view(actuals, len(tail)), tail).all(axis=1))
+            if len(actuals) >= len(tail)
+            else []
+        )
+        return int(history.positions[found[0] + len(tail) - 1]) if len(found) == 1 else None
+
+
+def _same(one: Array, other: Array) -> Array:
+    return np.isclose(one, other, rtol=1e-6, atol=0, equal_nan=True)
+
+
+def _known_regressors(regressors: Sequence[str | None], history: History) -> list[str]:
+    """The history's column for each regressor. Those with no name are the known columns, in order."""
+    named = [name for name in regressors if name is not None]
+    if len(named) < len(regressors):
+        if len(history.known) != len(regressors):
+            raise InputError(
+                f"The model was fitted with {plural(len(regressors), 'unnamed regressor')}, and known lists "
+                f"{len(history.known):,}. Name their columns in the same order: known=[...]."
+            )
+        return history.known
+    if set(named) - set(history.known):
+        raise InputError(
+            f"The model needs {listing(named)} over the horizon. If they are known in advance, say so: known={named!r}."
+        )
+    return named

@@ -1,0 +1,140 @@
+"""A model held open for calls, in this process or in an environment of its own."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import pandas as pd
+
+from aheadscore.errors import InputError, listing
+from aheadscore.tracking import calls, private
+from aheadscore.tracking.calls import worker
+from aheadscore.tracking.calls.pyfunc import Unfit
+
+ENV_MANAGERS = ("local", "uv", "virtualenv", "conda")
+_ESTIMATORS = {"sklearn", "xgboost", "lightgbm", "catboost"}
+_FORECASTERS = {"statsmodels", "pmdarima"}
+_START = "import sys; sys.path.append(sys.argv[2]); from aheadscore_calls.worker import serve; serve(*sys.argv[1:])"
+
+
+class OpenModel:
+    def __init__(self, model: Any, metadata: Any) -> None:
+        """`metadata` is the content of an MLflow model's MLmodel file."""
+        self._model, self.metadata = model, metadata
+
+    def ask(self, call: Callable[..., Any], *table: Any, **arguments: Any) -> Any:
+        """Run one of the functions in `calls` where the model is."""
+        try:
+            return self._run(call, *table, **arguments)
+        except Unfit as fault:
+            raise InputError(fault) from None
+
+    def _run(self, call: Callable[..., Any], *table: Any, **arguments: Any) -> Any:
+        return call(self._model, *table, **arguments)
+
+
+class _InOwnEnvironment(OpenModel):
+    def __init__(self, process: subprocess.Popen[str], metadata: Any, folder: Path) -> None:
+        self._process, self.metadata, self._file = process, metadata, folder / worker.TABLE
+
+    def _run(self, call: Callable[..., Any], *table: Any, **arguments: Any) -> Any:
+        if table:
+            pd.DataFrame(*table).to_parquet(self._file)
+        module = call.__module__.rpartition(".")[2]
+        reply = self._exchange(
+            {"module": module, "name": call.__name__, "tabular": bool(table), "arguments": arguments}
+        )
+        if "unfit" in reply:
+            raise Unfit(reply["unfit"])
+        if "failure" in reply:
+            raise RuntimeError(f"In the model's own environment:\n{reply['failure']}")
+        return reply["value"] if "value" in reply else pd.read_parquet(self._file)
+
+    def _exchange(self, request: dict[str, Any]) -> dict[str, Any]:
+        assert self._process.stdin and self._process.stdout
+        with suppress(BrokenPipeError):  # what the process printed says why it ended
+            print(json.dumps(request), file=self._process.stdin, flush=True)
+        printed: deque[str] = deque(maxlen=30)
+        for line in self._process.stdout:
+            if line.startswith(worker.REPLY):
+                return json.loads(line.removeprefix(worker.REPLY))
+            printed.append(line)
+        raise RuntimeError(f"The model's own process ended. Its last output was:\n{''.join(printed)}")
+
+
+@contextmanager
+def open_model(model: Any, env_manager: str = "local", classifying: bool = False) -> Iterator[OpenModel]:
+    """`model` is a URI, a path or a model that is loaded already. MLflow is imported only for the first two."""
+    if env_manager not in ENV_MANAGERS:
+        raise InputError(f"env_manager={env_manager!r} is not valid: use one of {listing(ENV_MANAGERS)}.")
+    if private.is_served(model):
+        uri = _uri_to_run_again(model.metadata, classifying)
+        if uri is None:
+            served = SimpleNamespace(metadata=model.metadata, predict=partial(private.invoke_served, model))
+            yield OpenModel(served, model.metadata)
+            return
+        model, env_manager = uri, model.env_manager
+    if not isinstance(model, str | PathLike):
+        if env_manager != "local":
+            raise InputError(f"env_manager={env_manager!r} needs a model's URI. This model is loaded already.")
+        yield OpenModel(model, getattr(model, "metadata", None))
+        return
+
+    import mlflow
+
+    with tempfile.TemporaryDirectory() as name:
+        files = Path(name, "model")
+        files.mkdir()
+        if env_manager == "local":
+            loaded = mlflow.pyfunc.load_model(fspath(model), dst_path=str(files))
+            yield OpenModel(loaded, loaded.metadata)
+            return
+        path = mlflow.artifacts.download_artifacts(fspath(model), dst_path=str(files))
+        with _worker(path, env_manager, Path(name)) as process:
+            yield _InOwnEnvironment(process, mlflow.models.Model.load(path), Path(name))
+
+
+@contextmanager
+def _worker(path: str, env_manager: str, folder: Path) -> Iterator[subprocess.Popen[str]]:
+    """The process ends by itself when its input is closed."""
+    shutil.copytree(Path(calls.__file__).parent, folder / "aheadscore_calls")
+    command = shlex.join(["python", "-I", "-c", _START, path, str(folder)])
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    process = private.model_environment(path, env_manager).execute(command, synchronous=False, **pipes)
+    try:
+        yield process
+    finally:
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=5)
+        process.kill()
+
+
+def _uri_to_run_again(about: Any, classifying: bool) -> str | None:
+    """`evaluate(env_manager=...)` reaches a model through a server, which knows no classes and sends times as text.
+
+    So the model is run again by its URI, unless it takes a model_config, which the call may have changed.
+    """
+    flavors = about.flavors
+    if not flavors.get("python_function", {}).get("config"):
+        if about.model_id:
+            return f"models:/{about.model_id}"
+        if about.run_id:
+            return f"runs:/{about.run_id}/{about.artifact_path}"
+    if (classifying and _ESTIMATORS & flavors.keys()) or _FORECASTERS & flavors.keys():
+        raise InputError(
+            "MLflow gives neither class probabilities nor fitted parameters for a saved model that runs in its own "
+            'environment. Log it with log_model and evaluate that URI, or use env_manager="local".'
+        )
+    return None
