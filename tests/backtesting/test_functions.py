@@ -334,7 +334,9 @@ def test_the_origins_of_some_days_are_the_same_for_every_job():
 
     def covering(first, last, **schedule):
         days = Covering(date(2024, *first), date(2024, *last), "Europe/Berlin", timedelta(days=2))
-        return run_backtest(lambda past, h: [len(past)] * h, history, Options(), Schedule(**schedule), covering=days).table
+        return run_backtest(
+            lambda past, h: [len(past)] * h, history, Options(), Schedule(**schedule), covering=days
+        ).table
 
     table = covering((3, 30), (4, 3), horizon=48)
     origins = table.origin.dt.tz_convert("Europe/Berlin").dt.strftime("%d %H").unique().tolist()

@@ -92,7 +92,9 @@ def test_a_registered_statsmodels_model_gives_both_curves_and_an_interval(client
         logged = curve(client, result.run_id, f"{sample}/samplesAhead/mae")
         np.testing.assert_allclose([value for _, value in logged], rows.mean(axis=0))
     later = pd.concat(predictions[4:])
-    assert result.metrics["outOfSample/all/coverage80"] == Y[70:].between(later.mean_ci_lower, later.mean_ci_upper).mean()
+    assert (
+        result.metrics["outOfSample/all/coverage80"] == Y[70:].between(later.mean_ci_lower, later.mean_ci_upper).mean()
+    )
     with refused(client, "giving a horizon"):
         evaluate(uri)
 
@@ -120,7 +122,7 @@ def test_pmdarima_rolls_and_its_pipeline_has_one_origin(client):
     assert set(table["sample"]) == {"outOfSample"}
 
     steps = [("fourier", pmdarima.preprocessing.FourierFeaturizer(7, 1)), ("arima", pmdarima.ARIMA((1, 1, 0)))]
-    pipeline = pmdarima.pipeline.Pipeline(steps).fit(TRAIN)
+    pipeline = pmdarima.pipeline.Pipeline(steps).fit(TRAIN.to_numpy())
     table = backtest(pipeline, HISTORY, 7)
     assert set(table.origin) == {TRAIN_END}
     np.testing.assert_allclose(table.forecast, pipeline.predict(7))

@@ -27,7 +27,9 @@ from aheadscore.read import Kind, Source, open_source
 class History:
     """The rows of `frame` are in the user's order if each series' times rise, and else sorted by series and time."""
 
-    def __init__(self, table: pd.DataFrame | pd.Series, columns: Columns, options: Options, known: Sequence[str]) -> None:
+    def __init__(
+        self, table: pd.DataFrame | pd.Series, columns: Columns, options: Options, known: Sequence[str]
+    ) -> None:
         source = open_source(table, options, "history")
         self.series, self.known = list(columns.series), list(known)
         self.time = columns.time or "time"

@@ -35,6 +35,7 @@ def with_forecasts(
     frame, roles = as_frame(table, options)
     named = (*roles.series, roles.time, roles.origin, roles.origin_clock, roles.step, roles.sample)
     keys = [column for column in named if column and column in frame.columns]
+    identity = frame[keys].reset_index([name for name in frame.index.names if name and name in {*named} - {*keys}])
     actual = [roles.actual] if roles.actual in frame.columns else []
     if unknown := [name for name in feature_names or () if name not in frame.columns]:
         raise InputError(f"feature_names has {listing(unknown)}, but the columns are {listing(frame.columns)}.")
@@ -44,9 +45,9 @@ def with_forecasts(
         features = features.reset_index(drop=True)  # so that an output's index tells if its rows were reordered
     classifying = options.task == "classification"
     with open_model(model, env_manager, classifying) as opened:
-        output = opened.ask(predict_rows, features, keys=keys, probabilities=classifying)
+        output = opened.ask(predict_rows, features, keys=list(identity), probabilities=classifying)
 
-    output = _without_echoes(_in_table_order(output, frame[keys]), frame, options.forecast_col)
+    output = _without_echoes(_in_table_order(output, identity), frame, options.forecast_col)
     column = _forecast_column(output, options)
     if classifying and not (options.forecast_col and column in output.columns):
         column = _positive_column(output, frame[actual], options.positive)
@@ -75,8 +76,10 @@ def as_frame(
 def _in_table_order(output: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
     """Output that holds the ids and times of its rows is joined by them."""
     shared = [name for name in keys.columns if name in output.columns]
-    if output.shape[1] == 1 or all(_same(output[name], keys[name]) for name in shared):
+    if len(shared) == output.shape[1]:  # a forecast may have any name
         return output
+    if all(_same(output[name], keys[name]) for name in shared):
+        return output.drop(columns=shared)
     returned, given = zip(*(_comparable(output[name], keys[name]) for name in shared), strict=True)
     returned, given = pd.MultiIndex.from_arrays(returned), pd.MultiIndex.from_arrays(given)
     if not given.is_unique:
@@ -89,7 +92,7 @@ def _in_table_order(output: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
             f"The model's output has other values of {listing(shared)} than the table: it has no row for "
             f"{listing(map(str, lacking[shared].iloc[0]))}. If it forecasts from a history, give a horizon: horizon=..."
         )
-    return output.take(returned.get_indexer(given)).reset_index(drop=True)
+    return output.drop(columns=shared).take(returned.get_indexer(given)).reset_index(drop=True)
 
 
 def _without_echoes(output: pd.DataFrame, frame: pd.DataFrame, wanted: str | None) -> pd.DataFrame:

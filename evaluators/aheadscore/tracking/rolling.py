@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 import pandas as pd
 
+from aheadscore.api import NOTES_ATTRIBUTE
 from aheadscore.backtesting.fitted import FittedModel
 from aheadscore.backtesting.history import Cut, History
 from aheadscore.backtesting.loop import Forecaster, added_columns, forecast_table
@@ -29,7 +30,6 @@ from aheadscore.tracking.calls import forecasters
 from aheadscore.tracking.loading import OpenModel, open_model
 from aheadscore.tracking.predicting import as_frame
 
-NOTES = "aheadscore.notes"
 _OF_FORECASTS = ("origin_col", "step_col", "sample_col", "forecast_col")
 
 
@@ -111,7 +111,7 @@ def run_backtest(
         forecasts = forecast_table(forecaster, history, origins, horizon, train_end.position, memory or None)
 
     notes += filter(None, [train_end.note])
-    forecasts.attrs[NOTES] = notes
+    forecasts.attrs[NOTES_ATTRIBUTE] = notes
     return Backtest(
         forecasts,
         history.frame,
