@@ -37,6 +37,14 @@ def parsed(cells, kind, name="c", **options):
         ("Q2 2024", (2024, 4, 1)),
         ("2024-W02", (2024, 1, 8)),
         ("2024-01-08/2024-01-14", (2024, 1, 8)),
+        ("2024 Apr", (2024, 4, 1)),
+        ("2024 Q1", (2024, 1, 1)),
+        ("2024 W05", (2024, 1, 29)),
+        ("13.01.2024 - 23:00", (2024, 1, 13, 23)),
+        ("13.01.2024 23:00 - 14.01.2024 00:00", (2024, 1, 13, 23)),
+        ("2024-01-13 23:00 – 00:00", (2024, 1, 13, 23)),
+        ("2024-01-13T23:00/2024-01-14T00:00", (2024, 1, 13, 23)),
+        ("2024-01-08 to 2024-01-14", (2024, 1, 8)),
         ("20240131", (2024, 1, 31)),
         (20240131, (2024, 1, 31)),
         (202412, (2024, 12, 1)),
@@ -80,6 +88,10 @@ def test_one_column_ends_the_doubt_of_another():
         ("2024-01-02", "%d/%m/%Y", (2024, 1, 2)),
         ("2024-01-02", "%Y-%d-%m", (2024, 2, 1)),
         ("Jan-24", "%b-%y", (2024, 1, 1)),
+        (45352, "serial", (2024, 3, 1)),
+        (45352.041667, "serial", (2024, 3, 1, 1)),
+        ("45352,5", "serial", (2024, 3, 1, 12)),
+        ("13/03/2024", "serial", (2024, 3, 13)),
         (202402, "%G%V", (2024, 1, 8)),
     ],
 )
@@ -181,6 +193,8 @@ def test_clock():
         ([1.5], Kind.TIME, "neither a date nor a whole number"),
         ([202352, 202401], Kind.TIME, "year and a week"),
         ([45296, 45297], Kind.TIME, "serial number"),
+        ([45296.5], Kind.TIME, 'date_format="serial"'),
+        (["45296", "45296,5"], Kind.TIME, 'date_format="serial"'),
         ([True], Kind.TIME, "holds bool values"),
         (["1,234", "5"], Kind.NUMBER, r"ambiguous.*'1,234' \(row 1\).*decimal="),
         (["1.5", "2.5", "3,5"], Kind.NUMBER, r"1 row.*'3,5' \(row 3\)"),
@@ -216,3 +230,8 @@ def test_typed_columns_are_not_copied(cells, kind):
 def test_an_unused_level_of_a_categorical_is_not_parsed():
     cells = pa.DictionaryArray.from_arrays([1], pa.array(["junk", "2024-01-02"], pa.string_view()))
     assert parsed(cells, Kind.TIME).to_pylist() == [datetime(2024, 1, 2)]
+
+
+def test_an_interval_is_its_end_if_times_mark_ends():
+    times = parsed(["13.01.2024 23:00 - 14.01.2024 00:00"], Kind.TIME, stamp="end")
+    assert times.to_pylist() == [datetime(2024, 1, 14)]

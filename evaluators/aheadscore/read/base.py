@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 
 import pyarrow as pa
+
+from aheadscore.options import Options
+from aheadscore.read import peeks
+from aheadscore.read.cells import is_numeric, is_text, plain, plain_type, tidy
+from aheadscore.read.time_text import looks_dated
+from aheadscore.read.values import without_missing
+from aheadscore.read.window import Window
+
+__all__ = ["SAMPLE_ROWS", "Kind", "Source", "Window", "column_key", "is_numeric", "plain_type"]
+
+SAMPLE_ROWS = 200
+"""How many rows are read to find out what a table's columns hold."""
 
 
 class Kind(Enum):
@@ -22,20 +32,13 @@ class Kind(Enum):
     DRAWS = "draws"  # a list of numbers in each cell, as stored
 
 
-@dataclass(frozen=True)
-class Window:
-    """The times that a caller needs, both ends included. A source may return more rows, never fewer."""
-
-    column: str
-    start: datetime | None = None
-    end: datetime | None = None
-
-
 class Source(ABC):
     """A table that has not been read yet."""
 
     name: str
     """How messages refer to it. Never holds a secret."""
+
+    options: Options = Options()
 
     columns: list[str]
 
@@ -71,23 +74,30 @@ class Source(ABC):
     def read(self, wanted: Mapping[str, Kind], window: Window | None = None) -> pa.Table:
         return pa.concat_tables(self.batches(wanted, window))
 
+    def head(self, column: str) -> pa.ChunkedArray:
+        """The first cells as they are stored. Text is trimmed, and empty where it says that there is no value."""
+        cells = plain(self.first_cells(column)[:SAMPLE_ROWS])
+        return without_missing(tidy(cells), self.options.missing_values) if is_text(cells.type) else cells
 
-def is_numeric(kind: pa.DataType) -> bool:
-    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
-    return any(test(kind) for test in tests)
+    def first_cells(self, column: str) -> pa.ChunkedArray:
+        """What `head` is cut from. A source overrides this to get them cheaply, and whatever their type."""
+        return next(self.batches({column: Kind.DRAWS if column in self.lists else Kind.ID}))[column]
 
+    def is_dated(self, column: str) -> bool:
+        """Whether a column holds dates or moments, stored as such or as text. Numbers never do."""
+        return column not in self.numeric and looks_dated(self.head(column), self.options)
 
-def is_number_list(kind: pa.DataType) -> bool:
-    tests = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
-    return any(test(kind) for test in tests) and is_numeric(kind.value_type)
+    def distinct(self, wanted: Mapping[str, Kind], window: Window | None = None) -> pa.Table:
+        """The distinct rows of the wanted columns."""
+        return peeks.distinct(self.batches(wanted, window))
+
+    def thinned(
+        self, keys: Sequence[str], wanted: Mapping[str, Kind], window: Window | None = None, most: int = 200_000
+    ) -> pa.Table:
+        """All rows, or about `most` of them if there are more, chosen so that rows with the same keys stay together."""
+        return peeks.thinned(self.batches(wanted, window), keys, most)
 
 
 def column_key(name: str) -> str:
     """What two spellings of one column's name share."""
     return name.strip().casefold()
-
-
-def plain_type(kind: pa.DataType) -> pa.DataType:
-    """A type whose batches stand alone: no dictionary, and no views into shared buffers."""
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return pa.string() if pa.types.is_string_view(kind) else kind

@@ -1,15 +1,14 @@
-"""What the readers of each kind of column share."""
+"""Arrow columns and types, as the readers of each kind of column need them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeAlias
+from decimal import Decimal
+from typing import Any, TypeAlias
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
-
-from aheadscore.errors import InputError
-from aheadscore.options import Options
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -30,46 +29,20 @@ def refuse(mask: Cells, cause: str, fix: str) -> None:
         raise BadCells(mask, cause, fix)
 
 
-class Column:
-    """Reads one column that arrives in pieces: `look` at every piece, `settle` once, then `parse` each.
+def is_numeric(kind: pa.DataType) -> bool:
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
+    return any(test(kind) for test in tests)
 
-    How a column is spelled is thus decided from all of its cells, and all pieces get one type.
-    """
 
-    holds = "ids"
-    accepts: tuple[Callable[[pa.DataType], bool], ...] = (lambda type_: not pa.types.is_nested(type_),)
+def is_number_list(kind: pa.DataType) -> bool:
+    tests = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
+    return any(test(kind) for test in tests) and is_numeric(kind.value_type)
 
-    def __init__(self, name: str, options: Options) -> None:
-        self.name, self.options = name, options
-        self.types: set[pa.DataType] = set()
-        self.type = pa.null()
 
-    def look(self, cells: Cells) -> Cells:
-        """Note what the cells tell about the column. Returns them for `parse`, converted if they leave no doubt."""
-        cells = self.convert(cells)
-        if not pa.types.is_null(cells.type):
-            if not is_text(cells.type) and not any(accept(cells.type) for accept in self.accepts):
-                raise InputError(
-                    f"Column {self.name!r} holds {cells.type} values, not {self.holds}. Name another column, "
-                    "or convert this one."
-                )
-            self.types.add(cells.type)
-        return cells
-
-    def convert(self, cells: Cells) -> Cells:
-        return cells
-
-    def settle(self, peers: Sequence[Self]) -> None:
-        """Decide the spelling and the type. `peers` are the table's columns of this kind, which may end a doubt."""
-        if len(self.types) == 1:
-            (self.type,) = self.types
-        else:
-            self.type = pa.int64() if self.types and all(map(pa.types.is_integer, self.types)) else ID_TEXT
-
-    def parse(self, cells: Cells) -> Cells:
-        if self.type == ID_TEXT and not (pa.types.is_dictionary(cells.type) and is_text(cells.type)):
-            cells = cells.cast(pa.string())
-        return cells if cells.type == self.type else cells.cast(self.type)
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """A type whose batches stand alone: no dictionary, and no views into shared buffers."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return pa.string() if pa.types.is_string_view(kind) else kind
 
 
 def is_text(type_: pa.DataType) -> bool:
@@ -84,6 +57,17 @@ def plain(cells: Cells) -> Cells:
         values = [plain(chunk.dictionary).take(chunk.indices) for chunk in chunks]
         return pa.chunked_array(values or [pa.nulls(0)])
     return cells.cast(pa.string()) if is_text(cells.type) else cells
+
+
+def with_uuid_text(cells: Cells) -> Cells:
+    """UUIDs as text, which is how other tables hold them. Other cells stay as they are."""
+    if getattr(cells.type, "extension_name", None) != "arrow.uuid" and cells.type != pa.binary(16):
+        return cells
+
+    def spell(ids: pa.Array) -> pa.Array:
+        return pa.array([raw and str(UUID(bytes=raw)) for raw in ids.to_pylist()], pa.string())
+
+    return per_distinct(cells.cast(pa.binary(16)), spell).cast(ID_TEXT)
 
 
 def tidy(text: Cells, missing: Sequence[str] = MISSING) -> Cells:
@@ -130,7 +114,11 @@ def from_values(values: Sequence[Any]) -> pa.Array:
             return pa.array(values)
         except (OverflowError, pa.ArrowInvalid):  # integers too large for their type
             pass
-    return pa.array([None if value is None else str(value) for value in values], pa.string())
+    return pa.array([None if value is None else _as_text(value) for value in values], pa.string())
+
+
+def _as_text(value: Any) -> str:
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
 
 
 _NATIVE = {"str", "int", "float", "bool", "datetime", "date", "timedelta"}

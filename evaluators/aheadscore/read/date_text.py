@@ -12,6 +12,9 @@ from aheadscore.errors import InputError
 
 ORDERS = DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day first", "month first", "year first"
 
+SERIAL = "serial"
+"""The `date_format` of a spreadsheet's day numbers, in which 45352.5 is noon on 1 March 2024."""
+
 _MONTH = r"(?:[a-z]{3,9})"
 _CERTAIN = {
     r"\d{4} \d\d? \d\d?": ["%Y %m %d"],
@@ -43,6 +46,8 @@ def by_format(text: str, *formats: str) -> datetime | None:
 
 def reader(format_: str) -> Callable[[str], datetime | None]:
     """What reads text in a user's format. A week without a weekday is its Monday."""
+    if format_ == SERIAL:
+        return _from_serial
     day, monday = ("%u", "1") if "%V" in format_ and "%u" not in format_ else ("", "")
     whole, probe = format_.replace("%-", "%") + day, datetime(2024, 11, 25, tzinfo=UTC)
     try:
@@ -55,6 +60,12 @@ def reader(format_: str) -> Callable[[str], datetime | None]:
             "and %H:%M:%S for the time of day."
         )
     return lambda text: by_format(text + monday, whole)
+
+
+def _from_serial(text: str) -> datetime | None:
+    if not re.fullmatch(r"\d{1,5}([.,]\d+)?", text):
+        return None
+    return datetime(1899, 12, 30) + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
 
 
 def _words(text: str) -> str:

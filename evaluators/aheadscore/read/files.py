@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from aheadscore.errors import InputError, listing
 from aheadscore.options import Options
-from aheadscore.read.base import Kind, column_key, is_number_list
-from aheadscore.read.cells import ID_TEXT
+from aheadscore.read.base import Kind, column_key
+from aheadscore.read.cells import ID_TEXT, is_number_list
 from aheadscore.read.date_text import by_format
 from aheadscore.read.formats.base import EmptyFile, TableFile
 from aheadscore.read.formats.delimited import DelimitedFile
@@ -21,9 +21,12 @@ from aheadscore.read.formats.excel import ExcelFile
 from aheadscore.read.formats.json_lines import JsonLinesFile
 from aheadscore.read.formats.parquet import ParquetFile
 from aheadscore.read.locations import Location, display, find_files, suffix_of
-from aheadscore.read.stored import Days, StoredSource, Unreachable, check_unique, numeric_columns
-from aheadscore.read.text import Parser, Piece
+from aheadscore.read.pieces import Piece
+from aheadscore.read.stored import StoredSource, Unreachable, check_unique, numeric_columns
+from aheadscore.read.text import Parser
 from aheadscore.read.time_text import looks_dated
+from aheadscore.read.where import Where
+from aheadscore.read.window import Days
 
 FORMATS: dict[str, type[TableFile]] = {
     ".parquet": ParquetFile,
@@ -53,9 +56,10 @@ class FileSource(StoredSource):
         own = _columns(self._files[0])
         self.columns = [*own, *(name for name in spellings.values() if name not in own)]
         layouts = {tuple(_columns(file)): file.sample for file in reversed(self._files)}
-        numeric = {column_key(name) for sample in layouts.values() for name in numeric_columns(sample)}
+        numeric = {column_key(name) for sample in layouts.values() for name in numeric_columns(sample, options)}
         self.numeric = frozenset(name for name in self.columns if column_key(name) in numeric)
         first = self._files[0]
+        self.sample, self.where = first.sample, Where(options, self.columns)
         self.lists = frozenset(field.name for field in first.sample.schema if is_number_list(field.type))
         unnamed = takewhile(lambda name: name.startswith("Unnamed: "), own)  # how pandas writes an index to text
         self.index, self.periods = first.index or tuple(unnamed), first.periods
@@ -99,9 +103,10 @@ class FileSource(StoredSource):
 
     @contextmanager
     def profile(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Iterator[Piece]]:
-        for _ in parser.look(self._gather(wanted, days, lambda file: file.profile)):
+        first = self.kept(wanted, days) if self.where.values else self._gather(wanted, days, lambda file: file.profile)
+        for _ in parser.look(first):
             pass
-        yield parser.look(self.pieces(wanted, days))
+        yield parser.look(self.kept(wanted, days))
 
     def _gather(
         self,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,12 @@ import pyarrow as pa
 from aheadscore.blocks import each_block
 from aheadscore.errors import InputError
 from aheadscore.options import Options
-from aheadscore.read.base import Kind, Source, Window, is_number_list, is_numeric
-from aheadscore.read.text import conform_table
+from aheadscore.read.base import SAMPLE_ROWS, Kind, Source
+from aheadscore.read.cells import is_number_list, is_numeric
+from aheadscore.read.pieces import Piece
+from aheadscore.read.text import Parser
+from aheadscore.read.where import Where
+from aheadscore.read.window import Days, Window
 
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
@@ -23,7 +27,7 @@ class FrameSource(Source):
     """Columns are handed over without a copy where their type allows, and are never written to."""
 
     def __init__(self, table: Any, options: Options, role: str) -> None:
-        self.name, self._options = f"the {role}", options
+        self.name, self.options = f"the {role}", options
         if isinstance(table, pd.Series):
             table = table.to_frame("value" if table.name is None else table.name)
         if isinstance(table, pd.DataFrame):
@@ -36,6 +40,7 @@ class FrameSource(Source):
         self._repeated = {column for column, count in Counter(column for column, _ in pairs).items() if count > 1}
         self._values = dict(pairs)
         self.columns = list(self._values)
+        self._where = Where(options, self.columns)
 
     def _from_arrow(self, stream: Any) -> list[tuple[str, Any]]:
         try:
@@ -68,19 +73,29 @@ class FrameSource(Source):
         return 0
 
     def batches(self, wanted: Mapping[str, Kind], window: Window | None = None) -> Iterator[pa.Table]:
-        yield conform_table(pa.table({name: self._arrow(name) for name in wanted}), wanted, self._options)
+        yield Parser(wanted, self.options, Days.around(window)).conform(self._kept(wanted, some=window is None))
 
-    def _arrow(self, column: str) -> pa.ChunkedArray:
-        if column in self._repeated:
-            raise InputError(f"Several columns of {self.name} are named {column!r}. Keep one.")
-        values = self._values[column]
-        if isinstance(values, pa.ChunkedArray):
-            return values
-        if isinstance(values.dtype, pd.PeriodDtype):
-            codes, periods = pd.factorize(values.array)
-            values = pd.Index(periods.to_timestamp().take(codes, allow_fill=True))
-        array = _to_arrow(values)
-        return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    def first_cells(self, column: str) -> pa.ChunkedArray:
+        if self._where.values:
+            return self._kept([column], some=False)[0].table[column]
+        return _as_arrow(getattr(self._values[column], "iloc", self._values[column])[:SAMPLE_ROWS])
+
+    def _kept(self, names: Iterable[str], some: bool) -> list[Piece]:
+        names = dict.fromkeys([*names, *self._where.values])
+        if repeated := [name for name in names if name in self._repeated]:
+            raise InputError(f"Several columns of {self.name} are named {repeated[0]!r}. Keep one.")
+        piece = Piece(pa.table({name: _as_arrow(self._values[name]) for name in names}))
+        return list(self._where.keep_some([piece], self.name, piece.table)) if some else [self._where.keep(piece)]
+
+
+def _as_arrow(values: Any) -> pa.ChunkedArray:
+    if isinstance(values, pa.ChunkedArray):
+        return values
+    if isinstance(values.dtype, pd.PeriodDtype):
+        codes, periods = pd.factorize(values.array)
+        values = pd.Index(periods.to_timestamp().take(codes, allow_fill=True))
+    array = _to_arrow(values)
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
 
 def _to_arrow(values: Any) -> pa.Array | pa.ChunkedArray:

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.options import Options
-from aheadscore.read.base import is_number_list, is_numeric
 from aheadscore.read.cells import (
     MISSING,
     PROBE,
     Cells,
-    Column,
     among,
     count,
     is_text,
@@ -25,6 +24,7 @@ from aheadscore.read.cells import (
     tidy,
     try_cast,
 )
+from aheadscore.read.pieces import Piece
 
 _SPACES = " '’\u00a0\u202f\u2009"
 _OTHER = {".": ",", ",": "."}
@@ -52,22 +52,18 @@ def looks_numeric(text: Cells) -> bool:
     return count(found) * 2 >= len(found) - found.null_count
 
 
-class Numbers(Column):
-    holds = "numbers"
-    accepts = (is_numeric,)
-
-    def __init__(self, name: str, options: Options) -> None:
-        super().__init__(name, options)
+class Numbers:
+    def __init__(self, options: Options) -> None:
+        self.options = options
         self.votes: Counter[str] = Counter()
-        self.commas = False
-        self.semicolons = False
-        """Whether the file is one of those in which 1.234 is as likely to be a thousand and more."""
+        self.commas = self.semicolons = False
         self.mark: str | None = None
         """The decimal mark with which some pieces have been converted already."""
         self.decimal: str | None = None
         """The column's decimal mark once it is settled. None if it is in doubt."""
 
-    def convert(self, cells: Cells) -> Cells:
+    def look(self, cells: Cells, piece: Piece) -> Cells:
+        self.semicolons |= piece.semicolons
         cells = plain(cells)
         if not is_text(cells.type):
             return cells
@@ -92,17 +88,17 @@ class Numbers(Column):
             self.mark = mark
         return numbers
 
-    def _evident_mark(self) -> str | None:
+    def evident_mark(self) -> str | None:
         return self.mark or max(self.votes, key=self.votes.__getitem__, default=None)
 
-    def settle(self, peers: Sequence[Self]) -> None:
-        self.type = next(iter(self.types)) if len(self.types) == 1 else pa.float64()
+    def settle(self, types: Collection[pa.DataType], peers: Sequence[Self]) -> None:
+        self.type = next(iter(types)) if len(types) == 1 else pa.float64()
         if is_text(self.type):
             self.type = pa.float64()
-        given, shown = self.options.decimal, {peer._evident_mark() for peer in peers} - {None}
+        given, shown = self.options.decimal, {peer.evident_mark() for peer in peers} - {None}
         self.decimal = (
             (given if self.commas else None)
-            or self._evident_mark()
+            or self.evident_mark()
             or given
             or (shown.pop() if len(shown) == 1 else None)
             or (None if self.commas or self.semicolons else ".")
@@ -119,10 +115,8 @@ class Numbers(Column):
     def _check(self, text: Cells, mark: str) -> None:
         wrong = pc.invert(matches(text, _pattern(mark)))
         if count(wrong):
-            fix = "Correct it, or leave the cell empty if there is no value."
-            if count(wrong) == len(text) - text.null_count and pc.count_distinct(text).as_py() <= 2:
-                fix += ' If the column holds two class labels, pass task="classification".'
-            refuse(pc.and_not(wrong, matches(text, _pattern(_OTHER[mark]))), "that is not a number", fix)
+            words = pc.and_not(wrong, matches(text, _pattern(_OTHER[mark])))
+            refuse(words, "that is not a number", self._fix(text.filter(words), len(text) - text.null_count))
             refuse(
                 wrong,
                 f"with {_OTHER[mark]!r} as its decimal mark, where the column has {mark!r}",
@@ -135,18 +129,26 @@ class Numbers(Column):
                 'Say which is the decimal mark: decimal="," or decimal=".".',
             )
 
+    def _fix(self, words: Cells, filled: int) -> str:
+        distinct = pc.unique(words)
+        fix = "Correct it, or leave the cell empty if there is no value."
+        if len(distinct) <= 3 and not count(matches(distinct, r".*\d[^!]*")):  # a digit shows a value, but for #DIV/0!
+            missing = json.dumps([*(self.options.missing_values or ()), *distinct.to_pylist()], ensure_ascii=False)
+            fix = f"Correct it or, if it says that there is no value, pass missing_values={missing}."
+        if len(words) == filled and len(distinct) <= 2:
+            fix += ' If the column holds two class labels, pass task="classification".'
+        return fix
 
-class Labels(Numbers):
+
+class Labels:
     """Booleans if every cell is one, numbers if every cell is one or any has decimals, else text."""
 
-    holds = "class labels or scores"
-
-    def __init__(self, name: str, options: Options) -> None:
-        super().__init__(name, options)
+    def __init__(self, options: Options) -> None:
+        self.numbers = Numbers(options)
         self.booleans = self.words = False
 
-    def convert(self, cells: Cells) -> Cells:
-        cells = super().convert(cells)
+    def look(self, cells: Cells, piece: Piece) -> Cells:
+        cells = self.numbers.look(cells, piece)
         if is_text(cells.type):
             text = _signed(pc.unique(cells))
             booleans = count(matches(text, "true|false"))
@@ -155,9 +157,10 @@ class Labels(Numbers):
             self.words |= booleans + numbers < len(text) - text.null_count
         return cells
 
-    def settle(self, peers: Sequence[Self]) -> None:
-        super().settle(peers)
-        if self.words and not self._evident_mark():
+    def settle(self, types: Collection[pa.DataType], peers: Sequence[Self]) -> None:
+        self.numbers.settle(types, [peer.numbers for peer in peers])
+        self.type = self.numbers.type
+        if self.words and not self.numbers.evident_mark():
             self.type = pa.string()
         elif self.booleans and not self.words:
             self.type = pa.bool_()
@@ -170,17 +173,11 @@ class Labels(Numbers):
             other = pc.and_not(pc.is_valid(text), among(text, ["true", "false", "1", "0"]))
             refuse(other, "that is neither true nor false", "Write the column as labels or as scores, not both.")
             return text.cast(pa.bool_())
-        return super().parse(cells)
+        return cells if cells.type == self.type else self.numbers.parse(cells)
 
 
-class Draws(Column):
-    holds = "lists of numbers"
-    accepts = (is_number_list,)
-
-    def convert(self, cells: Cells) -> Cells:
-        if is_text(cells.type):
-            refuse(pc.is_valid(cells), "that is not a list of numbers", "Give each draw a row, and name draw_col.")
+def as_draws(cells: Cells) -> Cells:
+    if not is_text(cells.type):
         return cells
-
-    def settle(self, peers: Sequence[Self]) -> None:
-        self.type = next(iter(self.types)) if len(self.types) == 1 else pa.list_(pa.float64())
+    refuse(pc.is_valid(cells), "that is not a list of numbers", "Give each draw a row, and name draw_col.")
+    return pa.nulls(len(cells))

@@ -19,10 +19,13 @@ import pyarrow as pa
 
 from aheadscore.errors import InputError
 from aheadscore.options import Options
-from aheadscore.read.base import Kind
+from aheadscore.read.base import SAMPLE_ROWS, Kind
 from aheadscore.read.cells import from_values
-from aheadscore.read.stored import SAMPLE_ROWS, Days, StoredSource, Unreachable, check_unique, numeric_columns
-from aheadscore.read.text import Parser, Piece
+from aheadscore.read.pieces import Piece
+from aheadscore.read.stored import StoredSource, Unreachable, check_unique, numeric_columns
+from aheadscore.read.text import Parser
+from aheadscore.read.where import Where
+from aheadscore.read.window import Days
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
@@ -99,8 +102,10 @@ class SqlSource(StoredSource):
         with self._connect() as connection:
             result = connection.execute(sa.select(sa.text("*")).select_from(self._relation()).limit(SAMPLE_ROWS))
             self.columns = list(result.keys())
-            self._sample = _table(result.all(), self.columns, {})
-        self.numeric = numeric_columns(self._sample)
+            self.sample = _table(result.all(), self.columns, {})
+        self.numeric = numeric_columns(self.sample, options)
+        self.where = Where(options, self.columns)
+        self.ordered = bool(re.search(r"(?i)order\s+by", table.query or ""))
 
     def _relation(self) -> sa.FromClause:
         import sqlalchemy as sa
@@ -156,7 +161,7 @@ class SqlSource(StoredSource):
         import sqlalchemy as sa
 
         column: sa.ColumnClause[Any] = sa.column(days.column)
-        stored = self._sample[days.column]
+        stored = self.sample[days.column]
         if pa.types.is_timestamp(stored.type) or pa.types.is_date(stored.type):
             ends = [column >= days.first] * (days.first > date.min) + [column < days.stop] * (days.stop < date.max)
             return sa.and_(*ends)
@@ -178,14 +183,14 @@ class SqlSource(StoredSource):
                 yield Piece(_table(rows, list(wanted), wanted), partial(_place, self.name, start))
                 start += len(rows)
         if not start:
-            yield Piece(self._sample.select(list(wanted))[:0])
+            yield Piece(self.sample.select(list(wanted))[:0])
 
     @contextmanager
     def profile(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Iterator[Piece]]:
         """The rows wait in a nameless temporary file: a second query would be slow, and might give other rows."""
         with tempfile.TemporaryFile() as spool:
             pieces = 0
-            for piece in parser.look(self.pieces(wanted, days)):
+            for piece in parser.look(self.kept(wanted, days)):
                 pickle.dump(piece, spool)
                 pieces += 1
             spool.seek(0)

@@ -2,79 +2,161 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aheadscore.errors import EXAMPLES, BadRows, Check, first_fault
+from aheadscore.errors import EXAMPLES, BadRows, Check, InputError, first_fault
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
-from aheadscore.read.cells import BadCells, Cells, Column
-from aheadscore.read.number_text import Draws, Labels, Numbers
-from aheadscore.read.time_text import Clocks, TimeColumn
+from aheadscore.read.cells import BadCells, Cells, is_number_list, is_numeric, is_text
+from aheadscore.read.id_text import Ids
+from aheadscore.read.number_text import Labels, Numbers, as_draws
+from aheadscore.read.pieces import Piece
+from aheadscore.read.time_text import Moments, as_clocks, is_moment
+from aheadscore.read.values import without_missing
+from aheadscore.read.window import Days
 
-_COLUMNS = {
-    Kind.ID: Column,
-    Kind.TIME: TimeColumn,
-    Kind.NUMBER: Numbers,
-    Kind.LABEL: Labels,
-    Kind.CLOCK: Clocks,
-    Kind.DRAWS: Draws,
-}
 _LONGEST_EXAMPLE = 60
 
 
-def row_number(index: int) -> str:
-    return f"row {index + 1}"
+class Spelling(Protocol):
+    """Reads one column that arrives in pieces: `look` at every piece, `settle` once, then `parse` each.
+
+    How a column is spelled is thus decided from all of its cells, and all pieces get one type.
+    """
+
+    def look(self, cells: Cells, piece: Piece) -> Cells:
+        """Note what the cells tell about the column. Returns them for `parse`, converted if they leave no doubt."""
+
+    def settle(self, types: Collection[pa.DataType], peers: Sequence[Any]) -> None:
+        """Decide, given the types that `look` returned. `peers`, the table's columns of this kind, may end a doubt."""
+
+    def parse(self, cells: Cells) -> Cells: ...
 
 
-@dataclass(frozen=True)
-class Piece:
-    """Some rows of a table as they are stored."""
+@dataclass
+class _Unambiguous:
+    """The spelling of a kind whose cells can be converted one by one."""
 
-    table: pa.Table
-    place: Callable[[int], str] = row_number
-    """Where a user finds the row with this index."""
-    semicolons: bool = False
+    convert: Callable[[Cells], Cells]
+    type: pa.DataType
+
+    def look(self, cells: Cells, piece: Piece) -> Cells:
+        return self.convert(cells)
+
+    def settle(self, types: Collection[pa.DataType], peers: Sequence[Any]) -> None:
+        if len(types) == 1:
+            (self.type,) = types
+
+    def parse(self, cells: Cells) -> Cells:
+        return cells.cast(self.type)
+
+
+@dataclass
+class _Column:
+    name: str
+    kind: Kind
+    spelling: Spelling
+    holds: str
+    accepts: Callable[[pa.DataType], bool]
+    """The types, apart from text, that the kind can be stored as."""
+    types: set[pa.DataType] = field(default_factory=set)
+
+
+def _column(name: str, kind: Kind, options: Options) -> _Column:
+    match kind:
+        case Kind.ID:
+            return _Column(name, kind, Ids(), "ids", lambda type_: not pa.types.is_nested(type_))
+        case Kind.TIME:
+            return _Column(name, kind, Moments(name, options), "dates, times or whole numbers", is_moment)
+        case Kind.NUMBER:
+            return _Column(name, kind, Numbers(options), "numbers", is_numeric)
+        case Kind.LABEL:
+            return _Column(name, kind, Labels(options), "class labels or scores", is_numeric)
+        case Kind.CLOCK:
+            clocks = _Unambiguous(as_clocks, pa.duration("us"))
+            return _Column(name, kind, clocks, "times of day", pa.types.is_duration)
+        case Kind.DRAWS:
+            draws = _Unambiguous(as_draws, pa.list_(pa.float64()))
+            return _Column(name, kind, draws, "lists of numbers", is_number_list)
 
 
 class Parser:
-    """Conforms a table in two passes over its pieces: `look` at all of them, then `parse` what that gave."""
+    """Conforms a table in two passes over its pieces: `look` at all of them, then `parse` what that gave.
 
-    def __init__(self, wanted: Mapping[str, Kind], options: Options) -> None:
-        self._columns = [_COLUMNS[kind](name, options) for name, kind in wanted.items()]
+    A bad cell is no fault in a row that lies outside `days`.
+    """
+
+    def __init__(self, wanted: Mapping[str, Kind], options: Options, days: Days | None = None) -> None:
+        self._columns = {name: _column(name, kind, options) for name, kind in wanted.items()}
+        self._missing, self._days = options.missing_values, days
 
     def look(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
-        def look_at(column: Column, piece: Piece) -> Cells:
-            if isinstance(column, Numbers):
-                column.semicolons |= piece.semicolons
-            return column.look(piece.table[column.name])
-
-        return self._apply(look_at, pieces)
+        return self._apply(self._look_at, pieces)
 
     def parse(self, pieces: Iterable[Piece]) -> Iterator[pa.Table]:
-        for column in self._columns:
-            column.settle([peer for peer in self._columns if type(peer) is type(column)])
-        for piece in self._apply(lambda column, piece: column.parse(piece.table[column.name]), pieces):
+        for column in self._columns.values():
+            peers = [peer.spelling for peer in self._columns.values() if peer.kind is column.kind]
+            column.spelling.settle(column.types, peers)
+        for piece in self._apply(lambda column, piece: column.spelling.parse(piece.table[column.name]), pieces):
             yield piece.table
 
-    def _apply(self, step: Callable[[Column, Piece], Cells], pieces: Iterable[Piece]) -> Iterator[Piece]:
+    def conform(self, pieces: Iterable[Piece]) -> pa.Table:
+        """Both passes, for pieces that fit in memory together."""
+        return pa.concat_tables(self.parse(list(self.look(pieces))))
+
+    def _look_at(self, column: _Column, piece: Piece) -> Cells:
+        cells = piece.table[column.name]
+        if column.kind not in (Kind.ID, Kind.DRAWS):
+            cells = without_missing(cells, self._missing)
+        cells = column.spelling.look(cells, piece)
+        if not pa.types.is_null(cells.type):
+            if not (is_text(cells.type) or column.accepts(cells.type)):
+                raise InputError(
+                    f"Column {column.name!r} holds {cells.type} values, not {column.holds}. Name another column, "
+                    "or convert this one."
+                )
+            column.types.add(cells.type)
+        return cells
+
+    def _apply(self, step: Callable[[_Column, Piece], Cells], pieces: Iterable[Piece]) -> Iterator[Piece]:
         """After a fault nothing more is handed on, but the rest is still read, for the message's count."""
         faults: list[BadRows] = []
         for piece in pieces:
-            done = {}
-            for column in self._columns:
-                try:
-                    if column.name in piece.table.column_names:  # a first look may be at some columns only
-                        done[column.name] = step(column, piece)
-                except BadCells as bad:
-                    faults.append(_fault(bad, column.name, piece, faults))
+            done, bad = self._each_column(step, piece)
+            if bad and (inside := self._inside(piece)) is not piece:
+                piece = inside
+                done, bad = self._each_column(step, piece)
+            for name, cells in bad.items():
+                faults.append(_fault(cells, name, piece, faults))
             if not faults:
                 yield replace(piece, table=pa.table(done))
         if faults:
             raise first_fault(faults)
+
+    def _each_column(
+        self, step: Callable[[_Column, Piece], Cells], piece: Piece
+    ) -> tuple[dict[str, Cells], dict[str, BadCells]]:
+        done, bad = {}, {}
+        for name, column in self._columns.items():
+            try:
+                if name in piece.table.column_names:  # a first look may be at some columns only
+                    done[name] = step(column, piece)
+            except BadCells as cells:
+                bad[name] = cells
+        return done, bad
+
+    def _inside(self, piece: Piece) -> Piece:
+        """The piece without the rows that are known to lie outside the days."""
+        days = self._days
+        time = self._columns.get(days.column) if days and days.column in piece.table.column_names else None
+        if not (days and time and isinstance(time.spelling, Moments)):
+            return piece
+        return piece.only(pc.invert(time.spelling.outside(piece.table[time.name], days)))
 
 
 def _fault(bad: BadCells, name: str, piece: Piece, earlier: list[BadRows]) -> BadRows:
@@ -88,11 +170,9 @@ def _fault(bad: BadCells, name: str, piece: Piece, earlier: list[BadRows]) -> Ba
     return BadRows(Check.CELLS, cause, len(rows), examples, bad.fix)
 
 
-def conform_table(table: pa.Table, wanted: Mapping[str, Kind], options: Options) -> pa.Table:
+def conform_table(table: pa.Table, wanted: Mapping[str, Kind], options: Options, days: Days | None = None) -> pa.Table:
     """The wanted columns as their kinds. Text is parsed, and one column may settle another's doubt."""
-    parser = Parser(wanted, options)
-    (conformed,) = parser.parse(list(parser.look([Piece(table)])))
-    return conformed
+    return Parser(wanted, options, days).conform([Piece(table)])
 
 
 def conform(column: pa.ChunkedArray, kind: Kind, name: str, options: Options) -> pa.ChunkedArray:

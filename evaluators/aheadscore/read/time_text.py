@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from datetime import datetime, time, timedelta
+from collections.abc import Collection, Sequence
+from datetime import date, datetime, time, timedelta
 from typing import Self
 
 import pyarrow as pa
@@ -17,7 +17,6 @@ from aheadscore.read.cells import (
     PROBE,
     BadCells,
     Cells,
-    Column,
     count,
     is_text,
     matches,
@@ -27,6 +26,8 @@ from aheadscore.read.cells import (
     tidy,
     try_cast,
 )
+from aheadscore.read.pieces import Piece
+from aheadscore.read.window import Days
 
 NAIVE, DURATION = pa.timestamp("us"), pa.duration("us")
 
@@ -37,6 +38,16 @@ _CLOCK = (
 _OFFSET = r"\s*(?P<zone>(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>[01]\d):?(?P<minutes>[0-5]\d)?)?)"
 _MOMENT = rf"(?is)^(?P<day>.*?)(?:(?:t|[\s,_]+){_CLOCK}{_OFFSET})?$"
 _CODES = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_DAY = r"\d{1,4}[-./]\d\d?[-./]\d{1,4}"
+_TO = r"\s+(?:-|–|—|to)\s+"
+_INTERVALS = (
+    rf"^(.*\d:\d\d.*?){_TO}(.*\d:\d\d.*)$",
+    rf"^({_DAY}){_TO}({_DAY})$",
+    r"^(\d{4}-\d\d-\d\d[T ][^/]+)/(\d{4}-.*)$",
+)
+_SERIAL = r"[2-5]\d{4}([.,]\d+)?"  # 1954 to 2064
+_SERIAL_CAUSE = "that looks like a spreadsheet's serial number for a date"
+_ARE_THEY_DAYS = 'If these are days, pass date_format="serial".'
 _ASK_ZONE = 'Name the zone of the data, such as timezone="Europe/Berlin" or timezone="UTC".'
 
 
@@ -78,39 +89,52 @@ def _mostly(mask: pa.Array) -> bool:
     return count(mask) > 0.9 * (len(mask) - mask.null_count)
 
 
+def _respelled(text: pa.Array, options: Options) -> pa.Array:
+    """Tidy text in which an interval is its start, or its end if times mark ends, and the user's format is ISO."""
+    text = tidy(text)
+    for interval in _INTERVALS:
+        text = pc.replace_substring_regex(text, interval, r"\2" if options.stamp == "end" else r"\1")
+    return _as_iso(text, options.date_format) if options.date_format else text
+
+
+def is_moment(type_: pa.DataType) -> bool:
+    return pa.types.is_timestamp(type_) or pa.types.is_date(type_) or pa.types.is_integer(type_)
+
+
 def looks_dated(cells: Cells, options: Options) -> bool:
-    """Whether the cells are dates or times, stored as such or spelled in any of the ways that are read."""
+    """Whether the cells are dates or times, stored as such or, in most of them, spelled in a way that is read."""
     if not is_text(cells.type):
-        return pa.types.is_temporal(cells.type)
-    text = pc.unique(tidy(plain(cells))).drop_null()
-    days, _, _ = _split(_as_iso(text, options.date_format) if options.date_format else text)
-    return any(map(date_text.readings, days.to_pylist()))
+        return pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+    days, _, _ = _split(_respelled(plain(cells), options).drop_null())
+    return 2 * sum(bool(date_text.readings(day)) for day in days.to_pylist()) > len(days)
 
 
-class TimeColumn(Column):
-    holds = "dates, times or whole numbers"
-    accepts = (pa.types.is_timestamp, pa.types.is_date, pa.types.is_integer)
-
+class Moments:
     def __init__(self, name: str, options: Options) -> None:
-        super().__init__(name, options)
+        self.name, self.options = name, options
         self.days: set[str] = set()
         self.zoned: set[tuple[str, timedelta, timedelta]] = set()
         """The first and last time of day under each day and UTC offset."""
         self.orders: Sequence[str] = date_text.ORDERS
+        self.extremes: set[int] = set()
+        """The least and greatest whole number of each piece that may hold a spreadsheet's day numbers."""
 
-    def convert(self, cells: Cells) -> Cells:
-        cells = plain(cells)
+    def look(self, cells: Cells, piece: Piece) -> Cells:
+        cells = self._convert(plain(cells))
+        suspect = (piece.spreadsheet or "date" in self.name.lower()) and not isinstance(self.options.freq, int)
+        if suspect and pa.types.is_integer(cells.type):
+            self.extremes |= set(pc.min_max(cells).as_py().values()) - {None}
+        return cells
+
+    def _convert(self, cells: Cells) -> Cells:
         if cells.null_count == len(cells) and (is_text(cells.type) or pa.types.is_floating(cells.type)):
             return pa.nulls(len(cells))
         if pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
             cells = cells.cast(pa.float64())
             cells = pc.if_else(pc.is_nan(cells), None, cells)
-            broken = pc.or_(pc.not_equal(cells, pc.floor(cells)), pc.greater(pc.abs(cells), 2.0**62))
-            refuse(broken, "that is neither a date nor a whole number", "Write times as dates or as whole numbers.")
-            cells = cells.cast(pa.int64(), safe=False)
+            cells = cells.cast(pa.string()) if self.options.date_format == date_text.SERIAL else _whole(cells)
         if pa.types.is_integer(cells.type):
-            first = pc.drop_null(cells)[:PROBE]
-            return per_distinct(cells, self._decode) if self._codes(first) or self._serial(first) else cells
+            return per_distinct(cells, self._decode) if self._codes(pc.drop_null(cells)[:PROBE]) else cells
         if not is_text(cells.type):
             return cells
         iso = None if self.options.date_format else try_cast(cells, NAIVE)
@@ -123,16 +147,8 @@ class TimeColumn(Column):
             return self.options.date_format
         return _CODES.get(len(first)) if "1900" <= first[:4] < "2100" else None
 
-    def _serial(self, numbers: Cells) -> bool:
-        """Whether these are a spreadsheet's day numbers, which a date cell turns into when it loses its format."""
-        named = "date" in self.name.lower() and not isinstance(self.options.freq, int)
-        return named and len(numbers) > 0 and 30_000 < pc.min(numbers).as_py() <= pc.max(numbers).as_py() < 60_000
-
     def _decode(self, numbers: pa.Array) -> pa.Array:
         filled = pc.drop_null(numbers)
-        if self._serial(filled):
-            fix = "Format the cells as dates and save the file again, or pass freq=1 for plain numbers."
-            raise BadCells(pc.is_valid(numbers), "that looks like a spreadsheet's serial number for a date", fix)
         if not (format_ := self._codes(filled)):
             return numbers
         text = numbers.cast(pa.string())
@@ -149,12 +165,12 @@ class TimeColumn(Column):
         return numbers
 
     def _look_at_text(self, text: pa.Array) -> pa.Array:
-        text = tidy(text)
+        text = _respelled(text, self.options)
         if text.null_count == len(text):
             return pa.nulls(len(text))
-        if self.options.date_format:
-            text = _as_iso(text, self.options.date_format)
         whole = matches(text, r"-?\d{1,18}(\.0)?")
+        if _mostly(serial := matches(text, _SERIAL)):
+            refuse(pc.and_not(serial, whole), _SERIAL_CAUSE, _ARE_THEY_DAYS)
         if count(whole) * 2 > len(text) - text.null_count:
             refuse(pc.invert(whole), "that is not a whole number like the others", "Correct it.")
             return self._decode(pc.replace_substring(text, ".0", "").cast(pa.int64()))
@@ -173,11 +189,12 @@ class TimeColumn(Column):
         fits = Counter(order for day in self.days for order in date_text.readings(day))
         return [order for order in date_text.ORDERS if fits[order] == max(fits.values(), default=0)]
 
-    def settle(self, peers: Sequence[Self]) -> None:
-        own = self._likely_orders()
+    def settle(self, types: Collection[pa.DataType], peers: Sequence[Self]) -> None:
+        own, format_ = self._likely_orders(), self.options.date_format
         shared = [order for order in own if all(order in peer._likely_orders() for peer in peers)]
-        self.orders = [date_text.order_of(self.options.date_format)] if self.options.date_format else shared or own
-        types = {type_ for type_ in self.types if not is_text(type_)}
+        self.orders = shared or own if format_ in (None, date_text.SERIAL) else [date_text.order_of(str(format_))]
+        self.serial = bool(self.extremes) and min(self.extremes) > 20_000 and 30_000 < max(self.extremes) < 60_000
+        types = {type_ for type_ in types if not is_text(type_)}
         if self.days:
             types.add(pa.timestamp("us", self._zone()))
         self.type = types.pop() if len(types) == 1 else self._common(types)
@@ -186,9 +203,9 @@ class TimeColumn(Column):
         if not self.zoned:
             return None
         times = [
-            (datetime.combine(date, time()) + clock, offset)
+            (datetime.combine(read, time()) + clock, offset)
             for day, clock, offset in self.zoned
-            if (date := date_text.readings(day).get(self.orders[0]))
+            if (read := date_text.readings(day).get(self.orders[0]))
         ]
         if zone := self.options.timezone or date_text.zone_of(times):
             return zone
@@ -211,6 +228,8 @@ class TimeColumn(Column):
     def parse(self, cells: Cells) -> Cells:
         if is_text(cells.type):
             return per_distinct(cells, self._parse_text)
+        if self.serial:
+            refuse(pc.is_valid(cells), _SERIAL_CAUSE, f"{_ARE_THEY_DAYS} If they only count samples, pass freq=1.")
         if getattr(self.type, "tz", None) and not getattr(cells.type, "tz", None):
             return self._localise(cells.cast(NAIVE, safe=False))
         return cells.cast(self.type, safe=False)
@@ -223,11 +242,27 @@ class TimeColumn(Column):
         unzoned = pc.if_else(pc.is_null(offset), local, None)
         return pc.coalesce(pc.subtract(local, offset).cast(self.type), self._localise(unzoned))
 
-    def _parse_days(self, days: pa.Array) -> pa.Array:
-        found = [
-            None if day is None else {date for order, date in date_text.readings(day).items() if order in self.orders}
+    def outside(self, cells: Cells, days: Days) -> Cells:
+        """The cells that lie outside the days, in whichever order their day and month are still to be read."""
+
+        def text_outside(text: pa.Array) -> pa.Array:
+            found = self._dates(_split(_respelled(text, self.options))[0])
+            return pa.array([bool(dates and all(days.excludes(day, day) for day in dates)) for dates in found])
+
+        cells = plain(cells)
+        if pa.types.is_temporal(cells.type):
+            return pc.invert(days.holds(cells)).fill_null(True)
+        return per_distinct(cells.cast(pa.string()), text_outside)
+
+    def _dates(self, days: pa.Array) -> list[set[date] | None]:
+        """What each day may stand for."""
+        return [
+            None if day is None else {read for order, read in date_text.readings(day).items() if order in self.orders}
             for day in days.to_pylist()
         ]
+
+    def _parse_days(self, days: pa.Array) -> pa.Array:
+        found = self._dates(days)
         refuse(
             pa.array([options == set() for options in found]),
             "that cannot be read as a date or time",
@@ -253,22 +288,24 @@ class TimeColumn(Column):
         return first.cast(self.type)
 
 
-class Clocks(Column):
-    holds = "times of day"
-    accepts = (pa.types.is_duration,)
+def _whole(numbers: Cells) -> Cells:
+    broken = pc.or_(pc.not_equal(numbers, pc.floor(numbers)), pc.greater(pc.abs(numbers), 2.0**62))
+    if count(broken) and _mostly(matches(numbers.cast(pa.string()), _SERIAL)):
+        raise BadCells(broken, _SERIAL_CAUSE, _ARE_THEY_DAYS)
+    refuse(broken, "that is neither a date nor a whole number", "Write times as dates or as whole numbers.")
+    return numbers.cast(pa.int64(), safe=False)
 
-    def convert(self, cells: Cells) -> Cells:
-        cells = plain(cells)
-        if pa.types.is_time(cells.type):
-            cells = cells.cast(pa.time64("us"), safe=False).cast(pa.int64()).cast(DURATION)
-        return per_distinct(cells, self._parse_text) if is_text(cells.type) else cells
 
-    def settle(self, peers: Sequence[Self]) -> None:
-        self.type = next(iter(self.types)) if len(self.types) == 1 else DURATION
+def as_clocks(cells: Cells) -> Cells:
+    """Times of day as durations since midnight."""
+    cells = plain(cells)
+    if pa.types.is_time(cells.type):
+        cells = cells.cast(pa.time64("us"), safe=False).cast(pa.int64()).cast(DURATION)
+    return per_distinct(cells, _parse_clocks) if is_text(cells.type) else cells
 
-    @staticmethod
-    def _parse_text(text: pa.Array) -> pa.Array:
-        text = tidy(text)
-        parts = pc.extract_regex(text, rf"(?i)^(?:0 days )?{_CLOCK}$")
-        refuse(pc.and_(pc.is_valid(text), pc.is_null(parts)), "that is not a time of day", "Write it as 02:00:00.")
-        return _clock(parts)
+
+def _parse_clocks(text: pa.Array) -> pa.Array:
+    text = tidy(text)
+    parts = pc.extract_regex(text, rf"(?i)^(?:0 days )?{_CLOCK}$")
+    refuse(pc.and_(pc.is_valid(text), pc.is_null(parts)), "that is not a time of day", "Write it as 02:00:00.")
+    return _clock(parts)

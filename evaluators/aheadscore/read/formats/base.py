@@ -16,8 +16,8 @@ from aheadscore.options import Options
 from aheadscore.read.base import Kind
 from aheadscore.read.cells import MISSING
 from aheadscore.read.locations import Location
-from aheadscore.read.stored import Days
-from aheadscore.read.text import Piece
+from aheadscore.read.pieces import Piece
+from aheadscore.read.window import Days
 
 _TITLE_ROWS = 10
 _COMPRESSION = 6  # about how much gzip shrinks a table

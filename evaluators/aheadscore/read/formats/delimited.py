@@ -13,12 +13,12 @@ import pyarrow.csv
 
 from aheadscore.errors import InputError, plural
 from aheadscore.options import Options
-from aheadscore.read.base import Kind
+from aheadscore.read.base import SAMPLE_ROWS, Kind
 from aheadscore.read.cells import ID_TEXT, Cells, matches
 from aheadscore.read.formats.base import EmptyFile, TableFile, as_typed, filled, find_header, name_columns
 from aheadscore.read.locations import Location
-from aheadscore.read.stored import SAMPLE_ROWS, Days
-from aheadscore.read.text import Piece
+from aheadscore.read.pieces import Piece
+from aheadscore.read.window import Days
 
 BLOCK_BYTES = 4 << 20
 SEPARATORS = "\t;|,"
@@ -62,7 +62,7 @@ class DelimitedFile(TableFile):
                 kept = pc.indices_nonzero(pc.invert(blank))
                 table = table.take(kept)
             table = table.select([self._fields[name] for name in wanted]).rename_columns(list(wanted))
-            yield Piece(table, partial(self._place, start, kept), semicolons=self._separator == ";")
+            yield Piece(table, partial(self._place, start, kept), spreadsheet=True, semicolons=self._separator == ";")
             start += len(batch)
 
     def _batches(self, types: dict[str, pa.DataType]) -> Iterator[pa.RecordBatch]:

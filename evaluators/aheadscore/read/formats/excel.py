@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 
 from aheadscore.errors import InputError
 from aheadscore.options import Options
-from aheadscore.read.base import Kind
+from aheadscore.read.base import SAMPLE_ROWS, Kind
 from aheadscore.read.cells import count, from_values, is_text, matches
 from aheadscore.read.formats.base import EmptyFile, TableFile, as_typed, filled, find_header, name_columns
 from aheadscore.read.locations import Location
-from aheadscore.read.stored import SAMPLE_ROWS, Days
-from aheadscore.read.text import Piece
+from aheadscore.read.pieces import Piece
+from aheadscore.read.window import Days
 
 
 class ExcelFile(TableFile):
@@ -51,7 +51,7 @@ class ExcelFile(TableFile):
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
         for name in (name for name, kind in wanted.items() if kind is Kind.TIME):
             self._check_dates(name)
-        yield Piece(self._table.select(list(wanted)), self._place)
+        yield Piece(self._table.select(list(wanted)), self._place, spreadsheet=True)
 
     def _check_dates(self, name: str) -> None:
         """Given dates in another country's order, Excel converts those that it can, swapped, and leaves the rest."""

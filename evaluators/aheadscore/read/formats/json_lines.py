@@ -17,8 +17,8 @@ from aheadscore.read.base import Kind
 from aheadscore.read.cells import from_values
 from aheadscore.read.formats.base import EmptyFile, TableFile
 from aheadscore.read.locations import Location
-from aheadscore.read.stored import Days
-from aheadscore.read.text import Piece
+from aheadscore.read.pieces import Piece
+from aheadscore.read.window import Days
 
 BATCH_ROWS = 50_000
 _EPOCH_MILLISECONDS = (10**11, 5 * 10**12)  # 1973 to 2128

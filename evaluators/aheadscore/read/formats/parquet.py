@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aheadscore.options import Options
-from aheadscore.read.base import Kind, is_numeric
-from aheadscore.read.cells import ID_TEXT, is_text
+from aheadscore.read.base import Kind
+from aheadscore.read.cells import ID_TEXT, is_numeric, is_text
 from aheadscore.read.formats.base import TableFile
 from aheadscore.read.locations import Location
-from aheadscore.read.stored import Days
-from aheadscore.read.text import Piece
+from aheadscore.read.pieces import Piece
+from aheadscore.read.window import Days
 
 BATCH_ROWS = 1 << 20
 

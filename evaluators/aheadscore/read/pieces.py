@@ -1,0 +1,43 @@
+"""Rows on their way from a table to the parser."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aheadscore.read.cells import Cells, plain_type
+
+
+def row_number(index: int) -> str:
+    return f"row {index + 1}"
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some rows of a table as they are stored."""
+
+    table: pa.Table
+    place: Callable[[int], str] = row_number
+    """Where a user finds the row with this index."""
+    spreadsheet: bool = False
+    """Whether a spreadsheet may have saved it, and so turned dates into serial numbers."""
+    semicolons: bool = False
+    """Whether it is from one of the files in which 1.234 is as likely to be a thousand and more."""
+
+    def only(self, mask: Cells) -> Piece:
+        """The rows under the mask, which keep their places."""
+        rows = pc.indices_nonzero(mask)
+        if len(rows) == len(self.table):
+            return self
+        # Arrow cannot pick rows from string views.
+        fields = [f.with_type(plain_type(f.type)) if pa.types.is_string_view(f.type) else f for f in self.table.schema]
+        table = self.table.cast(pa.schema(fields)).filter(mask)
+        return replace(self, table=table, place=partial(_place_among, self.place, rows))
+
+
+def _place_among(place: Callable[[int], str], rows: pa.Array, index: int) -> str:
+    return place(rows[index].as_py())
