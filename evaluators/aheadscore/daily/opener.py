@@ -14,10 +14,11 @@ from aheadscore.daily.config import TableAddress
 from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.read import Source, open_source
+from aheadscore.read.spark import quoted
 from aheadscore.read.sql import sql
 
 Resolve = Callable[[str], Any]
-"""Gives the SQLAlchemy URL that a `connection:` name stands for."""
+"""Gives the SQLAlchemy URL or engine that a `connection:` name stands for."""
 
 
 def from_environment(name: str) -> str:
@@ -84,6 +85,7 @@ def _spark_table(name: str) -> Any:
     except ImportError:
         raise InputError("`spark_table` needs PySpark. Install aheadscore[spark].") from None
     try:
-        return SparkSession.builder.getOrCreate().table(name)
+        frame = (SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()).table(name)
+        return frame.select(*map(quoted, frame.columns))  # Spark Connect looks for the table only when asked about it
     except AnalysisException as error:
         raise InputError(f"Spark cannot read the table {name}: {str(error).splitlines()[0]}") from None

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import reduce
 from typing import Any, TypeVar
 
 import pyarrow as pa
+from pyspark.errors import PySparkException
 from pyspark.sql import functions as spark_sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -19,6 +20,7 @@ from aheadscore.prepare.decode import Reading
 from aheadscore.read.base import plain_type
 from aheadscore.read.spark import SparkSource, in_zone, quoted
 from aheadscore.read.text import conform_table
+from aheadscore.read.window import Days
 
 T = TypeVar("T")
 
@@ -37,24 +39,25 @@ class OnSpark:
         frames, self._zones = [], []
         for number, table in enumerate(inputs):
             frame, zone = _on_spark(table, session)
-            ids = [spark_sql.col(quoted(name)).cast("string") for name in table.series]
-            key = spark_sql.xxhash64(*ids) if by_series else spark_sql.lit(0)
+            key = spark_sql.xxhash64(*map(_likeness, table.series)) if by_series else spark_sql.lit(0)
             columns = [spark_sql.col(quoted(name)).alias(f"t{number}c{i}") for i, name in enumerate(table.wanted)]
             frames.append(frame.select(spark_sql.lit(number).alias("table"), key.alias("key"), *columns))
             self._zones.append(zone)
-        rows = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames).persist()
-        cleanup.callback(rows.unpersist)
+        rows = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
+        with suppress(PySparkException):  # serverless compute keeps nothing, and reads the tables for each pass
+            cleanup.callback(rows.persist().unpersist)
         buckets = max(FEWEST_BUCKETS, rows.count() // BUCKET_ROWS)
         self._grouped = rows.withColumn("key", spark_sql.pmod("key", spark_sql.lit(buckets))).groupBy("key")
         self._wanted, self._reading = [dict(table.wanted) for table in inputs], reading
+        self._days = [Days.around(table.window) for table in inputs]
 
     def map(self, work: Callable[[SeriesBatch], T]) -> list[T]:
-        wanted, zones, reading = self._wanted, self._zones, self._reading
+        wanted, zones, days, reading = self._wanted, self._zones, self._days, self._reading
 
         def on_executor(rows):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202  (Spark inspects annotations)
             def tables() -> list[pa.Table]:
                 return [
-                    conform_table(_own_rows(rows, i, list(own), zones[i]), own, reading.options)
+                    conform_table(_own_rows(rows, i, list(own), zones[i]), own, reading.options, days[i])
                     for i, own in enumerate(wanted)
                 ]
 
@@ -63,6 +66,15 @@ class OnSpark:
 
         found = self._grouped.applyInArrow(on_executor, "key long, outcome binary").collect()
         return results_or_fault(pickle.loads(row["outcome"]) for row in sorted(found, key=lambda row: row["key"]))
+
+
+def _likeness(name: str) -> Any:
+    """What ids share that are the same, or may be meant to be: 6, 6.0 and "06", or "a" and "A".
+
+    They must meet in one bucket, to be matched or refused as they are in memory.
+    """
+    text = f"lower(trim(cast({quoted(name)} as string)))"
+    return spark_sql.expr(f"coalesce(cast(try_cast({text} as double) as string), {text})")
 
 
 def _on_spark(table: Input, session: Any) -> tuple[Any, str]:
