@@ -46,14 +46,15 @@ def test_json_is_the_report_and_nothing_else(run):
     output = run("score", "one.csv", "--actuals", "history.csv", "--json")
     assert overall(output)["mase"] == 5
     assert json.loads(output.out) == aheadscore.score("one.csv", "history.csv").to_dict()
-    assert output.err == ""
+    assert output.err.startswith("Columns: no series, time 'time', origin 'origin', actual 'y', forecast 'yhat'.")
 
 
 def test_a_warning_is_one_line_on_stderr(run):
     Path("gap.csv").write_text(ONE + "8,4,40,\n")
     output = run("score", "gap.csv", "--json")
     assert overall(output)["mae"] == 5
-    assert output.err == "Warning: Missing forecasts were not scored: 1 row.\n"
+    assert output.err.startswith("Warning: Missing forecasts were not scored: 1 row.\nColumns: ")
+    assert "\nNote: No forecast, so not scored: 1 out-of-sample row.\n" in output.err
 
 
 def test_every_option_is_a_flag(run):
@@ -86,14 +87,34 @@ def test_each_model_is_scored(run):
 def test_several_models_do_not_read_the_tables_more_often(run, monkeypatch):
     reads, pieces = [], FileSource.pieces
     monkeypatch.setattr(FileSource, "pieces", lambda self, *more: reads.append(self.name) or pieces(self, *more))
-    _, near, far, *_ = run("score", "two.csv", "--actuals", "history.csv").out.splitlines()
+    _, _, _, near, far, *_ = run("score", "two.csv", "--actuals", "history.csv").out.splitlines()
     assert sorted(reads) == ["history.csv", "two.csv"]
-    assert (near.split()[:4], far.split()[3]) == (["near", "out-of-sample", "2", "1"], "3")
+    assert [line.split()[:3] for line in (near, far)] == [["near", "1", "1.000"], ["far/away", "2", "3.000"]]
+
+
+def test_the_table_ranks_on_shared_rows_and_the_json_scores_on_own(run):
+    Path("t.csv").write_text("time,origin,y,steady,picky\n5,4,0,1,2\n6,4,0,1,2\n7,4,0,10,\n")
+    assert run("score", "t.csv").out.startswith("steady has the best MAE, 1, on 2 shared rows.")
+    reports = json.loads(run("score", "t.csv", "--json").out)
+    assert [report["all"]["outOfSample"]["mae"] for report in reports.values()] == [4, 2]
+    assert "not ranked" in run("score", "t.csv", "--train-end", "9").out
+
+
+def test_rank_takes_one_table_or_one_for_each_model(run):
+    Path("other.csv").write_text(ONE.replace(",15\n", ",11\n"))
+    board = json.loads(run("rank", "one.csv", "other.csv", "--baseline", "one", "--json").out)
+    assert [(row["model"], row["skill"]) for row in board["models"]] == [("other", pytest.approx(4 / 15)), ("one", 0)]
+    assert run("rank", "two.csv", "--metric", "rmse").out.startswith("near has the best RMSE")
+
+
+def test_every_series_of_every_model_can_be_saved(run):
+    run("score", "two.csv", "--by-series", "series.parquet")
+    assert pd.read_parquet("series.parquet")[["model", "mae"]].values.tolist() == [["near", 1], ["far/away", 3]]
 
 
 def test_a_page_for_each_model(run):
     run("score", "two.csv", "--html", "r.html")
-    run("score", "two.csv", "--html", "r.html", "--forecast-col", "near")
+    run("score", "two.csv", "--html", "r.html", "--forecast-col", "near", "--title", "two.csv, near")
     assert {path.name for path in Path().glob("*.html")} == {"r.html", "r-near.html", "r-far_away.html"}
     assert Path("r.html").read_text("utf-8") == Path("r-near.html").read_text("utf-8")
 
@@ -118,7 +139,7 @@ def test_a_store_that_cannot_be_written_is_one_message(run, tmp_path, store, mes
     with using_store(tmp_path):
         mlflow.set_tracking_uri(f"sqlite:///{store}")
         errors = run("score", "one.csv", "--log", code=2).err
-    assert errors.endswith(f"Error: The MLflow database at sqlite:///{store} cannot be used: {message}.\n")
+    assert errors.endswith(f"Error: The MLflow database at sqlite:///{store.partition('?')[0]} cannot be used: {message}.\n")
     assert "Traceback" not in errors
 
 
@@ -159,13 +180,13 @@ def test_bad_input_is_one_message(run, arguments, message):
     [(OSError(errno.ENOSPC, "No space left"), 2, "r.html: No space left"), (KeyboardInterrupt(), 130, "Interrupted")],
 )
 def test_a_write_that_stops_halfway_leaves_the_old_page(run, monkeypatch, fault, code, message):
-    def write_half(path, text, **_):
-        path.write_bytes(text[:100].encode())
+    def write_half(path, data):
+        path.write_text("half")
         raise fault
 
     Path("r.html").write_text("old")
     before = set(Path().iterdir())
-    monkeypatch.setattr(Path, "write_text", write_half)
+    monkeypatch.setattr(Path, "write_bytes", write_half)
     assert message in run("score", "one.csv", "--html", "r.html", code=code).err
     assert (set(Path().iterdir()), Path("r.html").read_text()) == (before, "old")
 

@@ -47,7 +47,7 @@ def test_skipping_hard_rows_wins_nothing(model, skip):
     assert f"no forecast for {hard.sum():,}" in result.summary
 
 
-@pytest.mark.parametrize("origins", [1, 7])
+@pytest.mark.parametrize("origins", [1, 2])
 def test_too_few_origins_are_undecided_with_the_reason(table, origins):
     few = table[table.origin < table.origin.min() + pd.Timedelta(days=origins)]
     result = aheadscore.compare(few, champion_col="poor", challenger_col="good")

@@ -10,30 +10,13 @@ import pytest
 from pytest import approx
 
 import aheadscore
-from aheadscore import InputError, Metric, compare, score
+from aheadscore import InputError, Metric, compare, rank, score
 from aheadscore.engines import disk
+from tests.support.shop import IDS, MODELS, shop
 from tests.support.tables import assert_same_report, panel
 
 ZONE = "Australia/Melbourne"
 HOURS = pd.date_range("2012-03-30 18:00", periods=60, freq="h", tz=ZONE)
-
-
-@pytest.fixture
-def on_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(disk, "MEMORY_CELLS", 100)
-    monkeypatch.setattr(disk, "BATCH_CELLS", 1_000)
-    monkeypatch.setattr(disk, "PIECE_ROWS", 200)
-
-    def store(table):
-        table.to_parquet(path := tmp_path / f"{len(list(tmp_path.iterdir()))}.parquet", index=False)
-        return path
-
-    return store
-
-
-@pytest.fixture
-def on_spark(spark):
-    return lambda table: spark.createDataFrame(table).repartition(3)
 
 
 @pytest.fixture(params=["on_disk", "on_spark"])
@@ -81,6 +64,21 @@ def test_the_comparison_is_that_of_memory(moved):
         compare(moved(champion), moved(challenger), moved(actuals)),
     )
     assert (found.difference, found.counts) == (approx(expected.difference), expected.counts)
+
+
+@pytest.mark.filterwarnings("ignore::aheadscore.MissingForecastWarning")
+def test_a_leaderboard_with_segments_weights_and_levels_is_that_of_memory(moved):
+    backtest, sales = shop(0, stores=4, items=5)
+    backtest = backtest.assign(ets=backtest["ets"].where(backtest.index % 31 > 0))
+    backtest = backtest[(backtest["item"] > 0) | (backtest["time"] - backtest["origin"] < pd.Timedelta(days=4))]
+    options = {"series_col": IDS, "forecast_col": MODELS, "by": ["brand", "promo"], "weight_col": "price"}
+    options |= {"hierarchy": [[], ["store"], ["item"]], "baseline": "naive"}
+    expected, found = rank(backtest, sales, "wape", **options), rank(moved(backtest), moved(sales), "wape", **options)
+    assert (found.notes, found.missing) == (expected.notes, expected.missing)
+    for key in ("brand", "promo", "level"):
+        pd.testing.assert_frame_equal(found.by(key), expected.by(key))
+        pd.testing.assert_frame_equal(found["gbm"].by(key, "step"), expected["gbm"].by(key, "step"))
+    assert_same_report(found["ets"], expected["ets"])
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pytest import approx
 
 from aheadscore import InputError, Metric, Report, score
 from aheadscore.metrics import BUILT_IN, interval_metrics
+from aheadscore.metrics.choosing import CLASS_NEEDS
 from aheadscore.metrics.reference import reference
 from tests.support.tables import assert_same_report, out, panel
 
@@ -22,11 +24,14 @@ def scored(metric, noise, size=1.0, **options):
     forecasts, actuals = panel(0, series=30)
     table = forecasts.merge(actuals)
     wobble = noise * (np.random.default_rng(1).normal(size=len(table)) + 0.5)
-    if metric.needs in ("point", "quantiles"):
-        spread = table.groupby("series")["actual"].transform("std")
-        point = table["actual"] + wobble * spread
-        columns = {"forecast": point, "0.1": point - noise * spread, "0.9": point + noise * spread}
+    if metric.needs not in CLASS_NEEDS:
+        spread = noise * table.groupby("series")["actual"].transform("std")
+        point = table["actual"] + wobble / noise * spread
+        columns = {"forecast": point, "0.1": point - spread, "0.5": point, "0.9": point + spread}
         table = table.assign(**{name: size * values for name, values in columns.items()}).drop(columns="actual")
+        if metric.needs == "draws":
+            table = pa.Table.from_pandas(table.assign(draws=list(table[list(columns)].to_numpy())))
+        options |= {"hierarchy": [[]]} if metric.needs == "hierarchy" else {}
         return score(table, actuals.assign(actual=size * actuals["actual"]), **options)
     wet = table["actual"] > 0
     return score(
@@ -38,11 +43,12 @@ def scored(metric, noise, size=1.0, **options):
 def test_checklist(metric):
     alone, default = scored(metric, 1, metrics=[metric.name]), scored(metric, 1)
     value = out(alone)[metric.name]
-    assert out(alone) == {metric.name: out(default)[metric.name]}
+    parts = [other.name for other in EVERY if other.part_of == metric.name]
+    assert out(alone) == {name: out(default)[name] for name in (metric.name, *parts)}
     assert value is not None and metric.description.endswith(".") and metric.unit
     json.dumps([alone.to_dict(), alone.settings, alone.counts], allow_nan=False)
     assert_same_report(Report.from_bytes(alone.to_bytes()), alone)
-    assert set(value if isinstance(value, dict) else [metric.name]) == set(alone.to_frame()["metric"])
+    assert set(value if isinstance(value, dict) else [metric.name, *parts]) == set(alone.to_frame()["metric"])
 
     better = out(scored(metric, 0.1))[metric.name]
     if metric.direction in ("lower", "higher", "zero"):
@@ -97,6 +103,25 @@ def test_names_narrow_and_a_family_name_takes_every_interval():
 def test_a_faulty_metric_is_refused(make):
     with pytest.raises(InputError):
         score(pd.DataFrame({"y": [1, 2], "yhat": [2, 2]}), metrics=[make()])
+
+
+def test_a_users_term_cannot_spoil_other_metrics():
+    def in_place(rows):
+        rows.error[rows.error > 0] = 0
+        return rows.error
+
+    table = pd.DataFrame({"y": [1.0, 2], "yhat": [2.0, 5]})
+    with pytest.raises(InputError, match="'under/x' writes into its rows"):
+        score(table, metrics=[Metric("under", {"x": in_place})])
+    report = score(table, metrics=[Metric("double", {"absError": lambda rows: 2 * rows.abs_error}, needs="point")])
+    assert (report["mae"], report["double"]) == (2, 4)
+
+
+def test_a_users_metric_may_have_the_name_of_one_that_does_not_apply():
+    own = Metric("crps", {"crps": shortfall})
+    report = score(pd.DataFrame({"y": [5, 9], "yhat": [3, 5]}), metrics=[own])
+    assert report["crps"] == Report.from_bytes(report.to_bytes(), [own])["crps"] == 3
+    assert "crps" not in Report.from_bytes(report.to_bytes())
 
 
 def test_a_sum_that_overflows_is_null():

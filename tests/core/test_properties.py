@@ -10,30 +10,11 @@ import pytest
 from pytest import approx
 from sklearn import metrics as sk
 
-from aheadscore import Report, blocks, compare, score
-from aheadscore.kernel import sum_by, timeline
-from aheadscore.prepare import profile, runs
+from aheadscore import Report, compare, score
 from tests.support.tables import assert_same_report, out, panel
 
 SEEDS = range(6)
 pytestmark = pytest.mark.filterwarnings("ignore::aheadscore.MissingForecastWarning")
-
-
-@pytest.fixture(params=["one block", "small blocks", "runs", "sparse timeline"])
-def kernel(request, monkeypatch):
-    """Small inputs down the paths that large or scattered ones take."""
-    if request.param != "one block":
-        monkeypatch.setattr(blocks, "BLOCK", 17)
-        monkeypatch.setattr(profile, "GLANCE", 5)
-    if request.param == "runs":
-        monkeypatch.setattr(blocks, "BLOCK", 100)
-        monkeypatch.setattr(blocks, "WIDE", 10)
-        monkeypatch.setattr(runs, "FEWEST_ROWS", 0)
-        monkeypatch.setattr(runs, "SHORTEST_MEAN_RUN", 0)
-    if request.param == "sparse timeline":
-        monkeypatch.setattr(timeline, "SLOTS_PER_ROW", 0)
-        monkeypatch.setattr(timeline, "FREE_SLOTS", 0)
-        monkeypatch.setattr(sum_by, "DIRECT_KEYS", 0)
 
 
 def entries(report, joined, sample="outOfSample"):
