@@ -139,7 +139,9 @@ def test_a_store_that_cannot_be_written_is_one_message(run, tmp_path, store, mes
     with using_store(tmp_path):
         mlflow.set_tracking_uri(f"sqlite:///{store}")
         errors = run("score", "one.csv", "--log", code=2).err
-    assert errors.endswith(f"Error: The MLflow database at sqlite:///{store.partition('?')[0]} cannot be used: {message}.\n")
+    assert errors.endswith(
+        f"Error: The MLflow database at sqlite:///{store.partition('?')[0]} cannot be used: {message}.\n"
+    )
     assert "Traceback" not in errors
 
 

@@ -9,7 +9,8 @@ from aheadscore.cli import main
 def run(model, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     good = model("good")
-    for name, rows in {"poor": model("poor"), "good": good, "part": good[::2], "short": good[:96]}.items():
+    tables = {"poor": model("poor"), "good": good, "part": good[::2], "short": good[:96], "week": good[: 7 * 48]}
+    for name, rows in tables.items():
         rows.to_parquet(f"{name}.parquet")
 
     def run(line):

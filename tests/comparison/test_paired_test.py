@@ -10,7 +10,9 @@ def backtest(seed, series, origins, horizon, apart, ratio=1.0):
     """Two models whose errors are the shocks since the origin, fading, and partly common to all series."""
     rng = np.random.default_rng(seed)
     code, origin, step = np.indices((series, origins, horizon))
-    shocks = rng.normal(size=(2, series, origins * apart + horizon)) + rng.normal(size=(2, 1, origins * apart + horizon))
+    shocks = rng.normal(size=(2, series, origins * apart + horizon)) + rng.normal(
+        size=(2, 1, origins * apart + horizon)
+    )
     a, b = signal.lfilter([1], [1, -0.7], shocks[:, code, origin * apart + step]).reshape(2, -1)
     keys = {"series": code, "origin": origin * apart, "time": origin * apart + step + 1}
     return pd.DataFrame({name: values.ravel() for name, values in keys.items()}).assign(y=0.0, a=a, b=ratio * b)
@@ -20,7 +22,9 @@ def compared(table, **options):
     return aheadscore.compare(table, champion_col="a", challenger_col="b", freq=1, **options)
 
 
-@pytest.mark.parametrize(("origins", "horizon", "apart", "terms"), [(30, 6, 1, 3), (12, 6, 6, 3), (3, 6, 6, 2), (200, 1, 1, 23)])
+@pytest.mark.parametrize(
+    ("origins", "horizon", "apart", "terms"), [(30, 6, 1, 3), (12, 6, 6, 3), (3, 6, 6, 2), (200, 1, 1, 23)]
+)
 def test_the_statistic_is_the_cosine_t(origins, horizon, apart, terms):
     table = backtest(0, 4, origins, horizon, apart)
     means = (table["b"].abs() - table["a"].abs()).groupby(table["origin"]).mean().to_numpy()

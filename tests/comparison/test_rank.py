@@ -75,7 +75,9 @@ def test_only_shared_rows_count_in_columns_and_in_tables():
     rows = joined(backtest, sales)
     hard = errors(rows)["naive"] > 4
     backtest["naive"] = backtest["naive"].mask(hard)
-    tables = {name: backtest[[*IDS, "origin", "time", name]].dropna().sample(frac=1, random_state=0) for name in MODELS[::-1]}
+    tables = {
+        name: backtest[[*IDS, "origin", "time", name]].dropna().sample(frac=1, random_state=0) for name in MODELS[::-1]
+    }
     tables["gbm"] = pd.concat([tables["gbm"], tables["gbm"][:3]]).merge(backtest[[*IDS, "time", "promo"]])
     for board in (rank(backtest, sales, by="promo", **ALL), rank(tables, sales, by="promo", series_col=IDS)):
         assert board.to_frame().set_index("model")["value"].to_dict() == approx(errors(rows)[~hard].mean().to_dict())
@@ -105,7 +107,8 @@ def test_each_segment_bin_and_level_has_its_own_ranking():
     totals = rows.groupby(["origin", "time"], as_index=False)[[*MODELS, "actual"]].sum()
     total = board.by("level").query("level == 'total'")
     assert total[["model", "value", "p_value"]].fillna(0).values.tolist() == [
-        [name, approx(value), approx(p)] for name, value, p in rank(totals).to_frame()[["model", "value", "p_value"]].fillna(0).values
+        [name, approx(value), approx(p)]
+        for name, value, p in rank(totals).to_frame()[["model", "value", "p_value"]].fillna(0).values
     ]
     assert "By brand, another model is best in" in str(board)
 
@@ -141,7 +144,9 @@ def test_values_match_utilsforecast():
 
 def test_pinball_is_over_the_quantiles_that_all_models_have():
     rows = joined(*shop(0))[[*IDS, "origin", "time", "actual", "gbm", "ets"]]
-    table = rows.assign(**{f"{m}-q-{q}": rows[m] + q / 50 for m, levels in (("gbm", (10, 90)), ("ets", (90,))) for q in levels})
+    table = rows.assign(
+        **{f"{m}-q-{q}": rows[m] + q / 50 for m, levels in (("gbm", (10, 90)), ("ets", (90,))) for q in levels}
+    )
     board = rank(table, metric="pinball", series_col=IDS)
     alone = score(table.drop(columns="gbm-q-10"), series_col=IDS, forecast_col="gbm")
     assert board.to_frame().set_index("model")["value"]["gbm"] == approx(alone["pinball"]) == board["gbm"]["pinball"]

@@ -48,7 +48,10 @@ def test_crps_matches_scoringrules_also_with_uneven_draws(kernel):
 
     rng = np.random.default_rng(0)
     actual, draws = rng.normal(size=60), [rng.normal(size=size).tolist() for size in rng.choice([1, 7, 20], 60)]
-    expected = [scoringrules.crps_ensemble(y, np.array(x), estimator="nrg", backend="numpy") for y, x in zip(actual, draws, strict=True)]
+    expected = [
+        scoringrules.crps_ensemble(y, np.array(x), estimator="nrg", backend="numpy")
+        for y, x in zip(actual, draws, strict=True)
+    ]
     report = score(with_draws([*actual, 0], [*draws, []]))
     assert report["crps"] == approx(np.mean(expected))
     assert report["mae"] == approx(np.abs(actual - list(map(np.median, draws))).mean())

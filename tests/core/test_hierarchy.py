@@ -20,7 +20,9 @@ def by_level(report):
 
 def test_the_worked_example():
     history = {"A": [1, 3, 2, 4, 3, 5], "B": [10, 8, 12, 10, 11, 9]}
-    actuals = pd.DataFrame(history).melt(var_name="series", value_name="y", ignore_index=False).reset_index(names="time")
+    actuals = (
+        pd.DataFrame(history).melt(var_name="series", value_name="y", ignore_index=False).reset_index(names="time")
+    )
     actuals["price"] = actuals["series"].map({"A": 5, "B": 1})
     forecasts = pd.DataFrame({"series": list("AABB"), "origin": 3, "time": [4, 5, 4, 5], "yhat": [4, 4, 9, 12]})
     report = score(forecasts, actuals, weight_col="price", hierarchy=[[]])
@@ -48,7 +50,9 @@ def test_each_level_is_the_report_on_the_sums(seed, kernel):
         forecasts = backtest.groupby([*ids, "origin", "time"], as_index=False)[["gbm", "ets"]].sum()
         actuals = sales.groupby([*ids, "time"], as_index=False)["actual"].sum()
         expected = score(forecasts, actuals, series_col=ids, forecast_col="gbm", **options).by("bin")
-        pd.testing.assert_frame_equal(found[found["level"] == name].drop(columns="level").reset_index(drop=True), expected)
+        pd.testing.assert_frame_equal(
+            found[found["level"] == name].drop(columns="level").reset_index(drop=True), expected
+        )
 
 
 def without_wrmsse(report):
@@ -62,7 +66,10 @@ def m5(backtest, sales):
     for ids in (["all", *kept] for kept in LEVELS.values()):
         daily = sales.groupby([*ids, "time"])[["actual", "dollars"]].sum()
         actual, dollars = (daily[name].unstack("time") for name in ("actual", "dollars"))
-        history, forecast = actual.loc[:, :origin], backtest.assign(all=0).groupby([*ids, "time"])["gbm"].sum().unstack("time")
+        history, forecast = (
+            actual.loc[:, :origin],
+            backtest.assign(all=0).groupby([*ids, "time"])["gbm"].sum().unstack("time"),
+        )
         scale = history.where(history.cumsum(axis=1) > 0).diff(axis=1).pow(2).mean(axis=1)
         rmsse = np.sqrt((forecast - actual[forecast.columns]).pow(2).mean(axis=1) / scale)
         found.append(np.average(rmsse, weights=dollars.loc[:, :origin].iloc[:, -HORIZON:].sum(axis=1)))
@@ -125,7 +132,9 @@ def test_a_level_must_be_made_of_series_columns():
     with pytest.raises(InputError, match=r"'brand' is not one of them.*series_col=\['store', 'item', 'brand'\]"):
         score(*shop(0), hierarchy=[["brand"]], **GBM)
     backtest, sales = shop(0)
-    report = score(joined(backtest, sales), sales, hierarchy=[["brand"]], forecast_col="gbm", series_col=[*IDS, "brand"])
+    report = score(
+        joined(backtest, sales), sales, hierarchy=[["brand"]], forecast_col="gbm", series_col=[*IDS, "brand"]
+    )
     assert by_level(report)["rows"].to_dict() == {"brand": 40, "store/item/brand": 240}
 
 

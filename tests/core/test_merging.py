@@ -53,7 +53,9 @@ def test_the_window_scale_of_a_series_that_was_cut_is_null():
     rows = joined(*shop(0))
     own = [Metric("cubed", {"c": lambda rows: rows.abs_error**3 / rows.scale})]
     found = Report.merge(score(part, season=1, metrics=own, **GBM) for _, part in rows.groupby("origin"))
-    again = Report.merge([Report.from_bytes(found.to_bytes()), score(rows.assign(store="new" + rows["store"]), season=1, **GBM)])
+    again = Report.merge(
+        [Report.from_bytes(found.to_bytes()), score(rows.assign(store="new" + rows["store"]), season=1, **GBM)]
+    )
     assert (found["mase"], found["rmsse"], found["cubed"], again["mase"]) == (None,) * 4
     assert found["mae"] == approx(score(rows, **GBM)["mae"])
     assert [note for note in found.notes if "mase" in note] == [found.sum_tables.remarks[0].sentence]

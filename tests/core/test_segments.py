@@ -29,7 +29,10 @@ def test_segments_equal_a_group_by(keys, kernel):
     expected = (rows["gbm"] - rows["actual"]).abs().groupby([rows[name] for name in columns]).agg(["size", "mean"])
     assert list(found.columns[: len(columns) + 3]) == ["sample", *columns, "rows", "mae"]
     assert found[columns].values.tolist() == expected.index.to_frame().values.tolist()
-    assert (found["rows"].tolist(), found["mae"].tolist()) == (expected["size"].tolist(), approx(expected["mean"].tolist()))
+    assert (found["rows"].tolist(), found["mae"].tolist()) == (
+        expected["size"].tolist(),
+        approx(expected["mean"].tolist()),
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -98,7 +101,9 @@ def test_weights_of_1_change_nothing(task):
 def test_a_whole_weight_equals_repeating_the_row(seed, task):
     rows = classified(seed) if task == "classification" else joined(*shop(seed))
     rows["times"] = rows["item"] % 3
-    copies = pd.concat(rows[rows["times"] > copy].assign(store=lambda own: own["store"] + "x" * copy) for copy in (0, 1))  # noqa: B023
+    copies = pd.concat(
+        rows[rows["times"] > copy].assign(store=lambda own: own["store"] + "x" * copy) for copy in (0, 1)
+    )  # noqa: B023
     weighted, repeated = score(rows, weight_col="times", task=task, **GBM), score(copies, task=task, **GBM)
     for metric in (metric.name for metric in repeated.metrics if metric.weighted):
         assert weighted[metric] == approx(repeated[metric]), metric
@@ -122,7 +127,9 @@ def test_a_metric_reads_the_users_columns():
     backtest, sales = shop(0)
     rows = joined(backtest, sales)
     report = score(backtest, sales, metrics=[Metric("lost", {"lost": lost}, columns=["price", "brand"])], **GBM)
-    assert report["lost"] == approx(((rows["actual"] - rows["gbm"]).clip(0) * rows["price"] * (rows["brand"] == "acme")).mean())
+    assert report["lost"] == approx(
+        ((rows["actual"] - rows["gbm"]).clip(0) * rows["price"] * (rows["brand"] == "acme")).mean()
+    )
     with pytest.raises(InputError, match=r"columns=\['price'\]"):
         score(backtest, sales, metrics=[Metric("lost", {"lost": lost})], **GBM)
 

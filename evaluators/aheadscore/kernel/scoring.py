@@ -33,19 +33,19 @@ def sum_each_model(batch: SeriesBatch, settings: Settings) -> list[SumTables]:
 
 def sum_shared_rows(batch: SeriesBatch, settings: Settings, loss: Metric) -> ModelSums:
     """Each model's sums, and those for the paired tests, over the rows that all models forecast."""
+    settings = settings.compared_by(loss)
     metrics = [settings.metrics_of(model) for model in range(len(settings.tables))]
     return _sum(_aligned_for(loss, batch, settings), metrics, loss)
 
 
 def pair_batch(batch: SeriesBatch, settings: Settings, loss: Metric) -> Pairs:
     """The sums for the paired tests alone."""
-    pairs = sum_table(_aligned_for(loss, batch, settings), (), loss).pairs
+    pairs = sum_table(_aligned_for(loss, batch, settings.compared_by(loss)), (), loss).pairs
     assert pairs is not None
     return pairs
 
 
 def _aligned_for(loss: Metric, batch: SeriesBatch, settings: Settings) -> AlignedTable:
-    settings = settings.compared_by(loss)
     table = align(batch, settings)
     return replace(table, models=tuple(replace(model, judged_by=loss) for model in table.models))
 

@@ -212,7 +212,7 @@ BUILT_IN = (
         weighted=False,
         unit="ratio",
         description="Each series' RMSSE, weighted by its share of its level's value, then the mean over the levels.",
-        undefined="a level has no series with both a scale and a value, or a value is below 0",
+        undefined="a level has no series with both a scale and a value above 0",
         elsewhere='M5\'s measure is this with `season=1` and `scale="first-sale"`.',
     ),
     BuiltIn(

@@ -63,21 +63,18 @@ class Comparison:
             windows = "this window" if overall.origins == 1 else "these windows"
             described = f"{names[1]} has less error on {wins:,} of {series:,} series in {windows}"
             overall = replace(overall, reason=f"{overall.reason}; {described}")
-        both = sum(pairs.counts[name] for name in ("shared", "missingActual", "noLoss"))
-        counts = {
-            "shared": pairs.counts["shared"],
-            "championOnly": pairs.issued[0] - both,
-            "challengerOnly": pairs.issued[1] - both,
-            "missingActual": pairs.counts["missingActual"],
-            "noLoss": pairs.counts["noLoss"],
-        }
+        counts = row_counts(pairs)
         return cls(
             loss.name,
             names,
             overall,
             tuple(own.difference(entry.name) for entry, own in bins.items()),
             counts,
-            (*_notes(counts, names, unknown_steps=not contest.step.all()), *settings.notes, *map(str, pairs.remarks)),
+            (
+                *left_out_notes(counts, names, unknown_steps=not contest.step.all()),
+                *settings.notes,
+                *map(str, pairs.remarks),
+            ),
             loss.label,
             str(loss.direction),
             series,
@@ -153,7 +150,19 @@ class Comparison:
         return display.as_html(self)
 
 
-def _notes(counts: dict[str, int], names: tuple[str, str], unknown_steps: bool) -> Iterator[str]:
+def row_counts(pairs: Pairs) -> dict[str, int]:
+    """Of two models' out-of-sample rows."""
+    both = sum(pairs.counts[name] for name in ("shared", "missingActual", "noLoss"))
+    return {
+        "shared": pairs.counts["shared"],
+        "championOnly": pairs.issued[0] - both,
+        "challengerOnly": pairs.issued[1] - both,
+        "missingActual": pairs.counts["missingActual"],
+        "noLoss": pairs.counts["noLoss"],
+    }
+
+
+def left_out_notes(counts: dict[str, int], names: tuple[str, str], unknown_steps: bool = False) -> Iterator[str]:
     left_out = {
         "championOnly": f"that only {names[0]} forecast",
         "challengerOnly": f"that only {names[1]} forecast",

@@ -179,13 +179,20 @@ class Leaderboard:
         no_test = None if tested else tests[0].reason if tests else "there is only one model"
         return pd.DataFrame({name: values[order] for name, values in table.items()}), no_test
 
+    def values_by(self, key: str) -> dict[Any, tuple[int, dict[str, float]]]:
+        """For each value of a key: its rows, and each model's value of the metric. No test is run."""
+        return {
+            value: (int(contest.rows.sum()), dict(zip(self._names, contest.losses.values.tolist(), strict=True)))
+            for value, contest, _ in self._parts(key)
+        }
+
     def winners(self, key: str) -> dict[Any, str]:
         """The best model within each value of a key. The overall best keeps a value in which it is only equalled."""
-        order = [self._names.index(model) for model in self.models]
-        found = {value: contest.losses.badness[order] for value, contest, _ in self._parts(key)}
-        return {
-            value: self.models[np.nanargmin(badness)] for value, badness in found.items() if not np.isnan(badness).all()
-        }
+        best_of, found = min if self.loss.direction == "lower" else max, {}
+        for value, (_, own) in self.values_by(key).items():
+            if defined := [model for model in self.models if not np.isnan(own[model])]:
+                found[value] = best_of(defined, key=own.__getitem__)
+        return found
 
     @property
     def has_every_row(self) -> bool:

@@ -25,6 +25,7 @@ from aheadscore.results.slices import Slicer, weighs_series, weighted_by_value
 
 COUNTS = (*LEFT_OUT, "zeroActual", "noScale", "crossedQuantiles")
 MOST_IN_HEADLINE = 7
+USUAL_COVERAGE = 0.8
 INTERMITTENT = 0.1
 """With a larger share of zero actuals, MAPE leaves out too many rows to lead."""
 
@@ -123,9 +124,10 @@ class Report:
         zeros, scored = (sum(counts[name] for counts in self.counts.values()) for name in ("zeroActual", "scored"))
         intermittent = zeros > INTERMITTENT * scored
 
-        def precedence(metric: Metric) -> tuple[bool, float, bool]:
+        def precedence(metric: Metric) -> tuple[bool, float, float]:
             leads = metric.headline is not None and metric.intermittent in (None, intermittent)
-            return metric.built_in, (metric.headline or 0) if leads else np.inf, metric.direction != "target"
+            off_usual = abs(metric.target - USUAL_COVERAGE) if metric.interval and metric.target else np.inf
+            return metric.built_in, (metric.headline or 0) if leads else np.inf, off_usual
 
         first = sorted(single, key=precedence)[:MOST_IN_HEADLINE]
         return [metric for metric in single if metric in first]

@@ -148,8 +148,8 @@ def weighted_by_value(metric: Metric, level: Level) -> float:
     """The mean of a metric over a level's series, out-of-sample, by their value. A series without one has no say."""
     series = level.series[level.series["sample"] == 0]
     arrays: dict[str, Array] = {name: series[name].to_numpy() for name in series.columns}
-    own, value = metric.evaluate(arrays)[metric.name], arrays[SERIES_VALUE]
+    own, value = metric.evaluate(arrays)[metric.name], arrays[SERIES_VALUE].clip(0)  # more returns than sales
     counted = ~np.isnan(own)
-    if not (value[counted] >= 0).all() or not value[counted].sum() > 0:
+    if not value[counted].sum() > 0:
         return np.nan
     return float(np.average(own[counted], weights=value[counted]))
