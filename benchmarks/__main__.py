@@ -28,6 +28,7 @@ CASES = {
         for name in ("energy", "retail")
     },
     **{name: ("library", name) for name in ("classification", "comparison")},
+    **{name: ("choosing", name) for name in ("leaderboard", "segments", "hierarchy", "draws", "growth")},
     **{f"shape {name}": ("library", "other_shape", name) for name in SHAPES},
     **{name: ("interfaces", name) for name in ("command", "evaluate", "daily", "dag")},
 }

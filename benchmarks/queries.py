@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from benchmarks.workloads import Workload
 
 MICROSECONDS = {"15min": 900e6, "h": 3_600e6, "D": 86_400e6, "W": 7 * 86_400e6}
+ENGINES = ("streaming", "in-memory")
 Answer = dict[str, float]
 
 
@@ -28,7 +30,8 @@ def roll_up(by_step: pl.DataFrame, shape: Workload) -> Answer:
     return by_step.sum().select(**values).row(0, named=True)
 
 
-def polars_query(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload, engine: str) -> Answer:
+def _scaled_rows(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload, engine: str) -> pl.LazyFrame:
+    """The forecasts with their step and their scale."""
     ids, y, history = list(shape.ids), pl.col("y"), actuals.lazy()
     if shape.gaps:
         shift = pl.duration(microseconds=int(shape.season * MICROSECONDS[shape.freq]))
@@ -49,19 +52,71 @@ def polars_query(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload
         step = 12 * (time.year() - origin.year()) + time.month() - origin.month()
     else:
         step = (time.epoch("us") - origin.epoch("us")) // int(MICROSECONDS[shape.freq])
-    error = (pl.col("yhat") - y).abs()
-    terms = {
+    return forecasts.lazy().join(scales, on=[*ids, "cutoff"], how="left").with_columns(step=step)
+
+
+def _terms(model: str) -> dict[str, pl.Expr]:
+    y = pl.col("y")
+    error = (pl.col(model) - y).abs()
+    return {
         "absolute": error,
         "squared": error * error,
         "relative": pl.when(y != 0).then(error / y.abs()),
         "scaled": error / pl.col("scale"),
     }
+
+
+def polars_query(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload, engine: str) -> Answer:
+    terms = _terms("yhat")
     if shape.quantiles:
-        under = {q: y - pl.col(str(q)) for q in shape.quantiles}
+        under = {q: pl.col("y") - pl.col(str(q)) for q in shape.quantiles}
         terms["pinball"] = pl.mean_horizontal(pl.max_horizontal(q * u, (q - 1) * u) for q, u in under.items())
-    rows = forecasts.lazy().join(scales, on=[*ids, "cutoff"], how="left").select(step=step, **terms)
+    rows = _scaled_rows(forecasts, actuals, shape, engine).select("step", **terms)
     counts = {"n": pl.len(), "n_relative": pl.count("relative"), "n_scaled": pl.count("scaled")}
     return roll_up(rows.group_by("step").agg(pl.sum(*terms), **counts).collect(engine=engine), shape)
+
+
+def polars_models(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload, models: list[str], engine: str) -> Answer:
+    """Every model's metrics by step in one query, with no test and nothing by series."""
+    terms = {f"{model} {name}": term for model in models for name, term in _terms(model).items()}
+    rows = _scaled_rows(forecasts, actuals, shape, engine).select("step", **terms)
+    counts = {"n": pl.len(), "n_relative": pl.count(f"{models[0]} relative"), "n_scaled": pl.count(f"{models[0]} scaled")}
+    by_step = rows.group_by("step").agg(pl.sum(*terms), **counts).collect(engine=engine)
+    found = {}
+    for model in models:
+        own = by_step.select("step", *counts, **{name: f"{model} {name}" for name in _terms(model)})
+        found |= {f"{model} {metric}": value for metric, value in roll_up(own, shape).items()}
+    return found
+
+
+def polars_segments(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload, engine: str) -> Answer:
+    """Weighted sums by segment and step, and the first segment's values."""
+    weight, keys = pl.col("price"), ["brand", "promo", "step"]
+    terms = {name: weight * term for name, term in _terms("yhat").items()} | {"n": weight}
+    terms |= {"n_relative": weight * (pl.col("y") != 0), "n_scaled": weight * pl.col("scale").is_not_null()}
+    rows = _scaled_rows(forecasts, actuals, shape, engine).select(*keys, **terms)
+    sums = rows.group_by(keys).agg(pl.sum(*terms)).collect(engine=engine)
+    return roll_up(sums.filter(pl.col("brand") == pl.col("brand").min(), ~pl.col("promo")).drop("brand", "promo"), shape)
+
+
+def polars_wrmsse(forecasts: pl.DataFrame, sales: pl.DataFrame, levels: list[list[str]], engine: str) -> Answer:
+    """From one origin, on sales that are sorted by series and day. All levels run as one set of queries."""
+    origin, horizon, y = forecasts["cutoff"][0], forecasts["ds"].n_unique(), pl.col("y")
+    history = sales.lazy().filter(pl.col("ds") <= origin).with_columns(all=0)
+    recent = pl.col("ds") > origin - timedelta(days=horizon)
+    queries = []
+    for level in levels:
+        ids = level or ["all"]
+        daily, errors = history, forecasts.lazy().with_columns(all=0, error=pl.col("yhat") - y)
+        if level != levels[-1]:
+            daily = history.group_by(*ids, "ds").agg(y.sum()).sort("ds")
+            errors = errors.group_by(*ids, "ds").agg(pl.sum("error"))
+        scales = daily.group_by(ids).agg(scale=y.filter(y.cum_sum() > 0).diff().pow(2).mean())
+        values = history.filter(recent).group_by(ids).agg(value=(y * pl.col("price")).sum())
+        series = errors.group_by(ids).agg(mse=pl.col("error").pow(2).mean()).join(scales, on=ids).join(values, on=ids)
+        rmsse = (pl.col("mse") / pl.col("scale")).sqrt()
+        queries.append(series.select((rmsse * pl.col("value")).sum() / pl.sum("value")))
+    return {"wrmsse": sum(found.item() for found in pl.collect_all(queries, engine=engine)) / len(levels)}
 
 
 def polars_difference(champion: pl.DataFrame, challenger: pl.DataFrame) -> Answer:

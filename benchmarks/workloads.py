@@ -77,6 +77,49 @@ class Workload:
         )
 
 
+def with_models(forecasts: pd.DataFrame, count: int) -> tuple[pd.DataFrame, list[str]]:
+    """In place of the one model, several of rising error."""
+    rng = np.random.default_rng(1)
+    models = {f"model{n}": forecasts["y"] + rng.normal(size=len(forecasts)) * (1 + n / 50) for n in range(count)}
+    return pd.concat([forecasts.drop(columns="yhat"), pd.DataFrame(models)], axis=1), list(models)
+
+
+def with_segments(forecasts: pd.DataFrame, brands: int) -> pd.DataFrame:
+    """A brand for each series, and a promotion and a price for each row."""
+    rng = np.random.default_rng(2)
+    series = pd.factorize(forecasts["unique_id"])[0]
+    brand = pd.Index([f"brand_{n:04}" for n in range(brands)]).take(rng.integers(0, brands, series.max() + 1)[series])
+    return forecasts.assign(brand=brand, promo=rng.random(len(series)) < 0.2, price=rng.uniform(1, 9, len(series)))
+
+
+M5_IDS = ["state", "store", "category", "department", "item"]
+M5_LEVELS = [
+    *([], ["state"], ["store"], ["category"], ["department"], ["state", "category"], ["state", "department"]),
+    *(["store", "category"], ["store", "department"], ["item"], ["state", "item"]),
+]
+
+
+def m5_like(share: float = 1.0, days: int = 730, horizon: int = 28) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One forecast and two years of sales for 3,049 items in 10 stores, a third of which began to sell late."""
+    rng = np.random.default_rng(0)
+    store, item = np.indices((10, max(7, round(3_049 * share)))).reshape(2, -1)
+    codes = {"state": store * 3 // 10, "store": store, "category": item % 7 // 3, "department": item % 7, "item": item}
+    launch = np.where(rng.random(len(item)) < 1 / 3, rng.integers(0, days // 2, len(item)), 0)
+    rate = rng.uniform(0.3, 3, (len(item), 1))
+    sales = rng.poisson(rate * (np.arange(days) >= launch[:, None])).astype(float)
+    times = pd.date_range("2019-01-01", periods=days, unit="us")
+
+    def long(length: int, **columns: np.ndarray) -> pd.DataFrame:
+        ids = {
+            name: pd.Index([f"{name}_{n}" for n in range(own.max() + 1)]).take(own.repeat(length))
+            for name, own in codes.items()
+        }
+        return pd.DataFrame(ids | {"ds": np.tile(times[-length:], len(item)), "y": sales[:, -length:].ravel()} | columns)
+
+    forecasts = long(horizon, yhat=rate.repeat(horizon)).assign(cutoff=times[-horizon - 1])
+    return forecasts, long(days, price=rng.uniform(1, 20, len(item)).repeat(days))
+
+
 ENERGY = Workload(series=1_000, origins=60, horizon=168, every=24, length=2_304)
 RETAIL = Workload(series=30_490, origins=4, horizon=28, every=28, length=505, freq="D", season=7, bin=7, counts=True)
 MIDSIZE = Workload(series=700, origins=90, horizon=48, every=12, length=2_000)

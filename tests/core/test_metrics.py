@@ -22,6 +22,8 @@ EVERY = (*BUILT_IN, *interval_metrics(0.1, 0.9))
 def scored(metric, noise, size=1.0, **options):
     """A model with the given amount of noise and bias, on actuals of the given size."""
     forecasts, actuals = panel(0, series=30)
+    if metric.needs == "hierarchy":  # series are weighed by what they sold
+        actuals["actual"] = actuals["actual"].abs()
     table = forecasts.merge(actuals)
     wobble = noise * (np.random.default_rng(1).normal(size=len(table)) + 0.5)
     if metric.needs not in CLASS_NEEDS:

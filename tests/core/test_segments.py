@@ -101,9 +101,7 @@ def test_weights_of_1_change_nothing(task):
 def test_a_whole_weight_equals_repeating_the_row(seed, task):
     rows = classified(seed) if task == "classification" else joined(*shop(seed))
     rows["times"] = rows["item"] % 3
-    copies = pd.concat(
-        rows[rows["times"] > copy].assign(store=lambda own: own["store"] + "x" * copy) for copy in (0, 1)
-    )  # noqa: B023
+    copies = pd.concat([rows[rows["times"] > 0], rows.assign(store="again " + rows["store"])[rows["times"] > 1]])
     weighted, repeated = score(rows, weight_col="times", task=task, **GBM), score(copies, task=task, **GBM)
     for metric in (metric.name for metric in repeated.metrics if metric.weighted):
         assert weighted[metric] == approx(repeated[metric]), metric
