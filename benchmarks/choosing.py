@@ -67,7 +67,9 @@ def _wrmsse(tables: list[pl.DataFrame], levels: list[list[str]]) -> dict[str, fl
 def hierarchy(share: float) -> Iterator[Line]:
     tables = [pl.from_pandas(table) for table in m5_like(share)]
     work = "WRMSSE over M5's 12 levels, 22M rows"
-    yield against(work, timed(partial(_wrmsse, tables, M5_LEVELS)), _queries(polars_wrmsse, *tables, [*M5_LEVELS, M5_IDS]))
+    yield against(
+        work, timed(partial(_wrmsse, tables, M5_LEVELS)), _queries(polars_wrmsse, *tables, [*M5_LEVELS, M5_IDS])
+    )
 
 
 def _draws(forecasts: int, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -83,7 +85,10 @@ def _crps(actual: np.ndarray, draws: np.ndarray) -> dict[str, float]:
 
 def draws(share: float) -> Iterator[Line]:
     arrays = _draws(round(200_000 * share), 100)
-    theirs = {f"scoringrules on {backend}": timed(partial(peers.scoring_rules, *arrays, backend)) for backend in peers.backends()}
+    theirs = {
+        f"scoringrules on {backend}": timed(partial(peers.scoring_rules, *arrays, backend))
+        for backend in peers.backends()
+    }
     yield against("CRPS, 200,000 forecasts of 100 draws, from arrays", timed(partial(_crps, *arrays)), theirs)
 
 

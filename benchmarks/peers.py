@@ -1,10 +1,12 @@
-"""The other alternatives: a hand-written DuckDB query, utilsforecast and scikit-learn."""
+"""The other alternatives: a hand-written DuckDB query, utilsforecast, scoringrules and scikit-learn."""
 
 from __future__ import annotations
 
 from functools import partial
+from importlib.util import find_spec
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 from sklearn import metrics as sk
@@ -36,11 +38,29 @@ def duckdb_query(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload
         return roll_up(database.sql(query).pl(), shape)
 
 
-def utilsforecast(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload) -> Answer:
+def utilsforecast_models(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload, models: list[str]) -> Answer:
     """By series and cutoff; it has no result by step. Its means equal pooled ones where windows are of one size."""
     metrics = [losses.mae, losses.mape, losses.rmse, partial(losses.mase, seasonality=shape.season)]
-    found = evaluate(forecasts, metrics, train_df=actuals, models=["yhat"])
-    return {name: found.filter(pl.col("metric") == name)["yhat"].mean() for name in ("mae", "mase")}
+    found = evaluate(forecasts, metrics, train_df=actuals, models=models)
+    means = {name: found.filter(pl.col("metric") == name).select(models).mean() for name in ("mae", "mase")}
+    return {f"{model} {name}": values[model].item() for name, values in means.items() for model in models}
+
+
+def utilsforecast(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload) -> Answer:
+    found = utilsforecast_models(forecasts, actuals, shape, ["yhat"])
+    return {name.removeprefix("yhat "): value for name, value in found.items()}
+
+
+def backends() -> list[str]:
+    """scoringrules is far quicker with Numba, which the project does not install."""
+    return ["numba" if find_spec("numba") else "numpy"]
+
+
+def scoring_rules(actual: np.ndarray, draws: np.ndarray, backend: str) -> Answer:
+    """By the "qd" estimator, which sorts, and equals the mean over all ordered pairs."""
+    import scoringrules
+
+    return {"crps": float(scoringrules.crps_ensemble(actual, draws, estimator="qd", backend=backend).mean())}
 
 
 def scikit_learn(table: pd.DataFrame, shape: Workload) -> Answer:

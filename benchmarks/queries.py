@@ -76,11 +76,17 @@ def polars_query(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload
     return roll_up(rows.group_by("step").agg(pl.sum(*terms), **counts).collect(engine=engine), shape)
 
 
-def polars_models(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload, models: list[str], engine: str) -> Answer:
+def polars_models(
+    forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workload, models: list[str], engine: str
+) -> Answer:
     """Every model's metrics by step in one query, with no test and nothing by series."""
     terms = {f"{model} {name}": term for model in models for name, term in _terms(model).items()}
     rows = _scaled_rows(forecasts, actuals, shape, engine).select("step", **terms)
-    counts = {"n": pl.len(), "n_relative": pl.count(f"{models[0]} relative"), "n_scaled": pl.count(f"{models[0]} scaled")}
+    counts = {
+        "n": pl.len(),
+        "n_relative": pl.count(f"{models[0]} relative"),
+        "n_scaled": pl.count(f"{models[0]} scaled"),
+    }
     by_step = rows.group_by("step").agg(pl.sum(*terms), **counts).collect(engine=engine)
     found = {}
     for model in models:
@@ -96,7 +102,9 @@ def polars_segments(forecasts: pl.DataFrame, actuals: pl.DataFrame, shape: Workl
     terms |= {"n_relative": weight * (pl.col("y") != 0), "n_scaled": weight * pl.col("scale").is_not_null()}
     rows = _scaled_rows(forecasts, actuals, shape, engine).select(*keys, **terms)
     sums = rows.group_by(keys).agg(pl.sum(*terms)).collect(engine=engine)
-    return roll_up(sums.filter(pl.col("brand") == pl.col("brand").min(), ~pl.col("promo")).drop("brand", "promo"), shape)
+    return roll_up(
+        sums.filter(pl.col("brand") == pl.col("brand").min(), ~pl.col("promo")).drop("brand", "promo"), shape
+    )
 
 
 def polars_wrmsse(forecasts: pl.DataFrame, sales: pl.DataFrame, levels: list[list[str]], engine: str) -> Answer:

@@ -114,7 +114,9 @@ def m5_like(share: float = 1.0, days: int = 730, horizon: int = 28) -> tuple[pd.
             name: pd.Index([f"{name}_{n}" for n in range(own.max() + 1)]).take(own.repeat(length))
             for name, own in codes.items()
         }
-        return pd.DataFrame(ids | {"ds": np.tile(times[-length:], len(item)), "y": sales[:, -length:].ravel()} | columns)
+        return pd.DataFrame(
+            ids | {"ds": np.tile(times[-length:], len(item)), "y": sales[:, -length:].ravel()} | columns
+        )
 
     forecasts = long(horizon, yhat=rate.repeat(horizon)).assign(cutoff=times[-horizon - 1])
     return forecasts, long(days, price=rng.uniform(1, 20, len(item)).repeat(days))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from aheadscore.results.leaderboard import Leaderboard
     from aheadscore.tracking.datasets import dataset
     from aheadscore.tracking.logging import load, log
+    from aheadscore.tracking.rolling import backtest
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Metric",
     "MissingForecastWarning",
     "Report",
+    "backtest",
     "compare",
     "dataset",
     "load",
@@ -44,6 +46,7 @@ _HOMES = {
     "Leaderboard": "results.leaderboard",
     "Metric": "metrics",
     "Report": "results",
+    "backtest": "tracking.rolling",
     "compare": "api",
     "dataset": "tracking.datasets",
     "load": "tracking.logging",
