@@ -51,7 +51,7 @@ def _chart(view: View, measure: Measure, spans: Sequence[Span], leads: bool) -> 
         Line(SAMPLE_WORDS[sample], steps, measure.of(view.report.side("samplesAhead", sample)), style)
         for sample, style in zip(view.samples, ("main", "second") if leads else ("main",), strict=False)
     ]
-    sums, caption = view.side("samplesAhead").sums, metric.description
+    sums, caption = view.side("samplesAhead").sums, measure.description
     if _is_mean_error(metric) and view.total("naiveAbsError:rows") > 0:
         paired = sums["naiveAbsError:rows"]
         lines.append(Line(view.naive, steps, sums["naiveAbsError"] / np.where(paired > 0, paired, np.nan), "naive"))
@@ -65,6 +65,8 @@ def _chart(view: View, measure: Measure, spans: Sequence[Span], leads: bool) -> 
         tips = [
             (step, "\n".join([_step_words(view, step), *texts])) for step, *texts in zip(steps, *columns, strict=True)
         ]
+    if metric is SKILL:
+        caption = f"The share of the {view.naive}'s absolute error that the model avoids."
     if metric.target is not None:
         lines.append(level("nominal" if metric.built_in else "target", x, metric.target))
     elif metric in GUIDES:

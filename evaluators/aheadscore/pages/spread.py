@@ -35,8 +35,8 @@ def _calibration(view: View) -> Iterator[Chart]:
         value_axis(0, 1, shares=True),
         [Line("", quantiles, shares), diagonal("perfect", x)],
         tips=tips if len(tips) <= MOST_TIPS else [],
-        caption="The share of actuals at or below each quantile. Above the diagonal, that quantile is too high. "
-        "A line flatter than the diagonal means that the intervals are too narrow.",
+        caption="The share of actuals at or below each quantile. Above the diagonal, a quantile is too high, or many "
+        "actuals equal it, as zeros do. A line flatter than the diagonal means intervals that are too narrow.",
         gaps=False,
     )
 

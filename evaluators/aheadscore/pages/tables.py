@@ -20,8 +20,8 @@ from aheadscore.results.sections import evaluate
 
 MOST_BINS = 12
 MOST_MEASURES = 60
-TABLE_WIDTH = 10
-SPREAD_NEEDS = ("quantiles", "symmetric", "draws")
+TABLE_WIDTH = 9
+APART = ("quantiles", "symmetric", "draws", "hierarchy")
 COUNT_WORDS = {
     "rows": "Rows given",
     "scored": "Scored",
@@ -119,11 +119,17 @@ def _place(view: View, measure: Measure) -> tuple[bool, bool]:
 
 
 def _groups(measures: Sequence[Measure]) -> Iterator[Sequence[Measure]]:
-    """Built-in metrics of the point forecast, then the others, unless all fit in one table."""
-    first = [one for one in measures if one.metric.built_in and one.metric.needs not in SPREAD_NEEDS]
-    others = [one for one in measures if one not in first]
-    for group in [measures] if len(measures) <= TABLE_WIDTH + 1 else [first, others]:
-        width = TABLE_WIDTH + (len(group) == TABLE_WIDTH + 1)
+    """Built-in metrics of the point forecast, then the others, then the intervals, unless all fit in one table."""
+
+    def kind(measure: Measure) -> int:
+        metric = measure.metric
+        return 2 if metric.interval else int(not metric.built_in or metric.needs in APART)
+
+    kinds = [[one for one in measures if kind(one) == number] for number in range(3)]
+    if len(kinds[1]) + len(kinds[2]) <= TABLE_WIDTH:
+        kinds = [kinds[0], kinds[1] + kinds[2]]
+    for group in [measures] if len(measures) <= TABLE_WIDTH + 2 else kinds:
+        width = TABLE_WIDTH + 2 if len(group) <= TABLE_WIDTH + 2 else TABLE_WIDTH
         yield from (group[start : start + width] for start in range(0, len(group), width))
 
 
@@ -135,6 +141,7 @@ def series_table(view: View, series: pd.DataFrame) -> Table | None:
     sums = {name: series[name].to_numpy() for name in series.columns if name not in report.sum_tables.id_columns}
     values = evaluate(report.metrics, sums, report.settings["scores"])
     columns = [one for one in view.headline if one.metric.name in values and one.metric is not SKILL]
+    columns = [one for one in columns if np.isfinite(values[one.metric.name][one.name]).any()]
     cells = [figures(values[one.metric.name][one.name], one.metric.unit) for one in columns]
     entries = zip(view.names(series), sums["rows"], standings(sums), sums[loss] / total, *cells, strict=True)
     return Table(columns, [Row(name, rows, own, standing, share) for name, rows, standing, share, *own in entries])

@@ -38,9 +38,9 @@ def _lead_tile(view: View) -> Iterator[Tile]:
 
 def _more_tiles(view: View) -> Iterator[Tile]:
     """The caller's own metrics come first, then an interval's coverage, then the other leading ones."""
-    yield from (_tile(view, one, one.metric.description) for one in view.defined if not one.metric.built_in)
+    yield from (_tile(view, one, one.description) for one in view.defined if not one.metric.built_in)
     yield from (_tile(view, one, f"should be {one.metric.target:g}") for one in view.coverages[-1:])
-    yield from (_tile(view, one, one.metric.description) for one in view.defined if one in view.headline)
+    yield from (_tile(view, one, one.description) for one in view.defined if one in view.headline)
 
 
 def _tile(view: View, measure: Measure, note: str) -> Tile:

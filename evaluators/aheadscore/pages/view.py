@@ -67,6 +67,11 @@ class Measure(NamedTuple):
         """The caller's own names keep their case."""
         return words.sentence(self.label) if self.metric.built_in else self.label
 
+    @property
+    def description(self) -> str:
+        """Without the marks of Markdown that the reference needs."""
+        return self.metric.description.replace("`", "") if self.metric.built_in else self.metric.description
+
     def of(self, side: Section) -> Array:
         return side.values[self.metric.name][self.name]
 
