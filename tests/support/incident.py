@@ -18,7 +18,7 @@ class Incident:
         self.forecasts = rows = issued(self.actuals, horizon=24)
         bad = (rows["series"] == BROKEN) & rows["time"].between(str(FIRST_BAD), f"{last_bad} 23:00")
         rows.loc[bad, "forecast"] *= 1_000
-        client.update_model_version(MODEL, register(client, MODEL, "champion"), OWN_WORDS)
+        client.update_model_version(MODEL, register(client, MODEL, "champion", created="2024-01-01"), OWN_WORDS)
 
     def run(self, day, first=None, late=0, revised=None):
         """The job for a day of March. Actuals are `late` by some days, and those of the day `revised` are 1 higher."""

@@ -14,7 +14,7 @@ from typing import Any
 from aheadscore.daily.config import Config
 from aheadscore.daily.deployed import Item
 from aheadscore.daily.model import ModelDays
-from aheadscore.errors import describe
+from aheadscore.errors import InputError, describe
 from aheadscore.pages.alert import Evidence
 from aheadscore.results import Report
 from aheadscore.tracking.alert_runs import show_alert
@@ -38,7 +38,7 @@ def publish(config: Config, days: ModelDays, result: Json) -> list[str]:
     versions = list(dict.fromkeys(version for version, _ in days.runs))
     for version in versions:
         with _noting(notes, f"The trend of version {version} was not updated."):
-            trends[version] = update_trend(record, version, days.runs.values(), config.timezone)
+            trends[version] = update_trend(record, version, days.runs.values())
     for alert in (*result["alerts"], *result["resolved"]) if record.experiment_id else ():
         with _noting(notes, f"The page of an alert on version {alert['version']} was not updated."):
             _show_alert(days, alert)
@@ -46,7 +46,7 @@ def publish(config: Config, days: ModelDays, result: Json) -> list[str]:
         retired = [one["version"] for one in days.item["others"] if one["version"] in versions]
         shown = dict.fromkeys(retired, RETIRED)
         for version in days.deployed:
-            scored = [run for run in days.runs.values() if run.version == version and int(run.tag("scored"))]
+            scored = [run for run in days.runs.values() if run.version == version and run.counts["scored"]]
             latest = _report_link(record, max(scored, key=lambda run: run.day)) if scored else None
             shown[version] = Health.of(result, version, latest, trends.get(version))
         for version, health in shown.items():
@@ -76,28 +76,25 @@ def _show_alert(days: ModelDays, alert: Json) -> None:
     found = days.record.current(since - TREND_BEFORE * period, last).values()
     runs = [run for run in found if run.version == alert["version"]]
     gather = partial(_evidence, days.record, alert, runs, last, period)
-    show_alert(days.record, alert, [last, *(run.id for run in runs)], gather)
+    show_alert(days.record, alert, days.calendar.last, [last, *(run.id for run in runs)], gather)
 
 
 def _evidence(record: DailyRecord, alert: Json, runs: list[Entry], last: date, period: timedelta) -> Evidence:
     since, reports = date.fromisoformat(alert["since"]), {}
     for run in runs:
         if abs(run.day - since) <= SERIES_AROUND * period:
-            with suppress(Exception):  # a lost file costs one day of the drawing
+            with suppress(InputError):  # a lost file costs one day of the drawing
                 reports[run.day] = Report.from_bytes(record.read(run, SUMS))
-    trend = [
-        {"day": str(run.day), "status": run.tag("status"), "scored": int(run.tag("scored")), "metrics": headline(run)}
-        for run in runs
-    ]
-    bad = next((run for run in runs if run.day >= since and int(run.tag("scored"))), None)
+    trend = [{"day": str(run.day), "status": run.tag("status"), **run.counts, "metrics": headline(run)} for run in runs]
+    bad = next((run for run in runs if run.day >= since and run.counts["scored"]), None)
     links = {f"Report of {bad.day}": _report_link(record, bad)} if bad else {}
     links["The version in the registry"] = record.server.model_link(record.model, alert["version"])
-    links["All days"] = record.link() or ""
-    return Evidence(trend, reports, links, last)
+    links["All days"] = record.link()
+    return Evidence(trend, reports, {words: url for words, url in links.items() if url}, last)
 
 
-def _report_link(record: DailyRecord, entry: Entry) -> str:
-    return record.server.run_link(entry.run.info.experiment_id, entry.id, f"{FOLDER}/report.html")
+def _report_link(record: DailyRecord, entry: Entry) -> str | None:
+    return record.link(entry, f"{FOLDER}/report.html")
 
 
 @contextmanager

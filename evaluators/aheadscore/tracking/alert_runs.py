@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from datetime import date
 from typing import Any
 
 from mlflow.entities import Run, RunTag
@@ -17,6 +18,7 @@ from aheadscore.tracking.side_runs import digest, one_run
 PAGE = "alert.html"
 _TAG = "aheadscore.alert"
 _SHOWN = "aheadscore.shown"
+_AS_OF = "aheadscore.as_of"
 
 Json = Mapping[str, Any]
 
@@ -28,18 +30,18 @@ def alert_link(record: DailyRecord, alert: Json) -> str | None:
     try:
         run = _run_of(record, alert)
         if _SHOWN not in run.data.tags:
-            _write(record, run, alert, Evidence(), "statement")
+            _write(record, run, alert, Evidence(), {_SHOWN: "statement"})
     except (MlflowException, OSError):
         return record.link()
     return _page_link(record, run)
 
 
-def show_alert(record: DailyRecord, alert: Json, sources: object, gather: Callable[[], Evidence]) -> None:
+def show_alert(record: DailyRecord, alert: Json, today: date, sources: object, gather: Callable[[], Evidence]) -> None:
     """Bring the alert's page up to date. `gather` is called only if the alert or its `sources` have changed."""
     run, shown = _run_of(record, alert), digest(statement(alert), status_of(alert), record.link(), sources)
-    # A job for an earlier day knows less of the alert than the page does.
-    if run.data.tags.get(_SHOWN) != shown and run.data.tags.get(f"{_SHOWN}_until", "") <= _until(alert):
-        _write(record, run, alert, gather(), shown)
+    later = run.data.tags.get(_AS_OF, "") > str(today)  # a job for an earlier day knows less than the page does
+    if run.data.tags.get(_SHOWN) != shown and not later:
+        _write(record, run, alert, gather(), {_AS_OF: str(today), _SHOWN: shown})
 
 
 def _run_of(record: DailyRecord, alert: Json) -> Run:
@@ -47,7 +49,7 @@ def _run_of(record: DailyRecord, alert: Json) -> Run:
     return one_run(record, _TAG, digest(record.model, alert["id"]), name)
 
 
-def _write(record: DailyRecord, run: Run, alert: Json, evidence: Evidence, shown: str) -> None:
+def _write(record: DailyRecord, run: Run, alert: Json, evidence: Evidence, marks: Mapping[str, str]) -> None:
     client, run_id = record.server.client, run.info.run_id
     client.log_text(run_id, alert_page(alert, evidence), PAGE)
     links = {"Open the alert's page": _page_link(record, run), **evidence.links}
@@ -56,12 +58,8 @@ def _write(record: DailyRecord, run: Run, alert: Json, evidence: Evidence, shown
         f"**{status_of(alert)}.** {as_text(statement(alert), 2_000)}",
         " · ".join(link(words, url) for words, url in links.items()),
     )
-    tags = {**note, f"{_SHOWN}_until": _until(alert), _SHOWN: shown}
+    tags = {**note, **marks}
     client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
-
-
-def _until(alert: Json) -> str:
-    return alert["ended"] or alert["day"]
 
 
 def _page_link(record: DailyRecord, run: Run) -> str:

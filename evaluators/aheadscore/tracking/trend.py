@@ -7,14 +7,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
+from datetime import date, timedelta
 
 from mlflow.entities import Metric as Point
 from mlflow.entities import Run
 
 from aheadscore.tracking.paragraphs import DESCRIPTION
-from aheadscore.tracking.record import DailyRecord, Entry
+from aheadscore.tracking.record import DailyRecord, Entry, clock
 from aheadscore.tracking.side_runs import digest, find_runs, remove_run
 
 HEADLINE = "outOfSample/all/"
@@ -36,7 +35,7 @@ def headline(entry: Entry) -> dict[str, float]:
     return {key.removeprefix(HEADLINE): value for key, value in metrics.items() if key.startswith(HEADLINE)}
 
 
-def update_trend(record: DailyRecord, version: str, entries: Iterable[Entry], timezone: str) -> str | None:
+def update_trend(record: DailyRecord, version: str, entries: Iterable[Entry]) -> str | None:
     """Make the trend agree with these days of the record, and leave its other days. Returns the link to its charts."""
     days, key = _days_of(version, entries), digest(record.model, version)
     runs = find_runs(record, _KEY, key)
@@ -46,10 +45,10 @@ def update_trend(record: DailyRecord, version: str, entries: Iterable[Entry], ti
     if run is None or run.data.tags[_SHOWN] != shown:
         drawn = _drawn(record, run) if run else {}
         if run and drawn is not None and all(drawn[day] == days[day] for day in days if day in drawn):
-            _log(record, run, {day: days[day] for day in days if day not in drawn}, timezone, shown)
+            _log(record, run, {day: days[day] for day in days if day not in drawn}, shown)
         else:
-            earlier = drawn or _days_of(version, record.current(EPOCH, date.today() + timedelta(1)).values())
-            _log(record, _create(record, version, key, runs), {**earlier, **days}, timezone, shown)
+            earlier = drawn or _days_of(version, record.current().values())
+            _log(record, _create(record, version, key, runs), {**earlier, **days}, shown)
             run = _current(runs := find_runs(record, _KEY, key))
     if run is None:  # another job is replacing it
         return None
@@ -62,7 +61,7 @@ def update_trend(record: DailyRecord, version: str, entries: Iterable[Entry], ti
 def _days_of(version: str, entries: Iterable[Entry]) -> Days:
     """A day that still waits for all of its actuals has no point, and so needs no revision when they come."""
     own = (entry for entry in entries if entry.version == version)
-    return {entry.day: headline(entry) if int(entry.tag("scored")) else {} for entry in own}
+    return {entry.day: headline(entry) if entry.counts["scored"] else {} for entry in own}
 
 
 def _current(runs: list[Run]) -> Run | None:
@@ -84,20 +83,19 @@ def _drawn(record: DailyRecord, run: Run) -> Days | None:
 
 def _create(record: DailyRecord, version: str, key: str, replaced: list[Run]) -> Run:
     assert record.experiment_id is not None
-    now = int(datetime.now().timestamp() * 1000)
     return record.server.client.create_run(
         record.experiment_id,
-        start_time=max([now, *(run.info.start_time + 1 for run in replaced)]),
+        start_time=max([clock(), *(run.info.start_time + 1 for run in replaced)]),
         tags={"aheadscore.trend": record.model, "aheadscore.version": version, _KEY: key, DESCRIPTION: _ABOUT},
         run_name=f"{record.model} v{version} trend",
     )
 
 
-def _log(record: DailyRecord, run: Run, days: Days, timezone: str, shown: str) -> None:
+def _log(record: DailyRecord, run: Run, days: Days, shown: str) -> None:
     client, run_id, points = record.server.client, run.info.run_id, []
     for day, values in sorted(days.items()):
-        midnight = int(datetime.combine(day, time.min, ZoneInfo(timezone)).timestamp() * 1000)
-        points += [Point(PREFIX + name, value, midnight, (day - EPOCH).days) for name, value in values.items()]
+        midnight, step = record.start_of(day), (day - EPOCH).days
+        points += [Point(PREFIX + name, value, midnight, step) for name, value in values.items()]
     with record.server.unless_deleted(run_id):
         client.log_batch(run_id, metrics=points, synchronous=True)
         if run.info.status != "FINISHED":
