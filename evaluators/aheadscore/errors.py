@@ -117,9 +117,15 @@ def did_you_mean(name: object, choices: Iterable[str]) -> str:
         *difflib.get_close_matches(typed, known, n=1, cutoff=0.8),
     ]
     if not slips and str(name).isalpha():  # a word in full or cut short: `frequency` for `freq`
-        stems = [word for word in known if min(len(word), len(typed)) > 3 and word[: len(typed)] == typed[: len(word)]]
+        stems = [word for word in known if _starts_alike(word, typed)]
         slips = stems if len(stems) == 1 else []
     return f" Did you mean {known[slips[0]]!r}?" if slips else ""
+
+
+def _starts_alike(word: str, typed: str) -> bool:
+    if len(word) <= 4 and abs(len(word) - len(typed)) <= 1:  # too short for a share of its letters to tell
+        return word[:2] == typed[:2]
+    return min(len(word), len(typed)) > 3 and word[: len(typed)] == typed[: len(word)]
 
 
 def _letters(name: object) -> str:
