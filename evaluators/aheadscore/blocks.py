@@ -95,6 +95,12 @@ def has_nan(values: Array) -> bool:
     return values.dtype.kind == "f" and bool(np.isnan(values.max()))
 
 
+def zeroed(values: Array, mask: Array) -> Array:
+    """Floats with 0 under a mask. Clearing their bits is several times quicker than np.where on a scattered mask."""
+    bits = values.astype(np.float64, copy=False).view(np.int64)
+    return (bits & (mask.view(np.int8) - np.int8(1))).view(np.float64)
+
+
 def ranges(starts: Array, lengths: Array) -> Array:
     """The integers of several ranges, one range after another."""
     ends = lengths.cumsum()

@@ -7,7 +7,7 @@ from pytest import approx
 from sklearn import metrics as sk
 
 from aheadscore import InputError, Metric, Report, score
-from aheadscore.kernel import own_columns
+from aheadscore.kernel import segments
 from tests.support.shop import IDS, joined, shop
 from tests.support.tables import assert_same_report
 
@@ -44,10 +44,10 @@ def test_segments_add_up_to_the_whole_and_change_no_scale(seed, kernel):
     report, whole = score(backtest, sales, by="promo", **options), score(backtest, sales, **options)
     assert_same_report(report, whole)
     pd.testing.assert_frame_equal(report.by_series(), whole.by_series())
-    segments = Report.from_bytes(report.to_bytes()).by("promo").query("sample == 'outOfSample'")
-    assert segments["promo"].isna().tolist() == [False, False, True]
-    assert segments["rows"].sum() == whole.counts["outOfSample"]["scored"]
-    assert np.average(segments["mase"], weights=segments["rows"]) == approx(whole["mase"])
+    found = Report.from_bytes(report.to_bytes()).by("promo").query("sample == 'outOfSample'")
+    assert found["promo"].isna().tolist() == [False, False, True]
+    assert found["rows"].sum() == whole.counts["outOfSample"]["scored"]
+    assert np.average(found["mase"], weights=found["rows"]) == approx(whole["mase"])
 
 
 def test_bins_and_steps_are_those_of_the_json():
@@ -165,7 +165,7 @@ def test_mistakes_are_named(monkeypatch):
         score(backtest, sales, **GBM).by("brand")
     with pytest.raises(KeyError, match="Did you mean 'mase'"):
         score(backtest, sales, **GBM)["masee"]
-    monkeypatch.setattr(own_columns, "MAX_SEGMENTS", 5)
+    monkeypatch.setattr(segments, "MAX_SEGMENTS", 5)
     with pytest.raises(InputError, match="'store', 'promo' make more segments than the limit of 5"):
         score(backtest, sales, by=["store", "promo"], **GBM)
 

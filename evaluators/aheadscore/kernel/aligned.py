@@ -170,6 +170,15 @@ class AlignedRows:
         return np.abs(self.actual)
 
     @lazy
+    def has_zero_actual(self) -> bool:
+        return not self.abs_actual.min()
+
+    @lazy
+    def nonzero_abs_actual(self) -> Array:
+        size = self.abs_actual
+        return size * (size / size) if self.has_zero_actual else size  # 0 / 0 is NaN, and quicker than np.where
+
+    @lazy
     def issue(self) -> Groups:
         issues = self.table.places.issue
         if isinstance(issues, CountedOut) and isinstance(self.which, slice) and self.in_sample is None:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 
-from aheadscore.blocks import Array, Groups, each_block, lazy
+from aheadscore.blocks import extremes
 from aheadscore.kernel.aligned import AlignedRows, AlignedTable
-from aheadscore.kernel.own_columns import number_segments
+from aheadscore.kernel.own_columns import Coded
+from aheadscore.kernel.segments import Combinations, check_segment_count
 from aheadscore.kernel.sum_by import GroupSums, Key
 from aheadscore.prepare.batch import as_pandas
+
+PROBE = 1_000
 
 
 class Keys:
@@ -28,50 +31,44 @@ class Keys:
             "origin", timeline.first_tick - horizon, timeline.last_tick, lambda rows: rows.tick - rows.step
         )
 
-        by = {name: table.by[name] for name in table.settings.options.by or () if name in table.by}
-        self._segment: Array = np.empty(0, np.int32)
-        self._segments: pa.Table | None = None
-        if by:
-            self._segment, self._segments = number_segments(by)
-        count = 1 if self._segments is None else self._segments.num_rows
-        self.segment = Key("segment", 0, count - 1, lambda rows: self._segment[rows.which])
+        # A brand follows from the series, so the sums by series need no key for it. A promotion does not.
+        self._by = [name for name in table.settings.options.by or () if name in table.by]
+        of_series = {name: self._of_series(table.by[name]) for name in self._by}
+        self._fixed = Combinations.of({name: column for name, column in of_series.items() if column is not None})
+        self._varying = Combinations.of({name: table.by[name] for name in self._by if of_series[name] is None})
+        self.varying = Key("varying", 0, self._varying.count - 1, lambda rows: self._varying.numbers[rows.which])
+        self.fixed = Key("fixed", 0, self._fixed.count - 1, lambda rows: rows.series.look_up(self._fixed.numbers))
 
     @property
     def segmented(self) -> bool:
-        return self._segments is not None
+        return bool(self._by)
 
-    @property
-    def series_and_segment(self) -> list[Key]:
-        """A segment that follows from the series, as a brand does, needs no key of its own."""
-        return [self.series, self.segment] if self._segment_of_series is None else [self.series]
-
-    @lazy
-    def _segment_of_series(self) -> Array | None:
-        found = np.zeros(self._table.batch.series_count, np.int64)
-
-        def note(block: slice) -> None:
-            series = Groups(self._table.series[block])
-            found[series.keys] = self._segment[block][slice(None) if series.starts is None else series.starts]
-
-        def holds(block: slice) -> bool:
-            return bool((Groups(self._table.series[block]).look_up(found) == self._segment[block]).all())
-
-        if not self.segment.last:
-            return found
-        each_block(len(self._table), note)
-        return found if all(each_block(len(self._table), holds)) else None
+    def _of_series(self, column: Coded) -> Coded | None:
+        """The column by series, if each series has one value."""
+        series, count = self._table.series, self._table.batch.series_count
+        if not len(series):
+            return None
+        for rows in (slice(PROBE), slice(None)):
+            least, greatest = extremes(series[rows], column.codes[rows], count)
+            if (least < greatest).any():
+                return None
+        return Coded(np.where(least == greatest, least, column.codes[0]), column.values)
 
     def labels(self, sums: GroupSums) -> dict[str, Any]:
         """The groups' keys as the columns of a stored table: a series as its ids, and a segment as its values."""
         keys = dict(sums.keys)
-        series, segment = keys.pop("series", None), keys.pop("segment", None)
+        series, fixed, varying = (keys.pop(name, None) for name in ("series", "fixed", "varying"))
         labels: dict[str, Any] = keys | {"sample": keys["sample"].astype(np.int8)}
         if series is not None:
             labels |= self._table.batch.ids_of(series)
-            if segment is None and self._segment_of_series is not None:
-                segment = self._segment_of_series[series]
-        if self._segments is not None and segment is not None:
-            labels |= {name: as_pandas(self._segments[name].take(segment)) for name in self._segments.column_names}
+        if self._by and varying is not None:
+            if fixed is None:
+                fixed = (
+                    self._fixed.numbers[series].astype(np.int64) if self._fixed.count > 1 else np.zeros_like(varying)
+                )
+            check_segment_count(len(pd.unique(fixed * self._varying.count + varying)), self._by)
+            values = self._fixed.values_of(fixed) | self._varying.values_of(varying)
+            labels |= {f"by{level}": as_pandas(values[name]) for level, name in enumerate(self._by)}
         return labels
 
 

@@ -218,7 +218,7 @@ def _values(table: AlignedTable) -> Array:
     if batch.actuals is not None and history.given_slots is not None and column in batch.actuals.columns:
         look_up = ActualsLookUp(batch, history.given_slots, timeline.size)
         weights = look_up.at(slots, series, numbers(batch, batch.actuals, column, is_weight=True), column)
-        lacking = look_up.row_at[slots[np.isnan(weights) & (values != 0)]]
+        lacking = look_up.rows_at(slots[np.isnan(weights) & (values != 0)])
         row_checks.weights_are_given(batch, batch.actuals, lacking[lacking >= 0], column)
         values = np.where(values == 0, 0, values * weights)
     return np.bincount(series, values, batch.series_count)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, Groups, blocks, fill, has_nan, spread
+from aheadscore.blocks import Array, Groups, blocks, fill, has_nan, spread, zeroed
 from aheadscore.kernel.rankings import ScoreBlock, rank_groups
 from aheadscore.metrics import Ranking
 
@@ -113,7 +113,8 @@ def sum_by(
 def _add_block(rows: Any, totals: Mapping[str, _Totals], addends: Iterable[Addend]) -> None:
     for own in totals.values():
         own.start(rows)
-        own.add_rows(rows.weight)
+        own.add_rows()
+    known_gaps = None  # several models' terms usually lack the same rows, which are then counted once
     for name, values, into, weighted, labels in addends:
         weight = rows.weight if weighted else None
         if labels is not None:
@@ -123,12 +124,16 @@ def _add_block(rows: Any, totals: Mapping[str, _Totals], addends: Iterable[Adden
         if weight is not None:
             values = values * weight
         condensed = totals[into[0]].groups.condense(values)
-        lacking = np.isnan(values) if condensed is not None and has_nan(condensed) else None
-        if lacking is not None:
-            values, condensed = np.where(lacking, 0, values), None
+        lacking = None
+        if condensed is not None and has_nan(condensed):
+            lacking = np.isnan(values)
+            lacking = known_gaps if known_gaps is not None and np.array_equal(lacking, known_gaps) else lacking
+            values, condensed, known_gaps = zeroed(values, lacking), None, lacking
         for grouping in into:
             totals[grouping].add(name, values, condensed, lacking, weight)
             condensed = None
+    for own in totals.values():
+        own.add_weight(rows.weight)
 
 
 class _Packing:
@@ -202,6 +207,8 @@ class _Totals:
         self._sums: dict[tuple[int, Hashable], Array] = defaultdict(lambda: np.zeros(packing.size))
         self._scores: dict[Hashable, list[ScoreBlock]] = defaultdict(list)
         self._reasons: set[Hashable] = set()
+        self._weighted: set[Hashable] = set()
+        self._gaps: tuple[Array | None, Array | None] = None, None
 
     def start(self, rows: Any) -> None:
         self._rows, self.groups = rows, self._packing.groups(rows)
@@ -213,27 +220,41 @@ class _Totals:
         self._reasons.add(reason)
         self._add(_TOTAL, reason, mask)
 
-    def add_rows(self, weight: Array | None) -> None:
+    def add_rows(self) -> None:
         self._add(_ROWS, None, None)
+
+    def add_weight(self, weight: Array | None) -> None:
+        """Last in a block, so that `add` finds the weight of the blocks before."""
         if weight is not None:
-            self._whole_weight = self.groups.condense(weight)
-            self.groups.add(self._sums[_WEIGHT, None], self._whole_weight)
+            self._add(_WEIGHT, None, weight)
 
     def add(
         self, name: Hashable, values: Array, condensed: Array | None, lacking: Array | None, weight: Array | None
     ) -> None:
         self.groups.add(self._sums[_TOTAL, name], self.groups.condense(values) if condensed is None else condensed)
-        if weight is not None:  # added, not subtracted as counts are: rounding would leave a little where there is none
-            present = self._whole_weight if lacking is None else self.groups.condense(np.where(lacking, 0, weight))
-            self.groups.add(self._sums[_PRESENT, name], present)
+        if weight is not None:
+            self._add_present(name, weight, lacking)
         elif lacking is not None:
-            self._add(_LACKING, name, lacking)
+            if self._gaps[0] is not lacking:
+                self._gaps = lacking, self.groups.condense(lacking)
+            self.groups.add(self._sums[_LACKING, name], self._gaps[1])
+
+    def _add_present(self, name: Hashable, weight: Array, lacking: Array | None) -> None:
+        """Weights are added, not subtracted as counts are, since rounding would leave a little where there is none."""
+        self._weighted.add(name)
+        if lacking is not None and (_PRESENT, name) not in self._sums:
+            self._sums[_PRESENT, name] = self._sums[_WEIGHT, None].copy()  # so far, every row had the addend
+        if (_PRESENT, name) in self._sums:
+            self._add(_PRESENT, name, weight if lacking is None else zeroed(weight, lacking))
 
     def keep_scores(self, name: Hashable, scores: Array, labels: Array, weight: Array | None) -> None:
         keys = 2 * self._packing.numbers(self._rows).astype(np.min_scalar_type(2 * self._packing.size)) + labels
         self._scores[name].append(ScoreBlock(keys, scores, weight))
 
     def finish(self, others: Sequence[_Totals]) -> GroupSums:
+        for own in (self, *others):
+            for name in (name for name in own._weighted if (_PRESENT, name) not in own._sums):
+                own._sums[_PRESENT, name] = own._sums[_WEIGHT, None].copy()
         for other in others:
             self._reasons |= other._reasons
             for name, scores in other._scores.items():

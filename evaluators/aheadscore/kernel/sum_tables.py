@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from aheadscore.blocks import Array, in_parallel
-from aheadscore.kernel.own_columns import check_segment_count
+from aheadscore.kernel.segments import check_segment_count
 from aheadscore.kernel.sum_by import sum_arrays
 from aheadscore.metrics import Ranking
 from aheadscore.metrics.catalog import LEADING_LOSSES, SKILL

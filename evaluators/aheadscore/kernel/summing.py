@@ -32,8 +32,8 @@ class ModelSums(NamedTuple):
 def sum_table(table: AlignedTable, metrics: Sequence[Sequence[Metric]], loss: Metric | None = None) -> ModelSums:
     """Sum the rows that every model forecast: for reports, given each model's `metrics`, and for a test by `loss`."""
     keys, weights = Keys(table), table.settings.options.weight_col is not None
-    cells = [keys.segment, keys.sample, keys.step, keys.day]
-    groupings = {"series": Grouping([keys.sample, *keys.series_and_segment])}
+    cells = [keys.fixed, keys.varying, keys.sample, keys.step, keys.day]
+    groupings = {"series": Grouping([keys.sample, keys.series, keys.varying])}
     if metrics:
         groupings["cells"] = Grouping(cells, rows_of_a_forecast)
         groupings["times"] = Grouping([keys.sample, keys.tick], rows_of_a_series)

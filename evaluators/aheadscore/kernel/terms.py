@@ -47,7 +47,7 @@ def terms_of(metrics: Iterable[Metric], weights: bool) -> dict[str, MetricTerm]:
 def row_flags(rows: AlignedRows) -> Iterator[tuple[str, Array]]:
     """The scored rows that some metrics must leave out, whatever the model."""
     if rows.table.settings.task == "forecasting":
-        if not rows.abs_actual.min():
+        if rows.has_zero_actual:
             yield "zeroActual", rows.actual == 0
         if has_nan(rows.table.history.scales[0].take(rows.issue.keys)):
             yield "noScale", np.isnan(rows.scale)

@@ -15,11 +15,6 @@ DRAWS_AT_ONCE = 1 << 16
 EPSILON = np.finfo(np.float64).eps
 
 
-def _percent_error(rows: Rows) -> Array:
-    ratio = rows.abs_error / rows.abs_actual
-    return ratio if rows.abs_actual.min() > 0 else np.where(rows.abs_actual > 0, ratio, np.nan)
-
-
 def _symmetric_error(rows: Rows) -> Array:
     size = rows.abs_actual + np.abs(rows.forecast)
     return rows.abs_error / np.maximum(size, np.finfo(np.float64).smallest_subnormal)
@@ -88,7 +83,7 @@ BUILT_IN = (
     ),
     BuiltIn(
         "mape",
-        {"relativeError": _percent_error},
+        {"relativeError": lambda rows: rows.abs_error / rows.nonzero_abs_actual},
         lambda sums: 100 * sums.mean("relativeError"),
         needs="point",
         label="MAPE",

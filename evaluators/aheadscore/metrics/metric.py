@@ -42,6 +42,10 @@ class Rows(Protocol):
         """The size of the actual."""
 
     @property
+    def nonzero_abs_actual(self) -> Array:
+        """The same, but NaN for 0: what a percentage is of."""
+
+    @property
     def step(self) -> Array:
         """Samples ahead, as integers; 0 where that is not known."""
 
