@@ -22,7 +22,8 @@ from aheadscore.engines.batches import Batches, InMemory, Input, attempt, result
 from aheadscore.errors import InputError
 from aheadscore.prepare.batch import SeriesBatch
 from aheadscore.prepare.decode import Reading
-from aheadscore.prepare.series import as_text, encode
+from aheadscore.prepare.lookalikes import likeness
+from aheadscore.prepare.series import encode
 from aheadscore.progress import track
 from aheadscore.read.base import plain_type
 
@@ -73,13 +74,13 @@ class _Ids:
         self._hashes = np.empty(0, np.uint8)
 
     def number(self, column: pa.ChunkedArray) -> tuple[Array, Array]:
-        """Each row's number, and a hash of the id's text, which is the same in every table whatever its type."""
+        """Each row's number, and a hash of the id's text, which is the same for ids that only look different."""
         codes, values = encode(column)
         known = values[:0] if self.values is None else self.values
         numbers = pc.index_in(values, known).fill_null(-1).to_numpy().copy()
         new = values.filter(unseen := numbers < 0)
         numbers[unseen] = np.arange(len(known), len(known) + len(new))
-        hashes = pd.util.hash_array(as_text(new).fill_null("").to_numpy(zero_copy_only=False), categorize=False)
+        hashes = pd.util.hash_array(likeness(new).fill_null("").to_numpy(zero_copy_only=False), categorize=False)
         self.values = pa.concat_arrays([known, new])
         self._hashes = np.concatenate([self._hashes, (hashes % BUCKETS).astype(np.uint8)])
         rows = Groups(codes)

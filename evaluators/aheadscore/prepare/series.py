@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -13,34 +14,32 @@ from aheadscore.blocks import THREADS, Array, blocks, fill, in_parallel
 from aheadscore.errors import BadRows, Check, InputError
 
 PROBE = 4_096
+SHORTEST_MEAN_RUN = 4
+COMPARED_AT_ONCE = 1 << 19
 
 
 def encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     """Codes from 0, and the distinct values that they stand for. An empty cell is one of the values."""
+    (column,), lengths = _first_of_each_run([column])
+    codes, values = _encode_rows(column)
+    return _repeated(codes, lengths), values
+
+
+def _encode_rows(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     if not len(column):
         return np.empty(0, np.int32), _plain(pa.array([], getattr(column.type, "value_type", column.type)))
     pieces = blocks(len(column), max(1 << 16, -(-len(column) // THREADS)))
     local = in_parallel(pieces, lambda piece: _encode_piece(column[piece]))
-    merged = pc.dictionary_encode(pa.concat_arrays([values for _, values, _ in local]), null_encoding="encode")
-    recode = np.split(merged.indices.to_numpy(), np.cumsum([len(values) for _, values, _ in local])[:-1])
-    if len(pieces) == 1:
-        codes, _, lengths = local[0]
-        return (recode[0][codes] if lengths is None else recode[0][codes].repeat(lengths)), merged.dictionary
+    if len(pieces) == 1 and not pa.types.is_dictionary(column.type):
+        return local[0]
+    merged = pc.dictionary_encode(pa.concat_arrays([values for _, values in local]), null_encoding="encode")
+    recode = np.split(merged.indices.to_numpy(), np.cumsum([len(values) for _, values in local])[:-1])
     out = np.empty(len(column), np.int32)
-
-    def place(number: int) -> None:
-        codes, _, lengths = local[number]
-        if lengths is None:
-            recode[number].take(codes, out=out[pieces[number]], mode="clip")
-        else:
-            out[pieces[number]] = recode[number][codes].repeat(lengths)
-
-    in_parallel(range(len(pieces)), place)
+    in_parallel(range(len(pieces)), lambda n: recode[n].take(local[n][0], out=out[pieces[n]], mode="clip"))
     return out, merged.dictionary
 
 
-def _encode_piece(column: pa.ChunkedArray) -> tuple[Array, pa.Array, Array | None]:
-    """Codes, their values, and, if each code stands for a run of rows, the runs' lengths."""
+def _encode_piece(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     if pa.types.is_dictionary(column.type):
         parts = [(chunk.indices, _plain(chunk.dictionary)) for chunk in column.chunks]
         offsets = np.cumsum([0, *(len(values) for _, values in parts)]).tolist()
@@ -48,30 +47,59 @@ def _encode_piece(column: pa.ChunkedArray) -> tuple[Array, pa.Array, Array | Non
             pc.add(indices.cast(pa.int32()), pa.scalar(at, pa.int32()))
             for (indices, _), at in zip(parts, offsets, strict=False)
         ]
-        codes, used, lengths = _encode_piece(pa.chunked_array(positions))
-        return codes, pa.concat_arrays([values for _, values in parts]).take(used), lengths
-    lengths = None
-    if not column.null_count and _comes_in_runs(column[:PROBE]):
-        starts = _run_starts(column)
-        column, lengths = _take(column, starts), np.diff(starts, append=len(column))
+        codes, used = _encode_piece(pa.chunked_array(positions))
+        return codes, pa.concat_arrays([values for _, values in parts]).take(used)
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     codes = pa.chunked_array([chunk.indices for chunk in encoded.chunks]).to_numpy()
-    return codes, _plain(encoded.chunks[-1].dictionary), lengths
+    return codes, _plain(encoded.chunks[-1].dictionary)
 
 
-def _comes_in_runs(column: pa.ChunkedArray) -> bool:
+def _first_of_each_run(columns: Sequence[pa.ChunkedArray]) -> tuple[Sequence[pa.ChunkedArray], Array | None]:
+    """A series' rows usually follow each other, and then one of them is enough. Also gives the runs' lengths."""
+    starts = run_starts(columns)
+    if starts is None:
+        return columns, None
+    return [_take(column, starts) for column in columns], np.diff(starts, append=len(columns[0]))
+
+
+def run_starts(columns: Sequence[pa.ChunkedArray]) -> Array | None:
+    """The rows at which any column's value changes, and perhaps a few more. None if the runs are short."""
+    rows = len(columns[0])
+    if rows < 2 or any(column.null_count for column in columns):
+        return None
+    compared = [_indices(column) if pa.types.is_dictionary(column.type) else column for column in columns]
+
+    def changes(block: slice) -> Array:
+        later = slice(block.start + 1, block.stop + 1)
+        differs = reduce(pc.or_, (pc.not_equal(column[later], column[block]) for column in compared))
+        return pc.indices_nonzero(differs).to_numpy().astype(np.int64) + later.start
+
     try:
-        return 4 * len(_run_starts(column)) < len(column)
+        probed = changes(slice(0, min(PROBE, rows - 1)))
     except pa.ArrowNotImplementedError:  # a type that Arrow can hash but not compare
-        return False
+        return None
+    if SHORTEST_MEAN_RUN * (len(probed) + 1) >= min(PROBE, rows):
+        return None
+    found = [np.zeros(1, np.int64), *in_parallel(blocks(rows - 1, COMPARED_AT_ONCE), changes)]
+    # Each chunk of a dictionary column may number its values anew.
+    edges = [np.cumsum([0, *map(len, column.chunks)]) for column in columns if pa.types.is_dictionary(column.type)]
+    return np.unique(np.concatenate([*found, *edges]))[:-1] if edges else np.concatenate(found)
 
 
-def _run_starts(column: pa.ChunkedArray) -> Array:
-    if len(column) < 2:
-        return np.zeros(len(column), np.int64)
-    changes = pc.not_equal(column[1:], column[:-1]).combine_chunks()
-    bits = np.unpackbits(np.frombuffer(changes.buffers()[1], np.uint8), bitorder="little")  # faster than to_numpy
-    return np.concatenate(([0], np.flatnonzero(bits[changes.offset :][: len(changes)].view(bool)) + 1))
+def _indices(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pa.chunked_array([chunk.indices for chunk in column.chunks])
+
+
+def _repeated(codes: Array, lengths: Array | None) -> Array:
+    if lengths is None:
+        return codes
+    edges = np.concatenate(([0], lengths.cumsum()))
+
+    def of_block(block: slice) -> Array:
+        first, last = edges.searchsorted([block.start + 1, block.stop])
+        return codes[first - 1 : last].repeat(np.diff(edges[first - 1 : last + 1].clip(block.start, block.stop)))
+
+    return fill(int(edges[-1]), np.int32, of_block)
 
 
 def _take(column: pa.ChunkedArray, rows: Array) -> pa.ChunkedArray:
@@ -104,7 +132,8 @@ def as_text(ids: pa.Array) -> pa.Array:
 
 def encode_series(tables: Sequence[Sequence[pa.ChunkedArray]], names: Sequence[str]) -> tuple[list[Array], pa.Table]:
     """Each table's codes, given its id columns, and the ids by code. Earlier tables' series get the lower codes."""
-    levels = [_share([columns[level] for columns in tables], name) for level, name in enumerate(names)]
+    firsts, lengths = zip(*map(_first_of_each_run, tables), strict=True)
+    levels = [_share([columns[level] for columns in firsts], name) for level, name in enumerate(names)]
     codes, values = levels[0]
     ids = [values]
     for more, values in levels[1:]:
@@ -113,7 +142,7 @@ def encode_series(tables: Sequence[Sequence[pa.ChunkedArray]], names: Sequence[s
         codes, pairs = _share([pa.chunked_array([keys]) for keys in paired], "")
         outer, inner = np.divmod(pairs.to_numpy(), max(size, 1))
         ids = [*(column.take(outer) for column in ids), values.take(inner)]
-    return codes, pa.table(ids, names=[f"id{level}" for level in range(len(ids))])
+    return list(map(_repeated, codes, lengths)), pa.table(ids, names=[f"id{level}" for level in range(len(ids))])
 
 
 def _pair(left: Array, right: Array, size: int) -> Array:

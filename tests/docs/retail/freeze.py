@@ -14,6 +14,9 @@ import pandas as pd
 
 from tests.support.docs import ROOT, blocks
 
+BRANDS = {"00123": "Acme", "04410": "Acme", "A-77": "Bolt", "99001": "Own label"}
+PRICES = {"00123": 2.5, "04410": 12, "A-77": 4, "99001": 0.9}
+
 rng = np.random.default_rng(3)
 days = pd.date_range("2023-10-01", "2024-03-31")
 items = {}
@@ -26,6 +29,8 @@ items["012/99001"][:"2024-02-17"] = 0  # listed long before its first sale
 items["Zürich/04410"]["2024-03-22"] = -1  # a return
 
 with chdir(Path(__file__).parent):
-    pd.concat(items, names=["unique_id", "ds"]).rename("y").to_csv("sales.csv")
+    sales = pd.concat(items, names=["unique_id", "ds"]).rename("y").reset_index()
+    store, sku = (sales["unique_id"].str.split("/").str[part] for part in (0, 1))
+    sales.assign(store=store, brand=sku.map(BRANDS), price=sku.map(PRICES)).to_csv("sales.csv", index=False)
     [(_, code)] = blocks(ROOT / "docs/howto/retail.md", "python frozen")
     exec(code)
