@@ -70,7 +70,7 @@ def test_index_levels_and_nullable_columns_survive(client, backtest):
 @pytest.mark.parametrize("evaluators", [None, "aheadscore", ["aheadscore"]])
 def test_a_nested_config_is_understood(client, backtest, evaluators):
     result = evaluate(backtest, {"aheadscore": {"metrics": ["mae"], "html": False}}, evaluators=evaluators)
-    assert result.metrics == {MAE: 4}
+    assert result.metrics == {MAE: 4, "outOfSample/all/rows": 12, "outOfSample/all/missingForecast": 0}
     assert "report" not in result.artifacts
 
 

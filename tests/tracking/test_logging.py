@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import aheadscore
-from aheadscore.tracking.logging import load, read_report, write_report
+from aheadscore.tracking.logging import read_report, write_report
 from tests.support.runs import artifact_json, curve, refused
 from tests.support.stores import fresh_store
 
@@ -108,14 +108,14 @@ def test_a_given_run_is_used_and_the_active_one_is_left_alone(client, report):
 
 def test_a_report_is_loaded_from_its_run(client, report):
     run_id = aheadscore.log(report, prefix="holdout", html=False)
-    assert load(run_id, prefix="holdout").to_dict() == report.to_dict()
+    assert aheadscore.load(run_id, prefix="holdout").to_dict() == report.to_dict()
     for missing, message in [
         (run_id, "no report with prefix=None. Use one of: 'holdout'"),
         (client.create_run("0").info.run_id, "holds no report"),
         ("yesterday", "no run with the id 'yesterday'"),
     ]:
         with pytest.raises(aheadscore.InputError, match=message):
-            load(missing)
+            aheadscore.load(missing)
 
 
 def test_plain_names_of_params_are_left_to_the_user(client, report):
@@ -133,6 +133,7 @@ def test_a_run_gets_a_name_and_its_headline_numbers(client, report):
     description = run.data.tags["mlflow.note.content"]
     assert "- Out of sample: 12 rows, `mae` **4**" in description
     assert "`mase` **2**" in description
+    assert "series 'series', time 'time', origin 'origin', actual 'y', forecast 'yhat'" in description
 
 
 def test_a_users_name_and_description_are_kept(client, report):

@@ -81,3 +81,35 @@ def test_a_missing_column_reads_the_same_from_there(classifier):
     options = Options(task="classification", actual_col="state", positive="ok")
     with pytest.raises(aheadscore.InputError, match=r"expects the columns \['heat'\]"):
         with_forecasts(classifier, MACHINES.drop(columns="heat"), options, env_manager="uv")
+
+
+def test_a_forecaster_is_backtested_in_one_process_there(client):
+    here, calls = sys.prefix, []
+
+    class Counting(mlflow.pyfunc.PythonModel):
+        def predict(self, context, model_input, params):
+            print("a model may print", end="")
+            calls.append(len(model_input))
+            assert sys.prefix != here and len(model_input) != 11, "eleven rows"
+            times = pd.date_range(model_input.ds.max(), periods=params["horizon"] + 1)[1:]
+            return pd.DataFrame({"ds": times, "yhat": model_input.y.iloc[-1], "calls": len(calls)})
+
+    history = pd.DataFrame({"ds": pd.date_range("2024-01-01", periods=20), "y": np.arange(20.0)})
+    signature = mlflow.models.infer_signature(history, params={"horizon": 1})
+    with mlflow.start_run():
+        logged = mlflow.pyfunc.log_model(
+            name="model", python_model=Counting(), signature=signature, pip_requirements=REQUIREMENTS
+        )
+
+    result = mlflow.models.evaluate(
+        logged.model_uri,
+        history,
+        targets="y",
+        predictions="calls",
+        model_type="forecaster",
+        env_manager="uv",
+        evaluator_config={"horizon": 2, "origins": 3},
+    )
+    assert result.metrics["outOfSample/all/bias"] == pytest.approx(2 - 16.5)
+    with pytest.raises(aheadscore.InputError, match="(?s)origin 2024-01-11.*eleven rows"):
+        aheadscore.backtest(logged.model_uri, history, 3, 4, env_manager="uv")

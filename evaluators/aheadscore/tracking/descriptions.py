@@ -10,12 +10,15 @@ from mlflow.entities import Run
 
 from aheadscore.errors import plural
 from aheadscore.results import Report
-from aheadscore.results.report_text import headline_metrics, number
+from aheadscore.results.chosen import what_was_chosen
+from aheadscore.results.figures import number
 
 SAMPLES = {"outOfSample": "Out of sample", "inSample": "In sample"}
 NOTE_TAG = "mlflow.note.content"
 _HEADING = "**Forecast accuracy"
 _LONGEST_NOTE = 5_000
+_LONGEST_REMARK = 600
+_MOST_NOTES = 4
 
 
 def name_tag(run: Run, subject: str) -> dict[str, str]:
@@ -23,9 +26,9 @@ def name_tag(run: Run, subject: str) -> dict[str, str]:
     return {"mlflow.runName": f"{subject[:200]} ({run.info.run_id[:6]})"}
 
 
-def description_tag(run: Run, report: Report, accuracy: Mapping[str, Any], prefix: str | None) -> dict[str, str]:
+def description_tag(run: Run, description: str) -> dict[str, str]:
     earlier = run.data.tags.get(NOTE_TAG, "")
-    note = f"{earlier}\n\n{_description(report, accuracy['all'], prefix)}".strip()
+    note = f"{earlier}\n\n{description}".strip()
     return {NOTE_TAG: note} if note.startswith(_HEADING) and len(note) <= _LONGEST_NOTE else {}
 
 
@@ -34,12 +37,27 @@ def telling_name(run: Run) -> str | None:
     return None if re.fullmatch(r"[a-z]+-[a-z]+-\d+", run.info.run_name) else run.info.run_name
 
 
-def _description(report: Report, overall: Mapping[str, Any], prefix: str | None) -> str:
-    """The headline numbers in Markdown. A prefix or a metric's name holds no backtick, so it stays text."""
+def describe_report(report: Report, overall: Mapping[str, Any], prefix: str | None) -> str:
+    """The headline numbers, the columns that were chosen and the first notes, in Markdown."""
     lines = []
     for sample, words in SAMPLES.items():
         if values := overall[sample]:
-            names = [name for name in headline_metrics(report) if isinstance(values[name], (int, float))]
-            numbers = "".join(f", `{name}` **{number(values[name])}**" for name in names)
+            names = [metric.name for metric in report.headline if isinstance(values[metric.name], (int, float))]
+            numbers = "".join(f", {_as_text(name)} **{number(values[name])}**" for name in names)
             lines.append(f"- {words}: {plural(report.counts[sample]['scored'], 'row')}{numbers}")
-    return "\n".join([f"{_HEADING}{f' of `{prefix}`' if prefix else ''}**", "", *(lines or ["No row was scored."])])
+    remarks = [what_was_chosen(report.settings, report.counts), *report.notes[:_MOST_NOTES]]
+    return _section(prefix, "\n".join(lines) or "No row was scored.", *map(_as_text, remarks))
+
+
+def describe_contest(summary: str, chosen: str, prefix: str | None) -> str:
+    return _section(prefix, _as_text(summary), _as_text(chosen))
+
+
+def _section(prefix: str | None, *paragraphs: str) -> str:
+    return "\n\n".join([f"{_HEADING}{f' of {_as_text(prefix)}' if prefix else ''}**", *paragraphs])
+
+
+def _as_text(text: str) -> str:
+    """A span of code, in which a user's names cannot become links or markup."""
+    line = " ".join(text.replace("`", "'").split())
+    return f"`{line[:_LONGEST_REMARK]}{'...' if len(line) > _LONGEST_REMARK else ''}`"

@@ -16,14 +16,15 @@ from mlflow.models.evaluation.base import EvaluationResult
 
 from aheadscore.api import score
 from aheadscore.backtesting.schedule import Schedule
-from aheadscore.errors import InputError
+from aheadscore.errors import InputError, did_you_mean
 from aheadscore.options import Options, parse_options
 from aheadscore.tracking import private
 from aheadscore.tracking.backtests import logged_model
 from aheadscore.tracking.descriptions import telling_name
 from aheadscore.tracking.evaluator import JOINED, OWN_KEYS, OWNED, asks_for_us, unwrapped
 from aheadscore.tracking.extras import evaluate_extras, rows_for_extras
-from aheadscore.tracking.logging import RunContent, checked_prefix, joined, points, refuse_second_report
+from aheadscore.tracking.contents import ReportContent, points, refuse_second
+from aheadscore.tracking.keys import checked_prefix, joined
 from aheadscore.tracking.predicting import with_forecasts
 from aheadscore.tracking.reassembly import chosen_features, named_columns, table_of
 from aheadscore.tracking.rolling import run_backtest
@@ -71,7 +72,7 @@ def evaluate(
     prefix = checked_prefix(config.get("prefix", config.get("metric_prefix")))
     client = MlflowClient()
     run = client.get_run(run_id)
-    refuse_second_report(run, prefix)
+    refuse_second(run, "report", prefix)
     logged = logged_model(client, model_id or (model.metadata.model_id if hasattr(model, "metadata") else None))
 
     table = table_of(dataset, run, options, static=model is None)
@@ -83,15 +84,15 @@ def evaluate(
         predict = partial(with_forecasts, model, feature_names=chosen_features(dataset))
     forecasts, scoring = predict(table, options) if predict else (table, options)
     report = score(forecasts, actuals, **dict(scoring))
-    record = RunContent(report, prefix, config.get("html", True), telling_name(run) or subject_of(logged))
-    result = EvaluationResult(dict(record.headline), _artifacts(record, run), run_id)
+    content = ReportContent(report, prefix, config.get("html", True), telling_name(run) or subject_of(logged))
+    result = EvaluationResult(dict(content.headline), _artifacts(content, run), run_id)
 
     # In a joined call, MLflow's evaluator has run the extras if it ran at all.
     done = model_type in JOINED and f"{config.get('metric_prefix', '')}example_count" in run.data.metrics
     if (extra_metrics or custom_artifacts) and not done:
         rows = rows_for_extras(table, forecasts, options, report.settings["columns"], predict)
         metrics, artifacts = evaluate_extras(
-            record.accuracy["all"],
+            content.accuracy["all"],
             model_type=model_type,
             dataset=rows,
             run_id=run_id,
@@ -106,7 +107,7 @@ def evaluate(
     links = about | {"model_id": logged.model_id} if logged else {}
     # Given a model id, MLflow logs the result's metrics itself. It has none for a registered model's name.
     scalars = [] if model_id else points(result.metrics, 0, **links)
-    record.write(client, run, scalars, rename=new_run)
+    content.write(client, run, scalars, rename=new_run)
     return result
 
 
@@ -139,6 +140,9 @@ def _options(
     not_options = {*OWN_KEYS, *Schedule.model_fields, *_MLFLOW_KEYS, *(for_extras - Options.model_fields.keys())}
     given = {"task": task, "positive": config.get("pos_label")}
     given |= {key: value for key, value in config.items() if key not in not_options and value is not None}
+    for key in given.keys() - Options.model_fields.keys():
+        if meant := did_you_mean(key, [*OWN_KEYS, *Schedule.model_fields]):
+            raise InputError(f"There is no option {key!r}.{meant}")
     columns = named_columns(dataset) | ({} if predictions is None else {"forecast_col": predictions})
     for option, column in columns.items():
         if column is not None and given.setdefault(option, column) != column:
@@ -146,14 +150,16 @@ def _options(
     return parse_options(given)
 
 
-def _artifacts(record: RunContent, run: Run) -> dict[str, Any]:
+def _artifacts(content: ReportContent, run: Run) -> dict[str, Any]:
     """With their content, without which `result.save` would write null."""
-    folder = f"{run.info.artifact_uri}/{record.folder}"
+    folder = f"{run.info.artifact_uri}/{content.folder}"
     artifacts = {
-        "accuracy": JsonEvaluationArtifact(f"{folder}/accuracy.json", record.accuracy),
-        "details": JsonEvaluationArtifact(f"{folder}/details.json", record.details),
-        "series": ParquetEvaluationArtifact(f"{folder}/series.parquet", record.series),
+        "accuracy": JsonEvaluationArtifact(f"{folder}/accuracy.json", content.accuracy),
+        "details": JsonEvaluationArtifact(f"{folder}/details.json", content.details),
+        "series": ParquetEvaluationArtifact(f"{folder}/series.parquet", content.series),
     }
-    if page := record.files.get("report.html"):
+    if len(content.slices):
+        artifacts["slices"] = ParquetEvaluationArtifact(f"{folder}/slices.parquet", content.slices)
+    if page := content.files.get("report.html"):
         artifacts["report"] = TextEvaluationArtifact(f"{folder}/report.html", page.decode())
     return artifacts

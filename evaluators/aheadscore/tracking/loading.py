@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
@@ -92,18 +92,26 @@ def open_model(model: Any, env_manager: str = "local", classifying: bool = False
         yield OpenModel(model, getattr(model, "metadata", None))
         return
 
+    with ExitStack() as held:
+        yield _load(fspath(model), env_manager, held)
+
+
+def _load(uri: str, env_manager: str, held: ExitStack) -> OpenModel:
     import mlflow
 
-    with tempfile.TemporaryDirectory() as name:
-        files = Path(name, "model")
-        files.mkdir()
+    folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
+    (files := folder / "model").mkdir()
+    try:
         if env_manager == "local":
-            loaded = mlflow.pyfunc.load_model(fspath(model), dst_path=str(files))
-            yield OpenModel(loaded, loaded.metadata)
-            return
-        path = mlflow.artifacts.download_artifacts(fspath(model), dst_path=str(files))
-        with _worker(path, env_manager, Path(name)) as process:
-            yield _InOwnEnvironment(process, mlflow.models.Model.load(path), Path(name))
+            loaded = mlflow.pyfunc.load_model(uri, dst_path=str(files))
+            return OpenModel(loaded, loaded.metadata)
+        path = mlflow.artifacts.download_artifacts(uri, dst_path=str(files))
+        metadata = mlflow.models.Model.load(path)
+    except mlflow.MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        raise InputError(f"There is no model at {uri}. {error.message}") from None
+    return _InOwnEnvironment(held.enter_context(_worker(path, env_manager, folder)), metadata, folder)
 
 
 @contextmanager

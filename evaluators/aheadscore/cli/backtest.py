@@ -1,0 +1,109 @@
+"""`aheadscore backtest`."""
+
+import json
+import pkgutil
+import re
+import runpy
+import sys
+from contextlib import ExitStack, redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import aheadscore
+from aheadscore.cli.flags import Connection, table_of, with_options
+from aheadscore.cli.output import Log, Title, check_output, tell, write_file
+from aheadscore.errors import InputError, describe
+from aheadscore.scrubbing import scrub
+
+_FUNCTION = re.compile(r"(?P<home>.+\.py|[\w.]+):(?P<name>\w+)")
+
+
+@with_options
+def backtest(
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="An MLflow model's URI or folder, or a function as FILE.py:NAME.")
+    ],
+    history: Annotated[str, typer.Argument(metavar="HISTORY", help="The actuals: a file, folder, URL or sql:NAME.")],
+    horizon: Annotated[int, typer.Option(metavar="SAMPLES", help="How far to forecast from each origin.")],
+    origins: Annotated[
+        int | None, typer.Option(metavar="COUNT", help="The default is those in the later half, up to 30.")
+    ] = None,
+    stride: Annotated[
+        int | None, typer.Option(metavar="SAMPLES", help="The distance between origins. The default is the horizon.")
+    ] = None,
+    known: Annotated[
+        list[str] | None, typer.Option(metavar="NAME,...", help="Columns that the model also gets for the horizon.")
+    ] = None,
+    env_manager: Annotated[
+        str, typer.Option(metavar="NAME", help="uv, virtualenv or conda runs the model in its own environment.")
+    ] = "local",
+    connection: Connection = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the table of forecasts as .csv or .parquet.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON, and nothing else.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as a page.")] = None,
+    title: Title = None,
+    log: Log = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Run a model from many past origins, showing it only the history up to each, and score its forecasts.
+
+    With --log, the run becomes the backtest that a registered version's alerts use.
+
+    \b
+    Examples:
+      aheadscore backtest models:/load@champion load.csv --horizon 48 --origins 30 --stride 24 --log
+      aheadscore backtest naive.py:last_week sales.csv --horizon 7 --output backtest.parquet
+    """
+    from aheadscore.backtesting.schedule import Schedule
+    from aheadscore.options import parse_options
+    from aheadscore.results.chosen import what_was_chosen
+    from aheadscore.results.series_file import series_file
+    from aheadscore.tracking.rolling import run_backtest
+
+    for path in filter(None, (output, html)):
+        check_output(path, history, model.rpartition(":")[0])
+    if output and output.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"Cannot tell the format of {output}. End its name with .csv or .parquet.")
+    columns = [name.strip() for names in known or () for name in names.split(",")]
+    schedule = Schedule.parse({"horizon": horizon, "origins": origins, "stride": stride, "known": columns})
+    title, function = title or scrub(model), _FUNCTION.fullmatch(model)
+
+    with redirect_stdout(sys.stderr), ExitStack() as connected:  # models and MLflow print to stdout
+        if log or model.startswith(("models:/", "runs:/")):
+            from aheadscore.tracking.server import reach
+
+            server = connected.enter_context(reach(create=log and not model.startswith(("models:/", "runs:/"))))
+        loaded = _imported(function["home"], function["name"]) if function else model
+        table = table_of(history, connection)
+        done = run_backtest(loaded, table, parse_options(options), schedule, env_manager=env_manager)
+        if output:  # before scoring, which may refuse what took long to make
+            write_file(output, series_file(done.table, output))
+            typer.echo(f"Wrote {output}", err=True)
+        report = aheadscore.score(done.table, done.actuals, **dict(done.options))
+        if html:
+            write_file(html, aheadscore.to_html(report, title))
+            typer.echo(f"Wrote {html}", err=True)
+        if log:
+            from aheadscore.tracking.logging import log_backtest
+
+            run = server.client.get_run(log_backtest(report, done.model_id, title)).info
+            typer.echo(f"Logged {run.run_name!r}: {server.run_link(run.experiment_id, run.run_id)}", err=True)
+
+    if as_json:
+        tell([what_was_chosen(report.settings, report.counts), *(f"Note: {note}" for note in report.notes)])
+    typer.echo(json.dumps(report.to_dict(), indent=2, allow_nan=False) if as_json else str(report))
+
+
+def _imported(home: str, name: str) -> Any:
+    """A function from a file, or from a module that is installed or in the current folder."""
+    is_file = home.endswith(".py")
+    sys.path.insert(0, str(Path(home).resolve().parent if is_file else Path.cwd()))
+    try:
+        return runpy.run_path(home)[name] if is_file else pkgutil.resolve_name(f"{home}:{name}")
+    except Exception as error:
+        raise InputError(f"Cannot load {name!r} from {home}. {describe(error)}") from None
