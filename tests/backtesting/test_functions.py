@@ -10,11 +10,11 @@ import polars as pl
 import pytest
 
 import aheadscore
-from aheadscore import InputError
+from aheadscore import InputError, backtest
 from aheadscore.backtesting.schedule import Covering, Schedule
 from aheadscore.errors import NoForecasts
 from aheadscore.options import Options
-from aheadscore.tracking.rolling import backtest, run_backtest
+from aheadscore.tracking.rolling import run_backtest
 
 DAY = pd.Timedelta(days=1)
 
@@ -350,7 +350,7 @@ def test_the_origins_of_some_days_are_the_same_for_every_job():
 
 def test_a_function_needs_no_mlflow():
     code = (
-        "import sys, pandas as pd; from aheadscore.tracking.rolling import backtest;"
+        "import sys, pandas as pd; from aheadscore import backtest;"
         "backtest(lambda past, h: [0] * h, pd.Series(range(9)), 2); assert 'mlflow' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

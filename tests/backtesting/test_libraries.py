@@ -7,8 +7,7 @@ import pytest
 from statsmodels.tsa.api import ARIMA, SARIMAX, VAR, AutoReg, ETSModel, ExponentialSmoothing, UnobservedComponents
 
 import aheadscore
-from aheadscore import InputError
-from aheadscore.tracking.rolling import backtest
+from aheadscore import InputError, backtest
 from tests.support.runs import artifact_json, curve, refused
 from tests.support.stores import using_store
 

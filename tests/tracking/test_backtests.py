@@ -142,7 +142,8 @@ def test_the_command_scores_saves_and_logs(client, capsys, tmp_path):
     flags = ["--horizon", 3, "--origins", 4, "--train-end", "2024-06-29", "--json", "--log"]
     code, out, err = run(capsys, "models:/commanded/1", history, *flags, "--output", tmp_path / "table.csv")
 
-    assert (code, json.loads(out)["all"]["outOfSample"]["mae"]) == (0, 2), err
+    assert code == 0, err
+    assert json.loads(out)["all"]["outOfSample"]["mae"] == 2
     assert aheadscore.score(tmp_path / "table.csv", history).to_dict() == json.loads(out)
     assert find_backtest(client, client.get_model_version("commanded", 1)).to_dict() == json.loads(out)
     code, _, err = run(capsys, "models:/nobody@champion", history, "--horizon", 3)

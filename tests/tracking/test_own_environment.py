@@ -90,7 +90,8 @@ def test_a_forecaster_is_backtested_in_one_process_there(client):
         def predict(self, context, model_input, params):
             print("a model may print", end="")
             calls.append(len(model_input))
-            assert sys.prefix != here and len(model_input) != 11, "eleven rows"
+            if sys.prefix == here or len(model_input) == 11:
+                raise ValueError("eleven rows")
             times = pd.date_range(model_input.ds.max(), periods=params["horizon"] + 1)[1:]
             return pd.DataFrame({"ds": times, "yhat": model_input.y.iloc[-1], "calls": len(calls)})
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError
@@ -18,6 +19,8 @@ from aheadscore.read import Kind, open_source
 
 def read_times(values: Any, name: str, date_format: str | None = None) -> Times:
     """Dates, periods, integers or text."""
+    if getattr(values, "dtype", np.dtype(object)).kind == "M":
+        return Times.of(pa.chunked_array([pa.array(values)]), name)
     source = open_source(pd.DataFrame({name: values}), Options(date_format=date_format), "times")
     return Times.of(source.read({name: Kind.TIME})[name], name)
 

@@ -78,10 +78,10 @@ class History:
     def cut(self, origin: int, horizon: int, memory: int | None = None) -> Cut:
         """`memory` limits the model to so many samples before the origin."""
         width, every = self.clock.width, np.arange(self.count)
-        since = self.positions.min() if memory is None else origin - (memory - 1) * width
+        since = None if memory is None else origin - (memory - 1) * width
         first_steps = origin - (origin - self.phases) % width + width
         positions = (first_steps[:, None] + width * np.arange(horizon)).ravel()
-        seen = self._rows_until(every, origin) - self._rows_until(every, since - 1)
+        seen = self._rows_until(every, origin) - (0 if since is None else self._rows_until(every, since - 1))
         last_seen = np.where(seen > 0, self.positions[self._latest_rows(every, origin)], NULL)
         rows = self.rows_at(every.repeat(horizon), positions)
         return Cut(self, origin, horizon, since, positions, rows, seen, last_seen)
@@ -99,9 +99,18 @@ class History:
                     frame.index.freq = self._given.index.freq
         return frame[self.actual].rename(self._given.name) if isinstance(self._given, pd.Series) else frame
 
+    def codes_of(self, ids: pd.DataFrame) -> Array:
+        """Each row's series, or -1. Ids are matched as text, since a model may hand back the number 6 as "6"."""
+        own, places = self._id_texts, []
+        for level, (_, values) in zip(own.levels, ids.items(), strict=True):
+            rows, distinct = pd.factorize(values, use_na_sentinel=False)
+            places.append(level.get_indexer(distinct.astype(str))[rows] + 1)
+        shape = [len(level) + 1 for level in own.levels]
+        own_keys = np.ravel_multi_index([codes.astype(np.int64) + 1 for codes in own.codes], shape)
+        return pd.Index(own_keys).get_indexer(np.ravel_multi_index(places, shape))
+
     @cached_property
-    def id_texts(self) -> pd.MultiIndex:
-        """Ids are matched as text, since a model may hand back the number 6 as "6"."""
+    def _id_texts(self) -> pd.MultiIndex:
         return pd.MultiIndex.from_frame(self._ids.astype(str))
 
     def _check_known(self, source: Source) -> None:
@@ -198,7 +207,7 @@ class Cut:
     history: History
     origin: int
     horizon: int
-    since: int
+    since: int | None
     positions: Array
     rows: Array
     """By slot: its position, and its row in the history or -1."""
@@ -208,7 +217,8 @@ class Cut:
 
     @cached_property
     def past(self) -> Array:
-        return (self.history.positions <= self.origin) & (self.history.positions >= self.since)
+        until = self.history.positions <= self.origin
+        return until if self.since is None else until & (self.history.positions >= self.since)
 
     @cached_property
     def future(self) -> Array:

@@ -142,15 +142,13 @@ def _codes(ids: pd.DataFrame, history: History) -> Array:
                 f"but the model returned {plural(len(ids), 'row')} without it."
             )
         return np.zeros(len(ids), np.int64)
-    rows = ids.groupby(list(ids.columns), sort=False, dropna=False, observed=True).ngroup().to_numpy()
-    distinct = ids.take(np.unique(rows, return_index=True)[1]).astype(str)
-    codes = history.id_texts.get_indexer(pd.MultiIndex.from_frame(distinct))
+    codes = history.codes_of(ids)
     if (codes < 0).any():
         raise InputError(
             f"Expected the series of the history, such as{history.label(0).removeprefix(' of')}, "
-            f"but the model returned {listing(distinct[codes < 0].iloc[0])}."
+            f"but the model returned {listing(map(str, ids[codes < 0].iloc[0]))}."
         )
-    return codes[rows]
+    return codes
 
 
 def _positions(values: pd.Series, codes: Array, cut: Cut) -> Array:

@@ -20,10 +20,10 @@ from aheadscore.errors import InputError, did_you_mean
 from aheadscore.options import Options, parse_options
 from aheadscore.tracking import private
 from aheadscore.tracking.backtests import logged_model
+from aheadscore.tracking.contents import ReportContent, points, refuse_second
 from aheadscore.tracking.descriptions import telling_name
 from aheadscore.tracking.evaluator import JOINED, OWN_KEYS, OWNED, asks_for_us, unwrapped
 from aheadscore.tracking.extras import evaluate_extras, rows_for_extras
-from aheadscore.tracking.contents import ReportContent, points, refuse_second
 from aheadscore.tracking.keys import checked_prefix, joined
 from aheadscore.tracking.predicting import with_forecasts
 from aheadscore.tracking.reassembly import chosen_features, named_columns, table_of

@@ -65,7 +65,8 @@ def as_frame(
     source = open_source(table, options, role)
     roles = key_columns(source, options, has_actuals=True)
     if options.where or not isinstance(table, pd.DataFrame | pd.Series):
-        kinds = {column: Kind.NUMBER if column in source.numeric else Kind.ID for column in source.columns}
+        stored = [column for column in source.columns if not (source.numbered and column in source.index)]
+        kinds = {column: Kind.NUMBER if column in source.numeric else Kind.ID for column in stored}
         window = Window(roles.time, *span) if span and roles.time else None
         table = source.read(kinds | roles.wanted(source, options), window).to_pandas(date_as_object=False)
     if not len(table):

@@ -90,7 +90,12 @@ def run_backtest(
 ) -> Backtest:
     """With `covering`, the origins are those for some days, and it is the caller who marks in-sample rows."""
     reading = options.model_copy(update=dict.fromkeys(_OF_FORECASTS))
-    history = History(*as_frame(table, reading, role="history"), reading, schedule.known)
+    frame, columns = as_frame(table, reading, role="history")
+    if not isinstance(table, pd.DataFrame | pd.Series):  # a file's text is read as categories, which trip up models
+        frame = frame.astype(
+            {name: text.cat.categories.dtype for name, text in frame.select_dtypes("category").items()}
+        )
+    history = History(frame, columns, reading, schedule.known)
     clock, horizon = history.clock, schedule.horizon
     with open_model(model, env_manager) as opened:
         traits = opened.ask(forecasters.traits)

@@ -39,7 +39,8 @@ def forecast(model: Any, table: pd.DataFrame | pd.Series, horizon: int) -> pd.Da
     if callable(model):
         output = model(table, horizon)
     else:
-        inputs = _with_declared_times(model, expected_inputs(model, pd.DataFrame(table)))
+        inputs = expected_inputs(model, pd.DataFrame(table))
+        inputs = _without_zones(inputs) if input_schema(model) else inputs
         output = predict(model, inputs, **({"horizon": horizon} if _takes_horizon(model) else {}))
     frame = as_table(output)
     if is_unnamed(frame) and frame.shape == (1, horizon):
@@ -63,12 +64,7 @@ def _takes_horizon(model: Any) -> bool:
     return bool(schema) and any(param.name == "horizon" for param in schema.params)
 
 
-def _with_declared_times(model: Any, inputs: pd.DataFrame) -> pd.DataFrame:
-    """A signature may want times as text, and its datetimes can have no zone. Those are given on the local clock."""
-    schema = input_schema(model)
-    for spec in schema.inputs if schema and schema.has_input_names() else ():
-        if spec.name in inputs and inputs[spec.name].dtype.kind == "M":
-            times = inputs[spec.name]
-            as_text = getattr(spec.type, "name", None) == "string"
-            inputs = inputs.assign(**{spec.name: times.astype(str) if as_text else times.dt.tz_localize(None)})
-    return inputs
+def _without_zones(inputs: pd.DataFrame) -> pd.DataFrame:
+    """A signature's datetimes can have no zone, so they are given on the local clock."""
+    zoned = {name: times for name, times in inputs.items() if isinstance(times.dtype, pd.DatetimeTZDtype)}
+    return inputs.assign(**{name: times.dt.tz_localize(None) for name, times in zoned.items()})

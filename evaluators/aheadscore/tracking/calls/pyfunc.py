@@ -65,8 +65,7 @@ def expected_inputs(model: Any, table: pd.DataFrame, keys: Sequence[str] = ()) -
         given = {*table.columns, *table.index.names}
         specs = [spec for spec in schema.inputs if spec.name in given or getattr(spec, "required", True)]
         inputs = _named(table, [spec.name for spec in specs])
-        numbers = [spec for spec in specs if spec.type.name in ("float", "double", "integer", "long")]
-        return inputs.assign(**{spec.name: _as_declared(inputs[spec.name], spec.type.to_numpy()) for spec in numbers})
+        return inputs.assign(**{spec.name: _as_declared(inputs[spec.name], spec.type) for spec in specs})
     if (names := getattr(estimator, "feature_names_in_", None)) is not None:
         return _named(table, list(names))
     width = getattr(estimator, "n_features_in_", None)
@@ -83,12 +82,16 @@ def expected_inputs(model: Any, table: pd.DataFrame, keys: Sequence[str] = ()) -
     return others
 
 
-def _as_declared(values: pd.Series, kind: np.dtype) -> pd.Series:
-    """MLflow insists on the signature's type of number, and a file does not say which type it holds."""
-    with suppress(TypeError, ValueError):
-        numbers = pd.to_numeric(values)
-        if kind.kind == "f" or (numbers.astype(kind) == numbers).all():
-            return numbers.astype(kind)
+def _as_declared(values: pd.Series, declared: Any) -> pd.Series:
+    """MLflow insists on the signature's types, and a file does not say which types it holds."""
+    name = getattr(declared, "name", None)
+    if name == "string" and (isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind == "M"):
+        return values.astype(str).where(values.notna())
+    if name in ("float", "double", "integer", "long"):
+        with suppress(TypeError, ValueError):
+            numbers, kind = pd.to_numeric(values), declared.to_numpy()
+            if kind.kind == "f" or (numbers.astype(kind) == numbers).all():
+                return numbers.astype(kind)
     return values
 
 
