@@ -38,7 +38,7 @@ def test_the_ranking_the_curves_and_a_clear_winner(show):
 
 def test_a_winner_that_loses_a_segment_is_amber(show):
     page = show(aheadscore.to_html(board_of({"gbm": (0.2, 0.9), "ets": (0.8, 0.3)}, by="brand")))
-    assert verdict(page) == ("mixed", "Others win 1 of 2 by brand; otherwise the best model is gbm")
+    assert verdict(page) == ("mixed", "By brand, others win 1 of 2; otherwise the best model is gbm")
     brands = table(page.locator(".slices table"))
     assert {name: row["Winner"] for name, row in brands.items()} == {"big": "gbm", "small": "ets"}
     assert float(brands["small"]["gbm"]) == pytest.approx(0.9, abs=0.01)

@@ -90,7 +90,7 @@ def test_rare_events_spread_over_the_reliability_chart(show):
     rows = pd.DataFrame({"actual": (rng.random(len(probability)) < probability).astype(int), "forecast": probability})
     chart = show(page_of(rows, task="classification")).locator("#classes figure", has_text="Reliability")
     sizes = [int(tip.split()[-2].replace(",", "")) for tip in chart.locator("title").all_text_contents()]
-    assert len(sizes) >= 8 and max(sizes) < 0.25 * len(rows)
+    assert len(sizes) >= 8 and max(sizes) < 0.3 * len(rows)
     assert "0.1%" in chart.locator("text.y").all_text_contents()
 
 

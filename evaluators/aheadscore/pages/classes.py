@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -54,7 +55,7 @@ def reliability(ranking: Ranking) -> Chart:
     edges = np.append(np.linspace(0, top, GROUPS + 1)[:-1], np.inf)
     crowded = sum(scores.below(edges[1:2])[0] for scores in classes) > CROWDED * sum(one.rows for one in classes)
     if crowded:
-        edges = np.concatenate([[0], top * np.geomspace(1e-5, 1, 16)[:-1], [np.inf]])
+        edges = _rising_edges(classes, top)
     negatives, positives = (np.diff(scores.below(edges)) for scores in classes)
     sizes = negatives + positives
     used = sizes >= min(LEAST_ROWS, sizes.max())
@@ -84,6 +85,14 @@ def reliability(ranking: Ranking) -> Chart:
         caption=caption,
         gaps=False,
     )
+
+
+def _rising_edges(classes: Sequence[Scores], top: float) -> Array:
+    """Three groups to a power of ten. The lowest are joined while they expect hardly a positive and hold few rows."""
+    inner = top * np.geomspace(1e-5, 1, 16)[:-1]
+    expected = sum(_totals(scores, np.append(0, inner)) for scores in classes)
+    rows = sum(scores.below(inner) for scores in classes) / sum(scores.rows for scores in classes)
+    return np.concatenate([[0], inner[(np.cumsum(expected) >= 5) | (rows > 0.2)], [np.inf]])
 
 
 def _spread(scores: Scores) -> Array:

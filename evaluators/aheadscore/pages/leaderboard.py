@@ -19,9 +19,12 @@ from aheadscore.pages.words import clip, few_names, figure, figures, segment_nam
 from aheadscore.results.figures import UNDEFINED, p_value, percent
 from aheadscore.results.leaderboard import Leaderboard
 
+DIGITS = 4
+"""Good models are often close."""
 MOST_COLUMNS = 8
 MOST_VALUES = 30
 MOST_KEYS = 8
+LONGEST_LABEL = 14
 MOST_OTHER_METRICS = 3
 
 
@@ -70,7 +73,7 @@ def leaderboard_page(board: Leaderboard, title: str | None) -> str:
 def _verdict(board: Leaderboard, best: View, breakdowns: Sequence[Breakdown]) -> Assessment:
     name, frame = clip(board.best, 60), board.to_frame()
     findings = [Finding(board.summary), *_reservations(board, best, breakdowns)]
-    values = figures(frame["value"][:2], board.loss.unit)
+    values = figures(frame["value"][:2], board.loss.unit, DIGITS)
     tiles = [Tile(f"Best {board.loss.label}", values[0], name)]
     if len(board) > 1:
         tiles.append(Tile("Runner-up", values[1], frame["model"][1]))
@@ -96,9 +99,8 @@ def _reservations(board: Leaderboard, best: View, breakdowns: Sequence[Breakdown
         yield Finding(f"{name} {lacks} that others forecast, and they may be the hard ones.", f"the winner {lacks}")
     for one in breakdowns:
         if one.upsets:
-            where = f"{len(one.upsets):,} of {len(one.rows) + one.left_out:,} by {clip(one.key, 40)}"
-            caveat = f"others win {where}" * (one.upset_share >= NOTABLE_SHARE)
-            yield Finding(f"Another model wins {where}: {few_names(one.upsets)}.", caveat)
+            upset = f"by {clip(one.key, 40)}, others win {len(one.upsets):,} of {len(one.rows) + one.left_out:,}"
+            yield Finding(f"{sentence(upset)}: {few_names(one.upsets)}.", upset * (one.upset_share >= NOTABLE_SHARE))
 
 
 def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[Entry]]:
@@ -109,7 +111,7 @@ def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[Entry]]:
         return [percent(share) if np.isfinite(share) else UNDEFINED for share in values]
 
     columns = {
-        sentence(board.loss.label): figures(frame["value"], board.loss.unit),
+        sentence(board.loss.label): figures(frame["value"], board.loss.unit, DIGITS),
         "p-value": [p_value(p) for p in frame["p_value"]],
         "Series won": shares(frame["win_share"]),
         "Skill": figures(frame["skill"]),
@@ -135,12 +137,19 @@ def _by_step(board: Leaderboard, best: View) -> Chart | None:
         return None
     steps, models = np.array(list(by_step)), _leading(board, len(STYLES))
     lines = [
-        Line(clip(model, 14), steps, np.array([values[model] for _, values in by_step.values()]), style)
+        Line(_label(board, model), steps, np.array([values[model] for _, values in by_step.values()]), style)
         for model, style in zip(models, STYLES, strict=False)
     ]
     caption = f"{len(models)} of the {len(board):,} models." * (len(models) < len(board))
     y = value_axis(0, *(line.y for line in lines))
     return Chart(sentence(board.loss.label), step_axis(best), y, lines, caption=caption, gaps=False)
+
+
+def _label(board: Leaderboard, model: str) -> str:
+    """Short enough for the end of a line. The place tells apart names that are cut alike."""
+    return (
+        model if len(model) <= LONGEST_LABEL else f"{board.models.index(model) + 1}. {clip(model, LONGEST_LABEL - 3)}"
+    )
 
 
 def _breakdown(board: Leaderboard, best: View, key: str) -> Breakdown:
@@ -153,7 +162,7 @@ def _breakdown(board: Leaderboard, best: View, key: str) -> Breakdown:
             best.lead_times.get(value, "") if key == "bin" else "",
             found[value][0],
             winners.get(value),
-            figures((found[value][1][model] for model in models), board.loss.unit),
+            figures((found[value][1][model] for model in models), board.loss.unit, DIGITS),
         )
         for value in shown[:MOST_VALUES]
     ]

@@ -22,7 +22,7 @@ WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 def over_time(view: View) -> Chart | None:
     sum_tables = view.report.sum_tables
     sample, time, loss, rows = (sum_tables.periods[name].to_numpy() for name in ("sample", "time", "loss", "rows"))
-    if len(distinct := np.unique(time)) < 2:
+    if len(distinct := np.unique(time)) < 2 or (view.events and not view.report.settings["columns"]["time"]):
         return None
     mean, lines = loss / rows, []
     for name, style in zip(view.samples, ("main", "second"), strict=False):
@@ -32,7 +32,7 @@ def over_time(view: View) -> Chart | None:
     if len(front := lines[0].x) <= MOST_TIPS and len(lines) == 1:
         texts = zip(front.tolist(), figures(lines[0].y), strict=True)
         tips = [(when, f"{moment(when, sum_tables.dated)}: {text}") for when, text in texts]
-    caption = "Over all series and steps, by the time forecast."
+    caption = "By the time of the event." if view.events else "Over all series and steps, by the time forecast."
     if sum_tables.period_width > 1:
         width = span(sum_tables.period_width) if sum_tables.dated else f"{sum_tables.period_width:,}"
         caption += f" Times are pooled by {width}."
@@ -43,6 +43,8 @@ def over_time(view: View) -> Chart | None:
 
 def against_actuals(view: View) -> list[Chart]:
     """The latest forecasts of the series that were kept: those that lose to the naive, then those with most error."""
+    if view.events:
+        return []
     ids, extracts = view.report.sum_tables.id_columns, view.own(view.report.sum_tables.extracts)
     worst = pd.concat([view.losing_series.head(MOST_SERIES), view.worst_series])
     worst, kept, charts = worst[~worst.index.duplicated()], extracts[ids].to_numpy(object), []

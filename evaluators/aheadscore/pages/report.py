@@ -57,9 +57,14 @@ def _scope(view: View) -> list[str]:
     """What the verdict covers."""
     if not view.rows:
         return []
+    ahead = [f"up to {view.distance(view.horizon)} ahead"] if view.horizon else []
+    series = [f"{len(view.series):,} series"] if view.report.series_columns else []
+    dates = [_dates(view)] if view.report.settings["columns"]["time"] or view.report.sum_tables.dated else []
+    return [*series, plural(view.rows, "event" if view.events else "row"), *dates, *ahead]
+
+
+def _dates(view: View) -> str:
     sum_tables = view.report.sum_tables
     times, grain = view.own(sum_tables.periods)["time"], DAY if sum_tables.dated else 1
     ends = dict.fromkeys(moment(int(time) // grain * grain, sum_tables.dated) for time in (times.min(), times.max()))
-    dates = "about " * (sum_tables.period_width > grain) + " to ".join(ends)
-    ahead = [f"up to {view.distance(view.horizon)} ahead"] if view.horizon else []
-    return [f"{len(view.series):,} series", plural(view.rows, "row"), dates, *ahead]
+    return "about " * (sum_tables.period_width > grain) + " to ".join(ends)

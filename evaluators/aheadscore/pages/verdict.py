@@ -14,6 +14,7 @@ from aheadscore.pages.slices import weak_segments
 from aheadscore.pages.view import Measure, View
 from aheadscore.pages.words import figure
 from aheadscore.results.notes import SAMPLE_WORDS
+from aheadscore.results.report_text import mistaken_task
 
 MOST_TILES = 4
 
@@ -27,7 +28,8 @@ def judge(view: View) -> Assessment:
     tiles = {tile.label: tile for tile in _lead_tile(view)}
     for tile in (*verdict.tiles, *_more_tiles(view)):
         tiles.setdefault(tile.label, tile)
-    findings = [*verdict.findings, *weak_segments(view), *findings_of(view)]
+    doubts = [Finding(note, "this looks like a classifier") for note in mistaken_task(view.report)]
+    findings = [*doubts, *verdict.findings, *weak_segments(view), *findings_of(view)]
     return replace(verdict, findings=findings, tiles=list(tiles.values())[:MOST_TILES]).qualified()
 
 

@@ -98,6 +98,11 @@ class View:
     def classifies(self) -> bool:
         return self.report.settings["task"] == "classification"
 
+    @property
+    def events(self) -> bool:
+        """Whether the rows are a classifier's log, in which one row has nothing to do with the next."""
+        return self.classifies and not self.horizon and not self.report.series_columns
+
     def side(self, section: str) -> Section:
         return self.report.side(section, self.sample)
 

@@ -17,9 +17,9 @@ from aheadscore.prepare.times import DAY, SECOND
 from aheadscore.results.figures import UNDEFINED, column, percent
 
 
-def figures(values: Iterable[float | None], unit: str = "") -> list[str]:
+def figures(values: Iterable[float | None], unit: str = "", digits: int = 3) -> list[str]:
     """A column of a metric's values."""
-    texts = column(values, digits=1 if unit == "rows" else 3, least_decimals=int(unit == "percent"))
+    texts = column(values, digits=1 if unit == "rows" else digits, least_decimals=int(unit == "percent"))
     return [text.replace("-", "−") + "%" * (unit == "percent" and text != UNDEFINED) for text in texts]
 
 

@@ -37,7 +37,12 @@ def summary(comparison: Comparison) -> str:
 
 def chosen(comparison: Comparison) -> str:
     """Which columns were taken, in words."""
-    return what_was_chosen(comparison.settings) if comparison.settings else ""
+    if not comparison.settings:
+        return ""
+    columns = comparison.settings["columns"]
+    if columns["forecast"] == comparison.names[0]:  # the models are named after their columns
+        columns = {**columns, "forecast": comparison.names}
+    return what_was_chosen({**comparison.settings, "columns": columns})
 
 
 def _table(comparison: Comparison) -> TextTable:

@@ -41,6 +41,12 @@ def lead_times(report: Report) -> dict[str, str]:
     return bin_lead_times(report.bins, int(horizon), report.settings["freq"])
 
 
+def mistaken_task(report: Report) -> list[str]:
+    """The note that suggests another task, if there is one. It belongs before the numbers, which it puts in doubt."""
+    forecasting = report.settings["task"] == "forecasting"
+    return [note for note in report.notes if forecasting and 'task="classification"' in note]
+
+
 def _table(report: Report) -> TextTable:
     settings, metrics, ahead = report.settings, headline_metrics(report), lead_times(report)
     shown = ("freq", "season", "scale") if settings["task"] == "forecasting" else ("freq", "positive", "threshold")
@@ -60,7 +66,9 @@ def _table(report: Report) -> TextTable:
         for row, text in zip(numbers, column(values), strict=True):
             rows[row].append(text)
     above = [", ".join([settings["task"], *named]), what_was_chosen(settings, report.counts)]
-    return TextTable(["", "rows", *metrics], rows, above, report.notes)
+    first = mistaken_task(report)
+    notes = [note for note in report.notes if note not in first]
+    return TextTable(["", "rows", *metrics], rows, [*above, *(f"Note: {note}" for note in first)], notes)
 
 
 def as_text(report: Report) -> str:
