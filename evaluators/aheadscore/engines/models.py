@@ -1,4 +1,4 @@
-"""Which models some input holds: the columns of one table, or a dict of tables."""
+"""Which models some input holds: the columns or the rows of one table, or a dict of tables."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from aheadscore.errors import InputError
 from aheadscore.options import Options
-from aheadscore.prepare.columns import model_columns
+from aheadscore.prepare.columns import find_models
 from aheadscore.read import open_source
 
 MAX_MODELS = 500
@@ -19,23 +19,29 @@ class Models(NamedTuple):
     names: list[str]
     tables: list[Any]
     columns: list[str | None]
+    actuals: Any
+    """For `open_job` too, since a stream can be opened only once."""
 
 
-def list_models(forecasts: Any, has_actuals: bool, options: Options, baseline: str | None = None) -> Models:
-    """A `baseline` that is a column is one of the models, whether or not `forecast_col` names it."""
+def list_models(
+    forecasts: Any, actuals: Any, options: Options, baseline: str | None = None, every: bool = False
+) -> Models:
+    """A `baseline` that is a column is one of the models, whether or not `forecast_col` names it.
+
+    With `every`, a column with a usual name such as `forecast` is one model among others, and not the only one.
+    """
     if isinstance(forecasts, Mapping):
-        found = Models(list(map(str, forecasts)), list(forecasts.values()), [None] * len(forecasts))
+        found = Models(list(map(str, forecasts)), list(forecasts.values()), [None] * len(forecasts), actuals)
     else:
         source = open_source(forecasts, options)
-        names = list(dict.fromkeys(options.forecast_cols)) or model_columns(source, options, has_actuals)
-        if baseline in source.columns and baseline not in names:
+        if not isinstance(actuals, bool):
+            actuals = None if actuals is None else open_source(actuals, options, "actuals")
+        models = find_models(source, options, actuals or False, taking="all" if every else "several")
+        names = [model.name or "forecast" for model in models]
+        if baseline in source.columns and baseline not in names and not models[0].model:
             names.append(baseline)
-        single = len(names) < 2 or options.quantile_cols  # named quantiles belong to one model, so reading asks which
-        found = (
-            Models(names[:1] or ["forecast"], [source], [None])
-            if single
-            else Models(names, [source] * len(names), [*names])
-        )
+        columns: list[str | None] = [*names] if len(names) > 1 else [None]
+        found = Models(names, [source] * len(names), columns, actuals)
     if not 0 < len(found.names) <= MAX_MODELS:
         raise InputError(
             f"There are {len(found.names):,} models, and from 1 to the limit of {MAX_MODELS} can be scored at once. "

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.options import Options
-from aheadscore.read.base import Kind, Source, column_key
+from aheadscore.prepare.columns.header import match
+from aheadscore.read.base import Kind, Source
 
 LEVEL_SEPARATOR, TOP_LEVEL = "/", "total"
 
@@ -15,7 +16,7 @@ def find_own_columns(sources: Sequence[Source], has_actuals: bool, options: Opti
     """For each table, how it spells the columns that are read from it: the forecasts', or else the actuals'."""
     found: tuple[dict[str, str], ...] = tuple({} for _ in sources)
     for name in options.carried_cols:
-        holders = {i: spelled for i, source in enumerate(sources) if (spelled := _spelling(name, source.columns))}
+        holders = {i: spelled for i, source in enumerate(sources) if (spelled := match(source.columns, name))}
         if not holders:
             columns = list(dict.fromkeys(column for source in sources for column in source.columns))
             raise InputError(
@@ -43,7 +44,7 @@ def upper_levels(options: Options, series: Sequence[str]) -> dict[str, list[int]
         raise InputError("A hierarchy adds up forecasts, and a classifier's do not add. Use by=... for its segments.")
     levels: dict[frozenset[int], list[int]] = {}
     for level in options.hierarchy or ():
-        spelled = [_spelling(name, series) for name in level]
+        spelled = [match(series, name) for name in level]
         if None in spelled:
             stranger = level[spelled.index(None)]
             raise InputError(
@@ -57,11 +58,6 @@ def upper_levels(options: Options, series: Sequence[str]) -> dict[str, list[int]
 
 def level_name(columns: Sequence[str]) -> str:
     return LEVEL_SEPARATOR.join(columns) or TOP_LEVEL
-
-
-def _spelling(name: str, columns: Sequence[str]) -> str | None:
-    alike = [name] if name in columns else [column for column in columns if column_key(column) == column_key(name)]
-    return alike[0] if len(alike) == 1 else None
 
 
 def _option_naming(name: str, options: Options) -> str:
