@@ -238,13 +238,6 @@ def test_hive_folders_keep_ids_as_text(tmp_path):
     assert [row["id"] for row in read(root, window=Window("time", datetime(2024, 2, 1)))] == ["a/b"]
 
 
-def test_a_delta_table_is_not_read_as_a_folder(tmp_path):
-    save(tmp_path / "_delta_log/0.json", "{}")
-    save(tmp_path / "part.parquet", parquet_bytes())
-    with pytest.raises(InputError, match="Delta"):
-        read(tmp_path)
-
-
 def test_paths(tmp_path, monkeypatch):
     save(tmp_path / "a[1] é/t.csv", CLEAN)
     monkeypatch.chdir(tmp_path)
@@ -299,3 +292,43 @@ def test_a_pandas_period_index_in_parquet(tmp_path):
     source = open_source(tmp_path / "t.pq", Options())
     assert (source.index, source.dated_index, source.periods) == (("q",), True, {"q": "Q-DEC"})
     assert read(source, {"q": Kind.TIME}) == [{"q": datetime(2024, 1, 1)}, {"q": datetime(2024, 4, 1)}]
+
+
+def score(*tables, **options):
+    return aheadscore.score(*tables, **options).to_dict()["all"]["outOfSample"]
+
+
+def test_sheets_with_one_header_need_a_name(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        for name, forecast in {"North": 11, "South": 19}.items():
+            pd.DataFrame({"date": ["2024-01-01"], "forecast": forecast}).to_excel(book, sheet_name=name, index=False)
+    pd.DataFrame({"date": ["2024-01-01"], "actual": 10}).to_excel(tmp_path / "actuals.xlsx", index=False)
+    tables = tmp_path / "t.xlsx", tmp_path / "actuals.xlsx"
+    with pytest.raises(InputError, match="'North', 'South' .* sheet='North'"):
+        score(*tables)
+    assert [score(*tables, sheet=name, freq="D")["mae"] for name in ("North", "south")] == [1, 9]
+    with pytest.raises(InputError, match="no sheet 'Soutj'.*Did you mean 'South'"):
+        score(*tables, sheet="Soutj")
+    with pytest.raises(InputError, match="no sheet 'North'"):
+        score(tables[1], sheet="North")
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+def test_a_spreadsheet_s_day_numbers_are_asked_about(tmp_path, name):
+    actual = [100 + 10 * (n % 7) + n // 7 for n in range(11)]  # a week's pattern, which rises by 1 each week
+    frame = pd.DataFrame({"time": range(45352, 45363), "actual": actual, "forecast": [value + 1 for value in actual]})
+    (frame.to_csv if name == "t.csv" else frame.to_excel)(tmp_path / name, index=False)
+    with pytest.raises(InputError, match=r'date_format="serial".*freq=1'):
+        score(tmp_path / name)
+    assert score(tmp_path / name, date_format="serial")["mase"] == 1
+    assert score(tmp_path / name, freq=1) == score(frame)
+
+
+def test_a_count_that_passes_through_the_day_numbers_is_a_count(tmp_path, small_blocks):
+    path = save(tmp_path / "t.csv", "time,y\n" + "".join(f"{n},1\n" for n in range(0, 50_000, 100)))
+    assert len(read(path, {"time": Kind.TIME})) == 500
+
+
+def test_a_stray_quote_does_not_join_rows(tmp_path, small_blocks):
+    path = save(tmp_path / "t.csv", 'id,y\n12" pipe,1\n' + "a,2\n" * 200)
+    assert [row["id"] for row in read(path, {"id": Kind.ID, "y": Kind.NUMBER})] == ['12" pipe'] + ["a"] * 200

@@ -4,6 +4,7 @@ from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 import pytest
 
 import aheadscore
@@ -119,3 +120,12 @@ def test_thinning_keeps_the_rows_of_a_key_together(tmp_path):
     assert source.thinned(["id"], wanted, most=29).to_pandas()["id"].value_counts().tolist() == [3] * 10
     assert len(source.thinned([], wanted, most=29)) == 29
     assert source.thinned(["id"], wanted)["n"].to_pylist() == list(range(300))
+
+
+def test_the_place_of_a_label_counts_the_rows_left_out(stored):
+    frame = pd.DataFrame({".model": list("abb"), "outcome": [0.5, 1, 0.5]})
+    source = open_source(stored(frame), parse_options({"where": {".model": "b"}}))
+    assert source.distinct({".model": Kind.ID}).to_pydict() == {".model": ["b"]}
+    place = source.place_of("outcome", lambda labels: pc.equal(labels, 0.5))
+    number = "4" if source.name.endswith(("csv", "xlsx")) else "2" if "sqlite" in source.name else "3"
+    assert place.split()[1] == number

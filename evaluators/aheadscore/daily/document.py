@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,12 @@ from aheadscore.errors import InputError
 
 Place = tuple[str, ...]
 
-_TEXT, _BOOLEAN, _MERGE = (f"tag:yaml.org,2002:{name}" for name in ("str", "bool", "merge"))
+MOST_VALUES = 100_000
+
+_TEXT, _BOOLEAN, _INTEGER, _TIME, _MERGE = (
+    f"tag:yaml.org,2002:{name}" for name in ("str", "bool", "int", "timestamp", "merge")
+)
+_QUOTE = "put quotes around a name or path that starts with"
 
 
 @dataclass(frozen=True)
@@ -26,21 +34,21 @@ class Document:
     def read(cls, path: str | Path) -> Document:
         document = cls(Path(path).absolute(), {}, {})
         try:
-            loader = yaml.SafeLoader(document.path.read_bytes())
+            content = document.path.read_bytes()
+            loader = yaml.SafeLoader(content)
             root = loader.get_single_node()
             if not isinstance(root, yaml.MappingNode):
                 raise InputError(f"{path} holds no settings. A config needs at least `models:`.")
-            document._index(root, ())
+            document._index(root, (), count(1))
             document.data.update(loader.construct_document(root))
         except OSError as error:
             raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
         except yaml.MarkedYAMLError as error:  # its own message quotes the line, which may hold a password
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise InputError(
-                f"{path}, line {line}: {error.problem}. Put quotes around a name or path that starts with * or {{."
-            ) from None
+            raise InputError(f"{path}, {_explain(error, content)}") from None
         except yaml.YAMLError:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        except RecursionError:
+            raise InputError(f"{path} is nested too deeply. Does an alias stand inside its own anchor?") from None
         return document
 
     def fault(self, keys: Sequence[object], problem: str) -> InputError:
@@ -50,21 +58,51 @@ class Document:
         stop = "" if problem.endswith((".", "?")) else "."
         return InputError(f"{self.path}, line {line} ({'.'.join(place)}): {problem}{stop}")
 
-    def _index(self, node: yaml.Node, place: Place) -> None:
+    def _index(self, node: yaml.Node, place: Place, seen: Iterator[int]) -> None:
         """Note each key's line, refuse repeated keys, and keep as text what YAML would turn into something else."""
+        if next(seen) > MOST_VALUES:
+            raise InputError(f"{self.path} holds over {MOST_VALUES:,} values with its aliases spelled out. Use fewer.")
         if isinstance(node, yaml.ScalarNode):
-            if node.tag == _BOOLEAN and node.value.lower() not in ("true", "false"):  # `positive: yes` is a label
+            if _is_misread(node):
                 node.tag = _TEXT
         elif isinstance(node, yaml.SequenceNode):
             for position, value in enumerate(node.value):
-                self._index(value, (*place, str(position)))
+                self._index(value, (*place, str(position)), seen)
         else:
             for key, value in node.value:
-                here = (*place, str(key.value))
+                if not isinstance(key, yaml.ScalarNode):
+                    raise self.fault(place, f"{_QUOTE} {{ or [")
+                here = (*place, key.value)
                 repeated = self.lines.get(here)
                 self.lines[here] = key.start_mark.line + 1
                 if repeated:
                     raise self.fault(here, f"this key is already on line {repeated}; keep one of them")
-                if key.tag != _MERGE and isinstance(key, yaml.ScalarNode):  # a model may be named 007
+                if key.tag != _MERGE:  # a model may be named 007
                     key.tag = _TEXT
-                self._index(value, here)
+                self._index(value, here, seen)
+
+
+def _is_misread(node: yaml.ScalarNode) -> bool:
+    """`positive: yes` is a label, `store: 010` is an id and not 8, and `12:30` is not 750."""
+    if node.tag == _BOOLEAN:
+        return node.value.lower() not in ("true", "false")
+    if node.tag == _TIME:
+        with suppress(ValueError):
+            return not yaml.SafeLoader("").construct_yaml_timestamp(node)
+        return True  # a day that does not exist, which is refused where it is used
+    return node.tag == _INTEGER and bool(re.match(r"0\w|.*:", node.value))
+
+
+def _explain(error: yaml.MarkedYAMLError, content: bytes) -> str:
+    """The line and the problem, with the fix if the line shows which one would work."""
+    marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
+    lines = content.decode(errors="replace").splitlines()
+    at = marks[0].line if marks else 0
+    text = "".join(lines[at : at + 1])
+    if "\t" in text and "\\t" in str(error.problem):
+        return f"line {at + 1}: YAML does not take a tab here. Replace the tabs with spaces."
+    if "escape" in str(error.problem) or "escape" in str(error.context):
+        return f"line {at + 1}: between double quotes a backslash is special. Use single quotes."
+    if special := re.search(r"(?:^\s*|[:,\[-]\s+|[\[{])([*@%`]|\{(?=\w+\}))", text):
+        return f"line {at + 1}: {_QUOTE} {special[1]}."
+    return f"line {at + 1}: {error.problem}."

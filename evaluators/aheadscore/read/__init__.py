@@ -15,10 +15,11 @@ __all__ = ["Kind", "Source", "Window", "open_source"]
 
 def open_source(table: Any, options: Options, role: str = "forecasts") -> Source:
     """Find a table's columns without reading its rows. `role` names a table that has no name of its own."""
+    from aheadscore.read.database import SqlTable
     from aheadscore.read.files import FileSource
     from aheadscore.read.frames import FrameSource
     from aheadscore.read.spark import SparkSource, is_spark
-    from aheadscore.read.sql import SqlSource, SqlTable
+    from aheadscore.read.sql import SqlSource
 
     if isinstance(table, Source):
         return table
@@ -28,5 +29,5 @@ def open_source(table: Any, options: Options, role: str = "forecasts") -> Source
         return SparkSource(table, options, role)
     paths = table if isinstance(table, list | tuple) else [table]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        return FileSource([os.fspath(path) for path in paths], options)
+        return FileSource([os.fspath(path) for path in paths], options, role)
     return FrameSource(table, options, role)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 
 import pyarrow as pa
 
 from aheadscore.options import Options
 from aheadscore.read import peeks
-from aheadscore.read.cells import is_numeric, is_text, plain, plain_type, tidy
+from aheadscore.read.cells import Cells, is_numeric, is_text, plain, plain_type, tidy
 from aheadscore.read.time_text import looks_dated
 from aheadscore.read.values import without_missing
 from aheadscore.read.window import Window
@@ -86,6 +86,10 @@ class Source(ABC):
     def is_dated(self, column: str) -> bool:
         """Whether a column holds dates or moments, stored as such or as text. Numbers never do."""
         return column not in self.numeric and looks_dated(self.head(column), self.options)
+
+    def place_of(self, column: str, wanted: Callable[[pa.ChunkedArray], Cells]) -> str | None:
+        """Where a user finds the first row whose label in the column is under the mask. None if rows have no place."""
+        return None
 
     def distinct(self, wanted: Mapping[str, Kind], window: Window | None = None) -> pa.Table:
         """The distinct rows of the wanted columns."""

@@ -55,7 +55,7 @@ def plain(cells: Cells) -> Cells:
     if pa.types.is_dictionary(cells.type):
         chunks = cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
         values = [plain(chunk.dictionary).take(chunk.indices) for chunk in chunks]
-        return pa.chunked_array(values or [pa.nulls(0)])
+        return pa.chunked_array(values or [plain(pa.array([], cells.type.value_type))])
     return cells.cast(pa.string()) if is_text(cells.type) else cells
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import csv
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import takewhile
@@ -14,121 +13,103 @@ from aheadscore.errors import InputError, listing
 from aheadscore.options import Options
 from aheadscore.read.base import Kind, column_key
 from aheadscore.read.cells import ID_TEXT, is_number_list
-from aheadscore.read.date_text import by_format
-from aheadscore.read.formats.base import EmptyFile, TableFile
-from aheadscore.read.formats.delimited import DelimitedFile
-from aheadscore.read.formats.excel import ExcelFile
-from aheadscore.read.formats.json_lines import JsonLinesFile
-from aheadscore.read.formats.parquet import ParquetFile
-from aheadscore.read.locations import Location, display, find_files, suffix_of
+from aheadscore.read.file_set import FileSet
+from aheadscore.read.formats.base import TableFile
+from aheadscore.read.formats.excel import NoSuchSheet
+from aheadscore.read.formats.opening import reading
 from aheadscore.read.pieces import Piece
-from aheadscore.read.stored import StoredSource, Unreachable, check_unique, numeric_columns
+from aheadscore.read.stored import StoredSource, check_unique, numeric_columns
 from aheadscore.read.text import Parser
 from aheadscore.read.time_text import looks_dated
 from aheadscore.read.where import Where
 from aheadscore.read.window import Days
-
-FORMATS: dict[str, type[TableFile]] = {
-    ".parquet": ParquetFile,
-    ".parq": ParquetFile,
-    ".pq": ParquetFile,
-    ".csv": DelimitedFile,
-    ".tsv": DelimitedFile,
-    ".tab": DelimitedFile,
-    ".txt": DelimitedFile,
-    ".jsonl": JsonLinesFile,
-    ".ndjson": JsonLinesFile,
-    ".json": JsonLinesFile,
-    ".xlsx": ExcelFile,
-    ".xlsm": ExcelFile,
-}
-_IN_FOLDERS = FORMATS.keys() - {".txt", ".json"}  # beside data files, these are notes and metadata
+from aheadscore.scrubbing import scrub
 
 
 class FileSource(StoredSource):
-    def __init__(self, addresses: Sequence[str], options: Options) -> None:
-        self.options, self.name = options, ", ".join(map(display, addresses))
-        self._files = [self._open(location) for address in addresses for location in self._find(address)]
+    def __init__(self, addresses: Sequence[str], options: Options, role: str) -> None:
+        self.options, self.name = options, ", ".join(map(scrub, addresses))
+        self._sets = [_file_set(address, options, role) for address in addresses]
+        files = [file for files in self._sets for file in files.samples]
+        first = files[0]
 
         spellings: dict[str, str] = {}  # files may differ in the case of a header
-        for file in reversed(self._files):
+        for file in reversed(files):
             spellings |= {column_key(name): name for name in _columns(file)}
-        own = _columns(self._files[0])
+        own = _columns(first)
         self.columns = [*own, *(name for name in spellings.values() if name not in own)]
-        layouts = {tuple(_columns(file)): file.sample for file in reversed(self._files)}
+        self.sample, self.where = first.sample, Where(options, self.columns)
+        layouts = {tuple(_columns(file)): file.sample for file in reversed(files)}
         numeric = {column_key(name) for sample in layouts.values() for name in numeric_columns(sample, options)}
         self.numeric = frozenset(name for name in self.columns if column_key(name) in numeric)
-        first = self._files[0]
-        self.sample, self.where = first.sample, Where(options, self.columns)
         self.lists = frozenset(field.name for field in first.sample.schema if is_number_list(field.type))
         unnamed = takewhile(lambda name: name.startswith("Unnamed: "), own)  # how pandas writes an index to text
         self.index, self.periods = first.index or tuple(unnamed), first.periods
         self.dated_index = bool(self.index) and looks_dated(first.sample[self.index[-1]], options)
+        self.ordered = all(file.ordered for file in files)
+        self._first = first
 
-    def _find(self, address: str) -> list[Location]:
-        with self._reading(display(address)):
-            return find_files(address, _IN_FOLDERS)
-
-    def _open(self, location: Location) -> TableFile:
-        suffix = suffix_of(location.path)
-        if suffix not in FORMATS:
-            raise InputError(f"The name {location.name} does not tell its format. Use one of {', '.join(FORMATS)}.")
-        if not location.size:
-            raise EmptyFile(location.name)
-        with self._reading(location.name):
-            return FORMATS[suffix](location, self.options)
-
-    @contextmanager
-    def _reading(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except UnicodeError:
-            raise InputError(
-                f"{name} is not text in the encoding {self.options.encoding or 'UTF-8'}. Save it as UTF-8, or name "
-                'its encoding, such as encoding="cp1252" or encoding="utf-16".'
-            ) from None
-        except (OSError, pa.ArrowException, csv.Error) as error:
-            reason = str(error).strip().partition("\n")[0].rstrip(".")
-            if "://" in name and isinstance(error, OSError):
-                raise Unreachable(f"Cannot read {name}: {reason}.") from None
-            raise InputError(f"Cannot read {name}: {reason}. Is it complete, and is it what its name says?") from None
-
-    def rows(self) -> int:
-        return sum(file.rows for file in self._files)
+    def rows(self) -> int | None:
+        if any(files.by_day for files in self._sets):
+            return None
+        return sum(file.rows for file in self._needed(None))
 
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
-        return self._gather(wanted, days, lambda file: file.pieces)
+        found = False
+        for file in self._needed(days):
+            for piece in _pieces(file, wanted, days):
+                found = True
+                yield piece
+        if not found:
+            if self.where.values and not days and self._first.rows:  # it has left out every folder
+                folders = {key: [value] for key, value in self._first.location.partition.items()}
+                raise self.where.leaves_nothing(self.name, pa.table(folders))
+            sample = self.sample[:0]
+            yield Piece(pa.table({name: sample[name] if name in sample.column_names else [] for name in wanted}))
 
     @contextmanager
     def profile(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Iterator[Piece]]:
-        first = self.kept(wanted, days) if self.where.values else self._gather(wanted, days, lambda file: file.profile)
-        for _ in parser.look(first):
+        for _ in parser.look(self._first_look(wanted, days)):
             pass
         yield parser.look(self.kept(wanted, days))
 
-    def _gather(
-        self,
-        wanted: Mapping[str, Kind],
-        days: Days | None,
-        reader: Callable[[TableFile], Callable[..., Iterator[Piece]]],
-    ) -> Iterator[Piece]:
-        """Each file's pieces under the table's column names, with its partition values as columns."""
-        found = False
-        for file in self._files:
-            if not file.rows or (days and _outside(file, days)):
-                continue
+    def _first_look(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
+        """As much as it takes to decide how the columns are spelled. A schema says all about most columns."""
+        files = self._needed(days)
+        if not files:
+            yield from self.pieces(wanted, days)
+        for file in files:
             names = _own_names(file, wanted)
-            stored = {own: wanted[name] for name, own in names.items() if own in file.sample.column_names}
-            own_days = days and replace(days, column=names.get(days.column, days.column))
-            with self._reading(file.name):
-                for piece in reader(file)(stored or {file.sample.column_names[0]: Kind.ID}, own_days):
-                    found = True
-                    yield replace(piece, table=_arrange(piece.table, names, file))
-        if not found:
-            sample = self._files[0].sample[:0]
-            yield Piece(pa.table({name: sample[name] if name in sample.column_names else [] for name in wanted}))
+            typed = {name: cells for name in wanted if (cells := file.typed(names[name], wanted[name])) is not None}
+            yield Piece(pa.table(typed))
+            if doubtful := {name: kind for name, kind in wanted.items() if name not in typed}:
+                placing = {days.column: Kind.TIME} if days and days.column in wanted else {}
+                read = {**dict.fromkeys(self.where.values, Kind.ID), **placing, **doubtful}
+                yield from map(self.where.keep, _pieces(file, read, days))
+
+    def _needed(self, days: Days | None) -> list[TableFile]:
+        files = (file for files in self._sets for file in files.needed(days))
+        return [file for file in files if file.rows and not (days and file.outside(days))]
+
+
+def _file_set(address: str, options: Options, role: str) -> FileSet:
+    try:
+        return FileSet(address, options)
+    except NoSuchSheet as fault:
+        if role != "actuals" or not fault.leaves_no_choice or fault.workbook != scrub(address):
+            raise
+    return FileSet(address, options.model_copy(update={"sheet": None}))  # it is a sheet of the forecasts
+
+
+def _pieces(file: TableFile, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
+    """A file's pieces under the table's column names, with its partition values as columns."""
+    names = _own_names(file, wanted)
+    stored = {own: wanted[name] for name, own in names.items() if own in file.sample.column_names}
+    own_days = days and replace(days, column=names.get(days.column, days.column))
+    with reading(file.location):
+        for piece in file.pieces(stored or {file.sample.column_names[0]: Kind.ID}, own_days):
+            yield replace(piece, table=_arrange(piece.table, names, file))
+        file.location.check_unchanged()
 
 
 def _columns(file: TableFile) -> list[str]:
@@ -146,11 +127,6 @@ def _own_names(file: TableFile, wanted: Mapping[str, Kind]) -> dict[str, str]:
             "Add the column, or leave the file out."
         )
     return {name: name if name in columns else by_key[column_key(name)] for name in wanted}
-
-
-def _outside(file: TableFile, days: Days) -> bool:
-    day = by_format((file.location.partition.get(days.column) or "")[:10], "%Y-%m-%d")
-    return days.excludes(day, day) or file.outside(days)
 
 
 def _arrange(table: pa.Table, names: Mapping[str, str], file: TableFile) -> pa.Table:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from aheadscore.blocks import each_block
 from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.read.base import SAMPLE_ROWS, Kind, Source
-from aheadscore.read.cells import is_number_list, is_numeric
+from aheadscore.read.cells import Cells, is_number_list, is_numeric
 from aheadscore.read.pieces import Piece
 from aheadscore.read.text import Parser
 from aheadscore.read.where import Where
@@ -79,6 +79,11 @@ class FrameSource(Source):
         if self._where.values:
             return self._kept([column], some=False)[0].table[column]
         return _as_arrow(getattr(self._values[column], "iloc", self._values[column])[:SAMPLE_ROWS])
+
+    def place_of(self, column: str, wanted: Callable[[pa.ChunkedArray], Cells]) -> str | None:
+        parser = Parser({column: Kind.LABEL}, self.options)
+        place = parser.first_place(list(parser.look(self._kept([column], some=False))), wanted)
+        return place and f"{place} of {self.name}"
 
     def _kept(self, names: Iterable[str], some: bool) -> list[Piece]:
         names = dict.fromkeys([*names, *self._where.values])

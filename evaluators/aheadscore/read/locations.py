@@ -1,91 +1,123 @@
-"""From a path, folder, glob or URL to the files that it names."""
+"""From a path, folder, glob or URL to the files that it names. A folder is listed only when its files are needed."""
 
 from __future__ import annotations
 
+import glob
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote
 
 import pyarrow as pa
 from pyarrow import fs
 
-from aheadscore.errors import InputError
+from aheadscore.errors import InputError, TemporaryError
+from aheadscore.read.lakes import DELTA_LOG, is_delta_table, table_above
+from aheadscore.read.partitions import Partition, partition_of
+from aheadscore.read.patterns import WILDCARD, Pattern
 from aheadscore.read.stored import NoFiles
+from aheadscore.scrubbing import scrub
 
-COMPRESSED = (".gz", ".bz2", ".zst")
+CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
+_PARQUET_TAIL = re.compile(r"\.(snappy|lz4|brotli|c\d{3})")  # Parquet's own codecs, and Spark's number for a part
 _URL = re.compile(r"(\w[\w+]+)://")
 _ARROW_SCHEMES = ("file", "s3", "gs", "gcs", "hdfs", "abfs", "abfss")
-_WILDCARD = re.compile(r"[*?[]")
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
 class Location:
-    """One file."""
+    """One file, or the folder of a Delta table."""
 
     store: fs.FileSystem
-    path: str
+    info: fs.FileInfo
     name: str
-    size: int
-    partition: dict[str, str | None]
+    partition: Partition
     """The values in the `key=value` folders between what the user named and the file."""
+    wanted: Pattern
+    """What the address asks for at or below this place."""
+    address: str
+    """As the user gave it, secrets and all."""
 
     @property
-    def compressed(self) -> bool:
-        return self.path.endswith(COMPRESSED)
+    def path(self) -> str:
+        return self.info.path
 
-    def stream(self) -> pa.NativeFile:
-        """The bytes in order, decompressed."""
-        return self.store.open_input_stream(self.path)
+    @property
+    def size(self) -> int:
+        return self.info.size or 0
+
+    @property
+    def codec(self) -> str | None:
+        return CODECS.get(PurePosixPath(self.path).suffix.lower())
+
+    @property
+    def suffix(self) -> str:
+        """The end of the name, before any that tells its compression."""
+        file = PurePosixPath(self.path.lower())
+        return (file.with_suffix("") if self.codec or _PARQUET_TAIL.fullmatch(file.suffix) else file).suffix
 
     def open(self) -> pa.NativeFile:
         return self.store.open_input_file(self.path)
 
-
-def suffix_of(path: str) -> str:
-    file = PurePosixPath(path.lower())
-    return (file.with_suffix("") if file.suffix in COMPRESSED else file).suffix
-
-
-def display(address: str) -> str:
-    """The address without what may be secret in a URL: its user, its password and its query."""
-    return re.sub(r"://.*@", "://", address).partition("?")[0] if _URL.match(address) else address
+    def check_unchanged(self) -> None:
+        now = self.store.get_file_info(self.path)
+        if self.info.is_file and (now.size, now.mtime_ns) != (self.info.size, self.info.mtime_ns):
+            raise TemporaryError(f"{self.name} changed while it was read. Try again once it has been written.")
 
 
-def find_files(address: str, suffixes: Collection[str]) -> list[Location]:
-    """The files in order of name. Of a folder's files, only those with one of the suffixes are taken."""
-    if not address:
-        raise NoFiles("The path of a table is empty. Name a file, a folder or a URL.")
-    store, path = _store(address)
-    if store.get_file_info(path).type != fs.FileType.NotFound or not (wildcard := _WILDCARD.search(path)):
-        root, pattern = path, []
-    else:
-        root = path[: path.rfind("/", 0, wildcard.start()) + 1]
-        pattern = path[len(root) :].rstrip("/").split("/")
-    root = root.rstrip("/")
+class Address:
+    """The files that one path, folder, glob or URL names."""
 
-    found: dict[str, fs.FileInfo] = {}
-    for match in _matches(store, store.get_file_info(root or "/"), pattern):
-        inside = [info for info in _below(store, match) if suffix_of(info.path) in suffixes]
-        found |= {info.path: info for info in (inside if match.type == fs.FileType.Directory else [match])}
-    if not found:
-        raise NoFiles(f"No table file is found at {display(address)}. Check the path.")
+    def __init__(self, address: str) -> None:
+        if not address:
+            raise NoFiles("The path of a table is empty. Name a file, a folder or a URL.")
+        self._address, self._listings = address, dict[str, list[fs.FileInfo]]()
+        self._store, path = _store(address)
+        self._start, parts = self._store.get_file_info(path.rstrip("/") or "/"), []
+        if self._start.type == fs.FileType.NotFound and (wildcard := WILDCARD.search(path)):
+            root = path[: path.rfind("/", 0, wildcard.start()) + 1]
+            parts = path[len(root) :].rstrip("/").split("/")
+            self._start = self._store.get_file_info(root.rstrip("/") or "/")
+        shown = scrub(address).rstrip("/").split("/")
+        self._shown = "/".join(shown[: len(shown) - len(parts)])
+        if table := table_above(self._store, self._start):
+            inside = self._start.path[len(table.path) :].strip("/").split("/")
+            self._start, self._shown, parts = table, table.base_name, [*map(glob.escape, inside), *parts]
+        self._pattern = Pattern.of(parts)
 
-    shown = "/".join(display(address).rstrip("/").split("/")[: -len(pattern) or None])
-    return [
-        Location(store, file, f"{shown}{below}" if shown else below.lstrip("/"), info.size or 0, _partition(below))
-        for file, info in sorted(found.items())
-        for below in [file[len(root) :]]
-    ]
+    def files(self, keep: Callable[[Partition], bool], backwards: bool = False) -> Iterator[Location]:
+        """In order of name, without looking into the folders whose `key=value` parts are not kept."""
+
+        def walk(info: fs.FileInfo, below: str, pattern: Pattern) -> Iterator[Location]:
+            children = [] if info.is_file else self._children(info)
+            if info.is_file or is_delta_table(self._store, info, children):
+                name = f"{self._shown}{below}" if self._shown else below.lstrip("/")
+                yield Location(self._store, info, name, partition_of(below), pattern, self._address)
+                return
+            for child in reversed(children) if backwards else children:
+                rest, path = pattern.below(child.base_name), f"{below}/{child.base_name}"
+                if rest.matches if child.is_file else rest and keep(partition_of(f"{path}/")):
+                    yield from walk(child, path, rest)
+
+        if self._start.type != fs.FileType.NotFound and self._start.base_name != DELTA_LOG:
+            yield from walk(self._start, "", self._pattern)
+
+    def _children(self, folder: fs.FileInfo) -> list[fs.FileInfo]:
+        if folder.path not in self._listings:
+            inside = self._store.get_file_info(fs.FileSelector(folder.path))
+            real = [info for info in inside if info.path != folder.path and info.type != fs.FileType.NotFound]
+            self._listings[folder.path] = sorted(real, key=lambda info: info.path + "/" * (not info.is_file))
+        return self._listings[folder.path]
 
 
 def _store(address: str) -> tuple[fs.FileSystem, str]:
     url = _URL.match(address)
     if not url:
         return fs.LocalFileSystem(), Path(address).expanduser().absolute().as_posix()
+    if url[1].lower() in ("http", "https"):
+        from aheadscore.read.web import download
+
+        return download(address)
     try:
         if url[1] in _ARROW_SCHEMES:
             return fs.FileSystem.from_uri(address.replace("[", "%5B").replace("]", "%5D").replace(" ", "%20"))
@@ -96,47 +128,6 @@ def _store(address: str) -> tuple[fs.FileSystem, str]:
     except (ImportError, ValueError):  # their messages may repeat the URL, password and all
         pass
     raise InputError(
-        f"Cannot open {display(address)}. Check the URL. Stores other than S3, GCS, Azure and HDFS need fsspec and "
+        f"Cannot open {address}. Check the URL. Stores other than S3, GCS, Azure and HDFS need fsspec and "
         "their own package. A database is named with aheadscore.sql(), or with --connection."
     )
-
-
-def _children(store: fs.FileSystem, folder: fs.FileInfo) -> list[fs.FileInfo]:
-    """What a folder holds, less what tools leave there: _SUCCESS, _temporary/, .crc files and Excel's lock files."""
-    if folder.type != fs.FileType.Directory:
-        return []
-    inside = store.get_file_info(fs.FileSelector(folder.path))
-    return [info for info in inside if info.path != folder.path and not re.match(r"\.|~\$|_[^=]*$", info.base_name)]
-
-
-def _below(store: fs.FileSystem, folder: fs.FileInfo) -> Iterator[fs.FileInfo]:
-    children = _children(store, folder)
-    if children and store.get_file_info(f"{folder.path}/_delta_log").type == fs.FileType.Directory:
-        raise InputError(
-            f"{folder.base_name} is a Delta table, whose files include rows that were deleted or replaced. "
-            "Read it with Spark or deltalake, and pass the frame."
-        )
-    for child in children:
-        yield from _below(store, child) if child.type == fs.FileType.Directory else [child]
-
-
-def _matches(store: fs.FileSystem, start: fs.FileInfo, pattern: list[str]) -> Iterator[fs.FileInfo]:
-    if not pattern:
-        yield from [start] if start.type != fs.FileType.NotFound else []
-        return
-    head, *rest = pattern
-    if not _WILDCARD.search(head):
-        yield from _matches(store, store.get_file_info(f"{start.path}/{head}"), rest)
-        return
-    if head == "**":
-        yield from _matches(store, start, rest)
-    for child in _children(store, start):
-        if head == "**" and child.type == fs.FileType.Directory:
-            yield from _matches(store, child, pattern)
-        elif head != "**" and fnmatchcase(child.base_name, head):
-            yield from _matches(store, child, rest)
-
-
-def _partition(path: str) -> dict[str, str | None]:
-    pairs = (folder.partition("=") for folder in path.split("/")[:-1])
-    return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, equals, value in pairs if equals}

@@ -16,7 +16,9 @@ _STEP_ROWS = 1 << 20
 def distinct(batches: Iterable[pa.Table]) -> pa.Table:
     found: list[pa.Table] = []
     for step in _steps(batches):
-        found = [pa.concat_tables([*found, step]).group_by(step.column_names, use_threads=False).aggregate([])]
+        numbers = [f"c{number}" for number in range(step.num_columns)]  # Arrow would take ".model" for a path
+        table = pa.concat_tables([*found, step]).rename_columns(numbers)
+        found = [table.group_by(numbers, use_threads=False).aggregate([]).rename_columns(step.column_names)]
     return found[0]
 
 

@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import pickle
-import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from datetime import date
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from functools import partial
-from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from aheadscore.errors import InputError
 from aheadscore.options import Options
+from aheadscore.read import query_text
 from aheadscore.read.base import SAMPLE_ROWS, Kind
 from aheadscore.read.cells import from_values
+from aheadscore.read.database import SqlTable, parse_url
 from aheadscore.read.pieces import Piece
-from aheadscore.read.stored import StoredSource, Unreachable, check_unique, numeric_columns
+from aheadscore.read.stored import StoredSource, check_unique, numeric_columns
 from aheadscore.read.text import Parser
+from aheadscore.read.values import spellings
 from aheadscore.read.where import Where
 from aheadscore.read.window import Days
 
@@ -31,35 +30,8 @@ if TYPE_CHECKING:
     import sqlalchemy as sa
 
 BATCH_ROWS = 50_000
-
-
-@dataclass(frozen=True, repr=False)
-class SqlTable:
-    """A table or query that has not been run yet."""
-
-    database: sa.URL | sa.Engine
-    table: str | None = None
-    query: str | None = None
-    params: Mapping[str, Any] = field(default_factory=dict)
-
-    @property
-    def url(self) -> sa.URL:
-        return getattr(self.database, "url", self.database)  # type: ignore[arg-type]
-
-    def __repr__(self) -> str:
-        url = self.url
-        place = f"{url.get_backend_name()}://{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database or ''}"
-        return f"{f'table {self.table!r}' if self.table else 'the query'} in {place}"
-
-    def without_secrets(self, message: str) -> str:
-        url = self.url
-        secrets = [value for key, values in url.normalized_query.items() if _SECRET.search(key) for value in values]
-        for secret in filter(None, [url.password, *secrets]):
-            message = message.replace(str(secret), "***")
-        return message
-
-
-_SECRET = re.compile("pass|pwd|secret|token|key|connect", re.IGNORECASE)
+_MOST_BOUND_VALUES = 500  # databases limit them, some to 999
+_KEEP_INNER_ORDER = ("postgresql", "sqlite", "duckdb")
 
 
 def sql(
@@ -68,7 +40,7 @@ def sql(
     query: str | None = None,
     params: Mapping[str, Any] | None = None,
 ) -> SqlTable:
-    """A database table (`name` or `schema.name`) or a query, to pass wherever a table is taken.
+    """A database table (`name`, `schema.name` or `catalog.schema.name`) or a query, to pass wherever a table is taken.
 
     `database` is an SQLAlchemy URL or engine. `params` are bound to the query's `:name` marks.
     """
@@ -76,114 +48,77 @@ def sql(
 
     if bool(table) == bool(query):
         raise InputError("Give either a table or a query.")
-    return SqlTable(database if isinstance(database, sa.Engine) else _url(database), table, query, dict(params or {}))
-
-
-def _url(given: str | sa.URL) -> sa.URL:
-    import sqlalchemy as sa
-
-    with suppress(sa.exc.ArgumentError, ValueError):
-        url = sa.make_url(given)
-        # After a bare @ in a password, the rest of it would be taken for the host, and shown in messages.
-        if not re.search(r"://[^:/]*:[^@]*@.*@", str(given)):
-            bare = url.drivername in ("postgres", "postgresql")
-            return url.set(drivername="postgresql+psycopg") if bare and find_spec("psycopg") else url
-    raise InputError(
-        "The database URL cannot be read. Write it as postgresql://user:password@host/database or "
-        "sqlite:///file.db, with special characters in the password percent-encoded (%40 for @)."
-    )
+    place = database if isinstance(database, sa.Engine) else parse_url(database)
+    return SqlTable(place, table, query, dict(params or {}))
 
 
 class SqlSource(StoredSource):
     def __init__(self, table: SqlTable, options: Options) -> None:
-        import sqlalchemy as sa
-
         self._table, self.options, self.name = table, options, repr(table)
-        with self._connect() as connection:
-            result = connection.execute(sa.select(sa.text("*")).select_from(self._relation()).limit(SAMPLE_ROWS))
-            self.columns = list(result.keys())
-            self.sample = _table(result.all(), self.columns, {})
+        self.ordered = query_text.is_ordered(table.query or "")
+        with table.connect() as connection:
+            self.sample = self._read_sample(connection)
+        self.columns = self.sample.column_names
         self.numeric = numeric_columns(self.sample, options)
         self.where = Where(options, self.columns)
-        self.ordered = bool(re.search(r"(?i)order\s+by", table.query or ""))
 
-    def _relation(self) -> sa.FromClause:
+    def _read_sample(self, connection: sa.Connection) -> pa.Table:
         import sqlalchemy as sa
 
-        if self._table.table:
-            schema, _, name = self._table.table.rpartition(".")
-            return sa.table(name, schema=schema or None)
-        given, query = self._table.params, str(self._table.query).strip().rstrip(";")
-        query = re.sub(r"(?<![:\w\\]):(\w+)", lambda mark: mark[0] if mark[1] in given else f"\\{mark[0]}", query)
-        text = sa.text(f"{query}\n")  # the line break ends a closing comment
-        used = {name: value for name, value in given.items() if name in text.compile().params}
-        return text.bindparams(**used).columns().subquery("given")
+        if not nests(self._table, connection.dialect):
+            with closing(connection.execution_options(stream_results=True).execute(_text(self._table))) as result:
+                return _table(result.fetchmany(SAMPLE_ROWS), list(result.keys()), {})
+        first = sa.select().select_from(relation(self._table, connection.dialect)).limit(SAMPLE_ROWS)
+        result = connection.execute(first.add_columns(sa.text("*")))
+        names = list(result.keys())
+        with suppress(sa.exc.DataError):
+            return _table(result.all(), names, {})
 
-    def _engine(self) -> sa.Engine:
-        import sqlalchemy as sa
+        def column(name: str) -> pa.Array:
+            """A time that Python cannot hold, such as 'infinity', is a fault only in a row and column that is used."""
+            cells = connection.execute(first.add_columns(sa.column(name)))
+            with suppress(sa.exc.DataError):
+                return from_values(cells.scalars().all())
+            return pa.nulls(0, pa.timestamp("us"))
 
-        url = self._table.url
-        if isinstance(self._table.database, sa.Engine):
-            return self._table.database
-        if url.get_backend_name() == "sqlite" and "uri" not in url.query and not Path(url.database or "").is_file():
-            raise InputError(f"There is no SQLite file {url.database!r}.")  # connecting would create it
-        patience = url.get_backend_name() == "postgresql" and "connect_timeout" not in url.query
-        try:
-            return sa.create_engine(
-                url, poolclass=sa.NullPool, connect_args={"connect_timeout": 20} if patience else {}
-            )
-        except (ImportError, sa.exc.ArgumentError) as error:
-            raise InputError(
-                f"There is no driver for {self.name}: {error}. Install it; for PostgreSQL, aheadscore[postgres]."
-            ) from None
-
-    @contextmanager
-    def _connect(self) -> Iterator[sa.Connection]:
-        """A connection whose transaction is never committed."""
-        import sqlalchemy as sa
-
-        connection = None
-        try:
-            with self._engine().connect() as connection:
-                yield connection
-            return
-        except sa.exc.SQLAlchemyError as error:
-            reason = self._table.without_secrets(str(getattr(error, "orig", error))).strip().partition("\n")[0]
-            lost = connection is None or getattr(error, "connection_invalidated", False)
-        # Raised out here, so that the driver's error, which may hold the password, is not attached to it.
-        raise (
-            Unreachable(f"Cannot reach {self.name}: {reason}")
-            if lost
-            else InputError(f"Cannot read {self.name}: {reason}")
-        )
-
-    def _inside(self, days: Days) -> sa.ColumnElement[bool]:
-        import sqlalchemy as sa
-
-        column: sa.ColumnClause[Any] = sa.column(days.column)
-        stored = self.sample[days.column]
-        if pa.types.is_timestamp(stored.type) or pa.types.is_date(stored.type):
-            ends = [column >= days.first] * (days.first > date.min) + [column < days.stop] * (days.stop < date.max)
-            return sa.and_(*ends)
-        if pa.types.is_string(stored.type) and not self.options.date_format:  # only ISO dates sort as text
-            text = sa.cast(column, sa.String)
-            return sa.or_(text.not_like("____-__-__%"), text.between(str(days.first), str(days.stop)))
-        return sa.true()
+        columns = list(map(column, names))
+        size = max(map(len, columns))
+        return pa.table([cells if len(cells) == size else pa.nulls(size, cells.type) for cells in columns], names=names)
 
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
         import sqlalchemy as sa
 
         check_unique(wanted, self.columns, self.name)
-        columns: list[sa.ColumnClause[Any]] = [sa.column(name) for name in wanted]
-        statement = sa.select(*columns).select_from(self._relation())
         start = 0
-        with self._connect() as connection:
-            statement = statement.where(self._inside(days)) if days else statement
-            for rows in connection.execution_options(yield_per=BATCH_ROWS).execute(statement).partitions():
-                yield Piece(_table(rows, list(wanted), wanted), partial(_place, self.name, start))
-                start += len(rows)
+        with self._table.connect() as connection:
+            statement = self._statement(wanted, days, connection.dialect)
+            with closing(connection.execution_options(yield_per=BATCH_ROWS).execute(statement)) as result:
+                names = self.columns if isinstance(statement, sa.TextClause) else list(wanted)
+                for rows in result.partitions(BATCH_ROWS):
+                    yield Piece(_table(rows, names, wanted), partial(_place, self.name, start))
+                    start += len(rows)
         if not start:
             yield Piece(self.sample.select(list(wanted))[:0])
+
+    def _statement(self, wanted: Mapping[str, Kind], days: Days | None, dialect: sa.Dialect) -> sa.Executable:
+        import sqlalchemy as sa
+
+        order_is_time = self.ordered and Kind.TIME not in wanted.values()
+        if not nests(self._table, dialect) or (order_is_time and dialect.name not in _KEEP_INNER_ORDER):
+            return _text(self._table)
+        conditions = [*(inside(days, self.sample[days.column].type, self.options) if days else ()), *self._asked()]
+        columns: list[sa.ColumnClause[Any]] = [sa.column(name) for name in wanted]
+        return sa.select(*columns).select_from(relation(self._table, dialect)).where(*conditions)
+
+    def _asked(self) -> Iterator[sa.ColumnElement[bool]]:
+        """Those conditions of `where` that every database reads alike. All are applied again to what arrives."""
+        import sqlalchemy as sa
+
+        for name, values in self.where.values.items():
+            stored, texts = self.sample[name].type, spellings(values)
+            plain = all(type(value) in (str, int) and str(value).lower() not in ("true", "false") for value in values)
+            if plain and stored in (pa.string(), pa.int64()) and "" not in texts and len(texts) <= _MOST_BOUND_VALUES:
+                yield sa.func.trim(sa.cast(sa.column(name), sa.String)).in_(texts)
 
     @contextmanager
     def profile(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Iterator[Piece]]:
@@ -197,14 +132,64 @@ class SqlSource(StoredSource):
             yield (pickle.load(spool) for _ in range(pieces))
 
 
+def nests(table: SqlTable, dialect: sa.Dialect) -> bool:
+    """Whether it can be selected from. SQL Server takes neither WITH nor ORDER BY in a subquery."""
+    query = table.query or ""
+    return dialect.name != "mssql" or not (query_text.starts_with_cte(query) or query_text.is_ordered(query))
+
+
+def relation(table: SqlTable, dialect: sa.Dialect) -> sa.FromClause:
+    import sqlalchemy as sa
+
+    if not table.table:
+        return _text(table).columns().subquery("given")
+    *above, name = (sa.quoted_name(part, quoted or None) for part, quoted in query_text.name_parts(table.table))
+    if len(above) > 1:  # SQLAlchemy would put one pair of quotes around both
+        return sa.table(name, schema=sa.quoted_name(".".join(map(dialect.identifier_preparer.quote, above)), False))
+    return sa.table(name, schema=above[0] if above else None)
+
+
+def _text(table: SqlTable) -> sa.TextClause:
+    import sqlalchemy as sa
+
+    text = sa.text(query_text.prepared(str(table.query), table.params) + "\n")  # which ends a comment of MySQL's
+    return text.bindparams(**{name: value for name, value in table.params.items() if name in text.compile().params})
+
+
+def inside(days: Days, stored: pa.DataType, options: Options) -> list[sa.ColumnElement[bool]]:
+    """Conditions that keep the days. The ends have the column's own type, without which BigQuery will not compare."""
+    import sqlalchemy as sa
+
+    column: sa.ColumnClause[Any] = sa.column(days.column)
+
+    def bound(day: date) -> sa.BindParameter[Any]:
+        if pa.types.is_date(stored):
+            return sa.literal(day)
+        zoned = sa.TIMESTAMP(timezone=True) if stored.tz else None
+        return sa.literal(datetime.combine(day, time(), UTC if zoned else None), zoned or sa.DateTime())
+
+    if pa.types.is_timestamp(stored) or pa.types.is_date(stored):
+        after = [column >= bound(days.first)] if days.first > date.min else []
+        return [*after, column < bound(days.stop)] if days.stop < date.max else after
+    if pa.types.is_string(stored) and not options.date_format:  # only ISO dates sort as text
+        text = sa.cast(column, sa.String)
+        undated = sa.and_(text.not_like("____-__-__%"), text.not_like("%infinity"))
+        return [sa.or_(undated, text.between(str(days.first), str(days.stop)))]
+    return []
+
+
 def _place(name: str, start: int, index: int) -> str:
     return f"row {start + index + 1} read from {name}"
 
 
-def _table(rows: Sequence[Sequence[Any]], names: list[str], kinds: Mapping[str, Kind]) -> pa.Table:
-    arrays = []
-    for name, values in zip(names, zip(*rows, strict=True) if rows else [()] * len(names), strict=True):
-        if kinds.get(name) is not Kind.ID and isinstance(next((v for v in values if v is not None), None), Decimal):
-            values = tuple(None if value is None else float(value) for value in values)
-        arrays.append(from_values(values))
-    return pa.table(arrays, names=names)
+def _table(rows: Sequence[Sequence[Any]], names: list[str], wanted: Mapping[str, Kind]) -> pa.Table:
+    """The wanted columns, or all of them if none is."""
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    kept = [(name, values) for name, values in zip(names, columns, strict=True) if name in wanted or not wanted]
+    return pa.table([_cells(values, wanted.get(name)) for name, values in kept], names=[name for name, _ in kept])
+
+
+def _cells(values: Sequence[Any], kind: Kind | None) -> pa.Array:
+    if kind is not Kind.ID and isinstance(next((value for value in values if value is not None), None), Decimal):
+        values = [None if value is None else float(value) for value in values]
+    return from_values(values)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ import pyarrow as pa
 from aheadscore.errors import InputError, TemporaryError, listing
 from aheadscore.options import Options
 from aheadscore.read.base import Kind, Source
-from aheadscore.read.cells import is_numeric, is_text, plain
+from aheadscore.read.cells import Cells, is_numeric, is_text, plain
 from aheadscore.read.number_text import looks_numeric
 from aheadscore.read.pieces import Piece
 from aheadscore.read.text import Parser
@@ -84,3 +84,9 @@ class StoredSource(Source):
             return sample[self.sample.column_names.index(column)]
         found = (piece.table[column] for piece in self.kept({column: Kind.ID}, None) if len(piece.table))
         return next(found, pa.chunked_array([], pa.null()))
+
+    def place_of(self, column: str, wanted: Callable[[pa.ChunkedArray], Cells]) -> str | None:
+        kinds = {column: Kind.LABEL}
+        parser = Parser(kinds, self.options)
+        with self.profile(parser, kinds, None) as pieces:
+            return parser.first_place(pieces, wanted)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import tee
 from typing import Any, Protocol
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -108,6 +110,14 @@ class Parser:
     def conform(self, pieces: Iterable[Piece]) -> pa.Table:
         """Both passes, for pieces that fit in memory together."""
         return pa.concat_tables(self.parse(list(self.look(pieces))))
+
+    def first_place(self, looked: Iterable[Piece], wanted: Callable[[pa.ChunkedArray], Cells]) -> str | None:
+        """The place of the first row whose cell in the first column is under the mask."""
+        placed, parsed = tee(looked)
+        for piece, table in zip(placed, self.parse(parsed), strict=True):
+            if len(rows := np.flatnonzero(np.asarray(pc.fill_null(wanted(table[0]), False)))):
+                return piece.place(int(rows[0]))
+        return None
 
     def _look_at(self, column: _Column, piece: Piece) -> Cells:
         cells = piece.table[column.name]

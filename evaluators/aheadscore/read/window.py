@@ -28,7 +28,7 @@ class Days:
     first: date
     stop: date
     last_asked: date
-    """The last day of the window itself."""
+    """The last day of the window itself, in its own zone."""
 
     @classmethod
     def around(cls, window: Window | None) -> Days | None:
@@ -40,7 +40,7 @@ class Days:
         first = day(window.start, -1) if window.start else date.min
         if window.end is None:
             return cls(window.column, first, date.max, date.max)
-        return cls(window.column, first, day(window.end, 2), max(window.end.date(), day(window.end, 0)))
+        return cls(window.column, first, day(window.end, 2), window.end.date())
 
     def excludes(self, low: object, high: object) -> bool:
         """Whether nothing from `low` to `high` can be inside. Only dates and times tell."""

@@ -6,7 +6,8 @@ import codecs
 import io
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from statistics import median_high
 
 import pyarrow as pa
@@ -15,17 +16,22 @@ from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
 from aheadscore.read.cells import MISSING
+from aheadscore.read.formats.unpacking import Unpacked, read_line
 from aheadscore.read.locations import Location
 from aheadscore.read.pieces import Piece
 from aheadscore.read.window import Days
 
 _TITLE_ROWS = 10
+_BUFFER_BYTES = 1 << 18
 _COMPRESSION = 6  # about how much gzip shrinks a table
 
 
 class EmptyFile(InputError):
-    def __str__(self) -> str:
-        return f"{self.args[0]} is empty. It needs a header and at least one row."
+    """A file that holds no table. It is a fault only if the table has no other."""
+
+    @classmethod
+    def at(cls, name: str) -> EmptyFile:
+        return cls(f"{name} is empty. It needs a header and at least one row.")
 
 
 class TableFile(ABC):
@@ -37,6 +43,7 @@ class TableFile(ABC):
     rows: int
     """About how many rows it has."""
 
+    ordered = True
     index: tuple[str, ...] = ()
     periods: Mapping[str, str] = {}
 
@@ -51,21 +58,24 @@ class TableFile(ABC):
     @abstractmethod
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]: ...
 
-    def profile(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
-        """As much as it takes to decide how the columns are spelled."""
-        return self.pieces(wanted, days)
+    def typed(self, column: str, kind: Kind) -> pa.ChunkedArray | None:
+        """No cells, in the column's type, if that tells all about its spelling. None if its cells must be looked at."""
+        return None
 
     def outside(self, days: Days) -> bool:
         """Whether it is known, without reading the rows, that none falls on these days."""
         return False
 
-    def text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(
-            self.location.stream(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, newline=""
-        )
+    def text(self, errors: str = "strict") -> io.TextIOWrapper:
+        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        return io.TextIOWrapper(io.BufferedReader(Unpacked(self.location), _BUFFER_BYTES), encoding, errors, newline="")
+
+    def lines(self, errors: str = "strict") -> Iterator[str]:
+        with self.text(errors) as text:
+            yield from iter(partial(read_line, text, self.name), "")
 
     def estimate_rows(self, first_lines: Sequence[str]) -> int:
-        size = self.location.size * (_COMPRESSION if self.location.compressed else 1)
+        size = self.location.size * (_COMPRESSION if self.location.codec else 1)
         return max(size * len(first_lines) // sum(map(len, first_lines)), len(first_lines))
 
 
@@ -106,12 +116,9 @@ def _shape(cell: object) -> str:
     )
 
 
-def name_columns(header: Sequence[object], rows: Sequence[Sequence[object]]) -> dict[int, str]:
-    """The name at each position. A column without one is named as pandas does, or left out if it is empty too."""
-    names = {}
-    for position, cell in enumerate(header):
-        if filled(cell):
-            names[position] = unicodedata.normalize("NFC", " ".join(str(cell).split()))
-        elif any(filled(row[position]) for row in rows if position < len(row)):
-            names[position] = f"Unnamed: {position}"
-    return names
+def name_columns(header: Mapping[int, object], used: Collection[int]) -> dict[int, str]:
+    """The name at each position. A column without one is named as pandas does, or left out unless it is `used`."""
+    named = {
+        at: unicodedata.normalize("NFC", " ".join(str(cell).split())) for at, cell in header.items() if filled(cell)
+    }
+    return {at: named.get(at, f"Unnamed: {at}") for at in sorted({*named, *used})}

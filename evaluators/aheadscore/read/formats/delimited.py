@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import csv
+import io
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial, reduce
 from itertools import islice
 
@@ -16,6 +18,7 @@ from aheadscore.options import Options
 from aheadscore.read.base import SAMPLE_ROWS, Kind
 from aheadscore.read.cells import ID_TEXT, Cells, matches
 from aheadscore.read.formats.base import EmptyFile, TableFile, as_typed, filled, find_header, name_columns
+from aheadscore.read.formats.unpacking import LONGEST_LINE, read_line
 from aheadscore.read.locations import Location
 from aheadscore.read.pieces import Piece
 from aheadscore.read.window import Days
@@ -27,31 +30,31 @@ SEPARATORS = "\t;|,"
 class DelimitedFile(TableFile):
     def __init__(self, location: Location, options: Options) -> None:
         super().__init__(location, options)
-        with self.text() as text:
-            lines = list(islice(text, SAMPLE_ROWS))
+        lines = _first(self.lines())
         self._separator = max(SEPARATORS, key=partial(_fit, lines))
         reader = csv.reader(lines, delimiter=self._separator)
         records = [(row, reader.line_num) for row in reader]
         header = find_header([row for row, _ in records])
         if header is None:
-            raise EmptyFile(self.name)
+            raise EmptyFile.at(self.name)
         names, self._header_lines = records[header]
         rows = [row for row, _ in records[header + 1 :] if any(map(filled, row))]
 
         self._width = _width(names, rows)
-        columns = name_columns(names[: self._width], rows)
+        used = {at for row in rows for at, cell in enumerate(row[: min(len(names), self._width)]) if filled(cell)}
+        columns = name_columns(dict(enumerate(names[: self._width])), used)
         self._fields = {name: str(position) for position, name in columns.items()}
         whole = [row for row in rows if len(row) == self._width]
         cells = [pa.array([row[position] for row in whole], pa.string()) for position in columns]
         self.sample = pa.table(cells, names=list(columns.values()))
-        self.rows = self.estimate_rows(lines)
+        self.rows = self.estimate_rows(lines) if rows or len(lines) == SAMPLE_ROWS else 0
 
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
         last = str(self._width - 1)
         types = {"0": pa.binary(), last: pa.binary()}  # these two show blank rows and an open quote
         types |= {self._fields[name]: ID_TEXT if kind is Kind.ID else pa.string() for name, kind in wanted.items()}
         start = 0
-        for batch in self._batches(types):
+        for batch in (self._parse(block, types) for block in self._blocks()):
             cells = {field: _trimmed(column) for field, column in zip(batch.column_names, batch.columns, strict=True)}
             table, kept = pa.table(cells), None
             if len(table) and self._swallowed_rows(table[last][-1]):
@@ -65,36 +68,54 @@ class DelimitedFile(TableFile):
             yield Piece(table, partial(self._place, start, kept), spreadsheet=True, semicolons=self._separator == ";")
             start += len(batch)
 
-    def _batches(self, types: dict[str, pa.DataType]) -> Iterator[pa.RecordBatch]:
-        if next(self._records(), None) is None:
-            return
-        fields = [str(position) for position in range(self._width)]
-        try:
-            with self.location.stream() as stream:
-                yield from pa.csv.open_csv(
-                    stream,
-                    pa.csv.ReadOptions(
-                        column_names=fields,
-                        skip_rows=self._header_lines,
-                        encoding=self.encoding,
-                        block_size=BLOCK_BYTES,
-                    ),
-                    pa.csv.ParseOptions(
-                        delimiter=self._separator, newlines_in_values=True, invalid_row_handler=self._skip_blank
-                    ),
-                    pa.csv.ConvertOptions(
-                        column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
-                    ),
-                )
-        except pa.ArrowInvalid:
-            for line, row in self._records():
-                if len(row) != self._width:
-                    raise InputError(
-                        f"Line {line} of {self.name} has {plural(len(row), 'cell')} where the header has "
-                        f"{self._width}: {self._separator.join(row)[:80]!r}. Complete or remove the line, or put "
-                        f"quotes around a value that holds {self._separator!r}. The file may also have been cut short."
-                    ) from None
-            raise
+    def _blocks(self) -> Iterator[str]:
+        """Whole rows, read in this thread.
+
+        Arrow's streaming reader would call Python from threads of its own, which aborts a process that is ending.
+        """
+        with self.text(self._body_errors) as text:
+            for _ in range(self._header_lines):
+                text.readline()
+            while block := text.read(BLOCK_BYTES):
+                parts, room = [block, read_line(text, self.name)], LONGEST_LINE
+                quotes = sum(part.count('"') for part in parts if '"' in part)
+                while quotes % 2 and room > 0 and (line := read_line(text, self.name)):  # a value with line breaks
+                    parts.append(line)
+                    quotes, room = quotes + line.count('"'), room - len(line)
+                yield "".join(parts)
+
+    @property
+    def _body_errors(self) -> str:
+        """Bytes that are not UTF-8 are handed on, and are a fault only in a column that is used."""
+        return "surrogateescape" if self.encoding == "utf-8" else "strict"
+
+    def _parse(self, block: str, types: dict[str, pa.DataType]) -> pa.Table:
+        with suppress(pa.ArrowInvalid):
+            return self._read_csv(block, types)
+        rows = [
+            row for row in csv.reader(io.StringIO(block, newline=""), delimiter=self._separator) if self._counts(row)
+        ]
+        if any(len(row) != self._width for row in rows):
+            line, row = next((line, row) for line, row in self._records() if len(row) != self._width)
+            raise InputError(
+                f"Line {line} of {self.name} has {plural(len(row), 'cell')} where the header has "
+                f"{self._width}: {self._separator.join(row)[:80]!r}. Complete or remove the line, or put "
+                f"quotes around a value that holds {self._separator!r}. The file may also have been cut short."
+            )
+        columns = {field: [row[int(field)].encode(errors="surrogateescape") or None for row in rows] for field in types}
+        return pa.table({field: _from_bytes(cells, types[field]) for field, cells in columns.items()})
+
+    def _read_csv(self, block: str, types: dict[str, pa.DataType]) -> pa.Table:
+        copy = pa.BufferOutputStream()  # in Arrow's own memory, which its threads can let go of without Python
+        copy.write(block.encode(errors="surrogateescape"))
+        return pa.csv.read_csv(
+            pa.BufferReader(copy.getvalue()),
+            pa.csv.ReadOptions(column_names=[str(position) for position in range(self._width)]),
+            pa.csv.ParseOptions(delimiter=self._separator, newlines_in_values='"' in block),
+            pa.csv.ConvertOptions(
+                column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
+            ),
+        )
 
     def _swallowed_rows(self, cell: pa.Scalar) -> bool:
         """Arrow ends an open quote at the end of the file, which puts all later rows into one cell."""
@@ -102,20 +123,33 @@ class DelimitedFile(TableFile):
         later_lines = (value.encode() if isinstance(value, str) else value).splitlines()[1:]
         return bool(later_lines) and later_lines[-1].count(self._separator.encode()) == self._width - 1
 
-    def _skip_blank(self, row: pa.csv.InvalidRow) -> str:
-        return "error" if row.text.replace(self._separator, "").strip() else "skip"
+    def _counts(self, row: Sequence[str]) -> bool:
+        return len(row) == self._width or any(map(filled, row))
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """The rows that Arrow sees, with their line numbers, which Arrow does not give."""
-        with self.text() as text:
-            reader = csv.reader(islice(text, self._header_lines, None), delimiter=self._separator)
-            for row in reader:
-                if len(row) == self._width or any(map(filled, row)):
-                    yield self._header_lines + reader.line_num, row
+        reader = csv.reader(islice(self.lines(self._body_errors), self._header_lines, None), delimiter=self._separator)
+        return ((self._header_lines + reader.line_num, row) for row in reader if self._counts(row))
 
     def _place(self, start: int, kept: pa.Array | None, index: int) -> str:
         record = start + (index if kept is None else kept[index].as_py())
         return f"line {next(islice(self._records(), record, None))[0]} of {self.name}"
+
+
+def _first(lines: Iterator[str]) -> list[str]:
+    """The lines that show the header and the first rows. Of very long ones, a few do."""
+    first, room = [], 2 * LONGEST_LINE
+    for line in islice(lines, SAMPLE_ROWS):
+        first.append(line)
+        if (room := room - len(line)) < 0:
+            break
+    return first
+
+
+def _from_bytes(cells: list[bytes | None], type_: pa.DataType) -> pa.Array:
+    if type_ == pa.binary():
+        return pa.array(cells, type_)
+    return pa.array([cell and cell.decode() for cell in cells], pa.string()).cast(type_)
 
 
 def _fit(lines: Sequence[str], separator: str) -> tuple[bool, int, int]:
@@ -133,10 +167,11 @@ def _width(names: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
     return len(names)
 
 
-def _trimmed(cells: pa.Array) -> Cells:
+def _trimmed(column: pa.ChunkedArray) -> Cells:
     """Ids as their reader sees them. Other text is trimmed when it is parsed."""
-    if cells.type != ID_TEXT or pc.all(matches(cells.dictionary, "[!-~]([ -~]*[!-~])?")).as_py():
-        return cells
+    cells = column.combine_chunks() if column.type == ID_TEXT else None
+    if cells is None or pc.all(matches(cells.dictionary, "[!-~]([ -~]*[!-~])?")).as_py():
+        return column if cells is None else cells
     ids = pa.array(map(as_typed, cells.dictionary.to_pylist()), pa.string())
     return ids.take(cells.indices).dictionary_encode()
 

@@ -4,61 +4,94 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any
-from zipfile import BadZipFile
+from itertools import islice
+from typing import Any, TypeAlias
+from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aheadscore.errors import InputError
+from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.options import Options
-from aheadscore.read.base import SAMPLE_ROWS, Kind
+from aheadscore.read.base import SAMPLE_ROWS, Kind, column_key
 from aheadscore.read.cells import count, from_values, is_text, matches
-from aheadscore.read.formats.base import EmptyFile, TableFile, as_typed, filled, find_header, name_columns
+from aheadscore.read.formats.base import EmptyFile, TableFile, as_typed, find_header, name_columns
+from aheadscore.read.formats.unpacking import check_ratio
 from aheadscore.read.locations import Location
 from aheadscore.read.pieces import Piece
 from aheadscore.read.window import Days
 
+SheetRows: TypeAlias = dict[int, dict[int, Any]]
+"""The cells that hold a value, by row number and position. A sheet may be vast and nearly empty."""
+
+_LAST_ROW = 1 << 20
+
+
+class NoSuchSheet(InputError):
+    workbook = ""
+    leaves_no_choice = False
+    """Whether the workbook has one table only."""
+
 
 class ExcelFile(TableFile):
-    """The first visible sheet that holds a table. A sheet has at most a million rows, so it is read whole."""
+    """The sheet that is named, or else the first visible one that holds a table. It is read whole."""
 
     def __init__(self, location: Location, options: Options) -> None:
-        super().__init__(location, options)
-        self._sheet, rows = self._read()
-        header = find_header(rows[:SAMPLE_ROWS]) or 0
-        body = {number: row for number, row in enumerate(rows[header + 1 :], header + 2) if any(map(filled, row))}
-        columns = name_columns(rows[header], list(body.values()))
-        cells = [from_values([row[position] for row in body.values()]) for position in columns]
-        self._table, self._numbers = pa.table(cells, names=list(columns.values())), list(body)
-        self.sample, self.rows = self._table[:SAMPLE_ROWS], len(body)
-
-    def _read(self) -> tuple[str, list[tuple[Any, ...]]]:
         import openpyxl
 
+        super().__init__(location, options)
         try:
-            with self.location.open() as file, warnings.catch_warnings(action="ignore"):  # about styles, not values
-                for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                    sheet.reset_dimensions()  # some writers state too small a range
-                    rows = list(sheet.values) if sheet.sheet_state == "visible" else []
-                    if sum(sum(map(filled, row)) > 1 for row in rows[:SAMPLE_ROWS]) > 1:
-                        width = max(map(len, rows))
-                        return sheet.title, [(*map(_cell, row), *[None] * (width - len(row))) for row in rows]
+            with location.open() as file, warnings.catch_warnings(action="ignore"):  # about styles, not values
+                unpacked = sum(member.file_size for member in ZipFile(file).infolist())
+                check_ratio(self.name, location.size, unpacked, "If its rows are real, save them as CSV.")
+                sheet = self._choose(openpyxl.load_workbook(file, read_only=True, data_only=True), options.sheet)
+                self._sheet, rows = sheet.title, dict(_rows(sheet))
         except (BadZipFile, KeyError, SyntaxError):
             raise InputError(f"{self.name} is not an xlsx workbook, or it has been cut short. Save it again.") from None
-        raise EmptyFile(self.name)
+        if not rows:
+            raise EmptyFile.at(f"The sheet {self._sheet!r} of {self.name}")
+        header = _header_row(dict(islice(rows.items(), SAMPLE_ROWS)))
+        self._body = {number: row for number, row in rows.items() if number > header}
+        columns = name_columns(rows[header], set().union(*self._body.values()))
+        self._positions = {name: position for position, name in columns.items()}
+        first = list(islice(self._body.values(), SAMPLE_ROWS))
+        cells = [from_values([row.get(position) for row in first]) for position in columns]
+        self.sample, self.rows = pa.table(cells, names=list(columns.values())), len(self._body)
+
+    def _choose(self, book: Any, named: str | None) -> Any:
+        sheets = {sheet.title: sheet for sheet in book.worksheets}
+        if named and (title := next((title for title in sheets if column_key(title) == column_key(named)), None)):
+            return sheets[title]
+        headers = {title: _header(sheet) for title, sheet in sheets.items() if sheet.sheet_state == "visible"}
+        tables = [title for title, header in headers.items() if header]
+        if named:
+            fault = NoSuchSheet(
+                f"{self.name} has no sheet {named!r}. Its sheets are {listing(sheets)}.{did_you_mean(named, sheets)}"
+            )
+            fault.workbook, fault.leaves_no_choice = self.name, len(tables) == 1
+            raise fault
+        if not tables:
+            raise EmptyFile.at(self.name)
+        if len(alike := [title for title in tables if headers[title] == headers[tables[0]]]) > 1:
+            raise InputError(
+                f"The sheets {listing(alike)} of {self.name} have the same columns. "
+                f"Say which to read: sheet={alike[0]!r}."
+            )
+        return sheets[tables[0]]
 
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
+        rows = self._body.values()
+        table = pa.table({name: from_values([row.get(self._positions[name]) for row in rows]) for name in wanted})
         for name in (name for name, kind in wanted.items() if kind is Kind.TIME):
-            self._check_dates(name)
-        yield Piece(self._table.select(list(wanted)), self._place, spreadsheet=True)
+            self._check_dates(name, table[name])
+        yield Piece(table, self._place, spreadsheet=True)
 
-    def _check_dates(self, name: str) -> None:
+    def _check_dates(self, name: str, cells: pa.ChunkedArray) -> None:
         """Given dates in another country's order, Excel converts those that it can, swapped, and leaves the rest."""
-        if not is_text(self._table[name].type):
+        if not is_text(cells.type):
             return
         converted, swappable, left = (
-            matches(self._table[name], f"{start}.*") for start in (r"\d{4}-", r"\d{4}-\d\d-(0|1[0-2])", r"\d\d?/\d\d?/")
+            matches(cells, f"{start}.*") for start in (r"\d{4}-", r"\d{4}-\d\d-(0|1[0-2])", r"\d\d?/\d\d?/")
         )
         if count(left) and 0 < count(converted) == count(swappable):
             raise InputError(
@@ -67,8 +100,26 @@ class ExcelFile(TableFile):
             )
 
     def _place(self, index: int) -> str:
-        return f"row {self._numbers[index]} of sheet {self._sheet!r} in {self.name}"
+        return f"row {list(self._body)[index]} of sheet {self._sheet!r} in {self.name}"
 
 
-def _cell(value: Any) -> Any:
-    return as_typed(value) if isinstance(value, str) else value
+def _rows(sheet: Any) -> Iterator[tuple[int, dict[int, Any]]]:
+    sheet.reset_dimensions()  # some writers state too small a range
+    for number, row in enumerate(islice(sheet.values, _LAST_ROW), 1):
+        if row.count(None) < len(row):
+            typed = ((at, as_typed(value) if isinstance(value, str) else value) for at, value in enumerate(row))
+            if cells := {at: value for at, value in typed if value is not None}:
+                yield number, cells
+
+
+def _header(sheet: Any) -> set[str]:
+    """The names of a sheet's columns. There are none if it holds no table."""
+    rows = dict(islice(_rows(sheet), SAMPLE_ROWS))
+    if sum(len(row) > 1 for row in rows.values()) < 2:
+        return set()
+    return {column_key(str(name)) for name in rows[_header_row(rows)].values()}
+
+
+def _header_row(rows: SheetRows) -> int:
+    positions = sorted({0}.union(*rows.values()))
+    return list(rows)[find_header([[row.get(at) for at in positions] for row in rows.values()]) or 0]

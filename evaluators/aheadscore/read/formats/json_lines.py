@@ -35,24 +35,23 @@ class JsonLinesFile(TableFile):
             if not record.keys() <= first.keys() or None in first.values():
                 first |= {key: value for key, value in record.items() if first.get(key) is None}
         if not first:
-            raise EmptyFile(self.name)
+            raise EmptyFile.at(self.name)
         self.sample = _table([first], first)
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        with self.text() as text:
-            for number, line in enumerate(text, 1):
-                if not line.strip():
-                    continue
-                try:
-                    record = json.loads(line)
-                except ValueError:
-                    record = None
-                if not isinstance(record, dict):
-                    raise InputError(
-                        f"Line {number} of {self.name} is not a JSON object: {line.strip()[:80]!r}. JSON Lines has "
-                        "one whole object on each line. The file may also have been cut short."
-                    )
-                yield number, record
+        for number, line in enumerate(self.lines(), 1):
+            if not line.strip():
+                continue
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise InputError(
+                    f"Line {number} of {self.name} is not a JSON object: {line.strip()[:80]!r}. JSON Lines has "
+                    "one whole object on each line. The file may also have been cut short."
+                )
+            yield number, record
 
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
         records = self._records()
@@ -76,4 +75,4 @@ def _table(records: list[dict[str, Any]], names: Iterable[str]) -> pa.Table:
 def _holds_epochs(cells: pa.ChunkedArray) -> bool:
     """Whether these are milliseconds since 1970, as pandas writes dates to JSON."""
     low, high = _EPOCH_MILLISECONDS
-    return pa.types.is_integer(cells.type) and low < pc.max(pc.abs(cells)).as_py() < high
+    return pa.types.is_integer(cells.type) and low < (pc.max(pc.abs(cells)).as_py() or 0) < high

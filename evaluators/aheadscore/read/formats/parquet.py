@@ -9,6 +9,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
 from aheadscore.read.cells import ID_TEXT, is_numeric, is_text
@@ -18,6 +19,8 @@ from aheadscore.read.pieces import Piece
 from aheadscore.read.window import Days
 
 BATCH_ROWS = 1 << 20
+MOST_ROWS_A_BYTE = 50
+_ANY_SIZE_ROWS = 10_000_000
 
 
 class ParquetFile(TableFile):
@@ -27,10 +30,16 @@ class ParquetFile(TableFile):
             parquet = pq.ParquetFile(file)
             self._metadata, self._schema = parquet.metadata, parquet.schema_arrow
         self.rows = self._metadata.num_rows
+        if self.rows > max(_ANY_SIZE_ROWS, MOST_ROWS_A_BYTE * location.size):
+            raise InputError(
+                f"{self.name} holds {self.rows:,} rows in {location.size:,} bytes, which is past the limit of "
+                f"{MOST_ROWS_A_BYTE} rows a byte. If its rows are real, save it without dictionaries or compression."
+            )
+        self._instants = _spark_instants(self._metadata)
         pandas = self._schema.pandas_metadata or {}
         self.index = tuple(level for level in pandas.get("index_columns", ()) if isinstance(level, str))
         self.periods = {field.name: freq for field in self._schema if (freq := _period_of(field))}
-        self.sample = self._starts(pa.Table.from_batches([], self._schema))
+        self.sample = self._as_meant(pa.Table.from_batches([], self._schema))
 
     def _groups(self, days: Days | None) -> dict[int, int]:
         """The row groups that may hold the days, each with the number of rows before it."""
@@ -50,33 +59,34 @@ class ParquetFile(TableFile):
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
         ids = [name for name, kind in wanted.items() if kind is Kind.ID and is_text(self._schema.field(name).type)]
         with self.location.open() as file:
-            parquet = pq.ParquetFile(file, metadata=self._metadata, read_dictionary=ids)
+            unit = "us" if self._instants else None  # nanoseconds end in 2262
+            parquet = pq.ParquetFile(
+                file, metadata=self._metadata, read_dictionary=ids, coerce_int96_timestamp_unit=unit
+            )
             for group, start in self._groups(days).items():
                 for batch in parquet.iter_batches(BATCH_ROWS, [group], list(wanted)):
-                    yield Piece(self._starts(pa.Table.from_batches([batch])), partial(self._place, start))
+                    yield Piece(self._as_meant(pa.Table.from_batches([batch])), partial(self._place, start))
                     start += len(batch)
 
-    def profile(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
-        """The schema says all about most columns."""
-        types = {name: self.sample[name].type for name in wanted}
-        doubtful = {
-            name: kind
-            for name, kind in wanted.items()
-            if kind not in (Kind.ID, Kind.DRAWS)
-            and not (pa.types.is_temporal if kind is Kind.TIME else is_numeric)(types[name])
-        }
-        typed = {name: self.sample[name] for name in wanted if name not in doubtful}
-        yield Piece(
-            pa.table({name: cells.cast(ID_TEXT) if is_text(cells.type) else cells for name, cells in typed.items()})
+    def typed(self, column: str, kind: Kind) -> pa.ChunkedArray | None:
+        if column not in self.sample.column_names:
+            return None
+        cells = self.sample[column]
+        if kind is Kind.ID:
+            return cells.cast(ID_TEXT) if is_text(cells.type) else cells
+        return (
+            cells
+            if kind is Kind.DRAWS or (pa.types.is_temporal if kind is Kind.TIME else is_numeric)(cells.type)
+            else None
         )
-        if doubtful:
-            yield from self.pieces(doubtful, days)
 
     def _place(self, start: int, index: int) -> str:
         return f"row {start + index + 1} of {self.name}"
 
-    def _starts(self, table: pa.Table) -> pa.Table:
-        """pandas stores periods as ordinals. Hand over their starts."""
+    def _as_meant(self, table: pa.Table) -> pa.Table:
+        """Spark's instants with their zone, and pandas' periods, which it stores as ordinals, as their starts."""
+        for name in self._instants.intersection(table.column_names):
+            table = table.set_column(table.column_names.index(name), name, table[name].cast(pa.timestamp("us", "UTC")))
         for name in self.periods.keys() & table.column_names:
             import pandas as pd
 
@@ -84,6 +94,13 @@ class ParquetFile(TableFile):
             starts = pd.PeriodIndex.from_ordinals(ordinals, freq=self.periods[name]).to_timestamp()
             table = table.set_column(table.column_names.index(name), name, pa.array(starts.as_unit("us")))
         return table
+
+
+def _spark_instants(metadata: pq.FileMetaData) -> set[str]:
+    """The type INT96 has no zone. Spark, which writes timestamps in it by default, means UTC."""
+    if not any(key.startswith(b"org.apache.spark") for key in metadata.metadata or ()):
+        return set()
+    return {column.path for column in metadata.schema if column.physical_type == "INT96"}
 
 
 def _period_of(field: pa.Field) -> str | None:
