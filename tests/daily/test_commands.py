@@ -7,22 +7,11 @@ import pandas as pd
 import pytest
 
 import aheadscore
-from aheadscore.cli import main
 from tests.support.fleet import current_runs, issued, readings, register, write_config
 from tests.support.stores import free_port
 
 ACTUALS = readings("2024-02-01", "2024-03-06")
 FORECASTS = issued(ACTUALS, horizon=24)
-
-
-@pytest.fixture
-def command(capsys):
-    def call(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            main(list(map(str, arguments)))
-        return stopped.value.code, *capsys.readouterr()
-
-    return call
 
 
 def snapshot(folder):

@@ -73,7 +73,8 @@ class Backlog:
                     yield day + timedelta(1)
         latest = max((days[-1] for days in by_version.values()), default=self.previous)
         if latest and (calendar.first - latest).days > calendar.longest_gap:
-            yield before(latest + timedelta(1), calendar.lookback)
+            begun = min((days[0] for days in by_version.values()), default=latest)
+            yield max(before(latest + timedelta(1), calendar.lookback), begun)
 
     def _without_actuals(self) -> list[Entry]:
         """Runs past the limit that lack far more actuals than the later ones. Many sources never fill every hole."""

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from aheadscore.backtesting.schedule import Schedule
 from aheadscore.daily.alerts.config import AlertConfig, Limit
 from aheadscore.daily.days import zone_in
 from aheadscore.daily.document import Document
@@ -82,15 +83,22 @@ class Inherited(ConfigPart):
 class ModelConfig(Inherited):
     forecasts: TableAddress | None = None
     features: TableAddress | None = None
+    backtest: Schedule | None = None
     actuals: TableAddress | None = None
     version_col: str | None = None
     options: Options = Options()
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.forecasts is None) == (self.features is None):
-            raise ValueError("give either `forecasts`, as they were issued, or `features` to predict from")
-        if self.features and self.features.spark_table:
+        if [self.forecasts, self.features, self.backtest].count(None) != 2:
+            raise ValueError(
+                "give either `forecasts`, as they were issued, or `features` to predict from, or a `backtest` to run"
+            )
+        if self.backtest and not self.actuals:
+            raise ValueError("a `backtest` needs a table of `actuals` to forecast from")
+        if self.backtest and self.backtest.origins is not None:
+            raise ValueError("the job picks the origins of a `backtest` for each day; space them with `stride`")
+        if (predicted_from := self.actuals if self.backtest else self.features) and predicted_from.spark_table:
             raise ValueError("models predict in one process, not on Spark; store their output and use `forecasts`")
         if any(table and table.by_version for table in (self.features, self.actuals)):
             raise ValueError("{version} works in the path of `forecasts` only")
@@ -106,7 +114,7 @@ class ModelConfig(Inherited):
     @property
     def prediction_choices(self) -> list[object]:
         """What shapes the forecasts, where the job makes them itself."""
-        return []
+        return [self.backtest.model_dump(exclude_defaults=True)] if self.backtest else []
 
     @property
     def own_metrics(self) -> list[Metric]:
@@ -183,7 +191,7 @@ def _matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-_SECTIONS: dict[object, type[BaseModel]] = {"options": Options, "alerts": AlertConfig}
+_SECTIONS: dict[object, type[BaseModel]] = {"options": Options, "alerts": AlertConfig, "backtest": Schedule}
 _SECTIONS |= dict.fromkeys(("forecasts", "features", "actuals"), TableAddress)
 
 

@@ -25,8 +25,8 @@ def credits(item: Item, recorded: Iterable[VersionDay], calendar: Calendar) -> d
     by_day = defaultdict(list)
     for version, day in sorted(recorded, key=lambda slot: int(slot[0])):
         by_day[day].append(version)
-    earlier_days = [day for day in by_day if day < calendar.start]
-    shown = by_day[max(earlier_days)] if earlier_days else [holder]
+    nearest = max((day for day in by_day if day < calendar.start), default=min(by_day, default=None))
+    shown = by_day[nearest] if nearest else [holder]
     found = {}
     for day in days_between(calendar.start, calendar.last):
         if day in by_day:
