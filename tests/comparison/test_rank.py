@@ -152,6 +152,15 @@ def test_pinball_is_over_the_quantiles_that_all_models_have():
     assert board.to_frame().set_index("model")["value"]["gbm"] == approx(alone["pinball"]) == board["gbm"]["pinball"]
 
 
+def test_ten_published_price_forecasts_rank_as_in_pandas(reference):
+    prices = pd.read_parquet(reference / "replay" / "epf_NP.parquet")
+    forecasts = prices.drop(columns=["series", "time", "actual"]).astype(float)
+    expected = forecasts.sub(prices["actual"].astype(float), axis=0).abs().mean().sort_values()
+    board = rank(prices, steps="day-ahead")
+    assert (board.models, board.to_frame()["value"].tolist()) == (expected.index.tolist(), approx(expected.tolist()))
+    assert board[board.best].by("step")["step"].tolist() == list(range(1, 25))
+
+
 def test_mistakes_are_named(monkeypatch):
     tables = shop(0)
     with pytest.raises(InputError, match="baseline='naiv' is not one of the models.*Did you mean 'naive'"):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy
-from sklearn.metrics import average_precision_score, brier_score_loss
+from sklearn.metrics import average_precision_score, brier_score_loss, root_mean_squared_error
 
 import aheadscore
 from aheadscore.daily import job
@@ -51,24 +51,15 @@ def test_retail(client):
     follow("retail")
 
     sales, rows = pd.read_csv("sales.csv", parse_dates=["ds"]), pd.read_parquet("backtest.parquet")
-    squares = sales.groupby("unique_id").y.diff(7) ** 2
-    sales["scale"] = squares.groupby(sales.unique_id).transform(lambda each: each.expanding().mean())
-    rows = rows.merge(sales.drop(columns="y").rename(columns={"ds": "cutoff"})).query("scale > 0")
-    runs = mlflow.search_runs(experiment_names=["replenishment"])
-    logged = dict(
-        zip(runs["tags.mlflow.runName"].str.split().str[0], runs["metrics.outOfSample/all/rmsse"], strict=True)
-    )
+    rows = rows.merge(sales[["unique_id", "ds", "price"]])
+    runs = mlflow.search_runs(experiment_names=["replenishment"]).dropna(subset="tags.mlflow.parentRunId")
+    logged = dict(zip(runs["tags.mlflow.runName"].str.split().str[0], runs["metrics.outOfSample/all/rmse"], strict=True))
     expected = {
-        model: ((rows[model].astype(float) - rows.y) ** 2 / rows.scale).mean() ** 0.5 for model in rows.columns[4:7]
+        model: root_mean_squared_error(rows["y"], rows[model].astype(float), sample_weight=rows["price"])
+        for model in rows.columns[4:7]
     }
     assert logged == pytest.approx(expected)
-
-    compare = partial(aheadscore.compare, "backtest.parquet", actuals="sales.csv", challenger_col="ADIDA")
-    for rival, verdict in {"SeasonalNaive": "better", "CrostonOptimized": "undecided"}.items():
-        assert compare(champion_col=rival, metric="rmse").verdict == verdict
-        scaled = compare(champion_col=rival, metric="rmsse")
-        assert (scaled.metric, scaled.verdict) == ("rmsse", "undecided")
-        assert scaled.difference == pytest.approx(expected["ADIDA"] - expected[rival])
+    assert len(pd.read_excel("items.xlsx")) == 3 * 12 and "007/A-77" in Path("item.html").read_text(encoding="utf-8")
 
 
 def load_tables():

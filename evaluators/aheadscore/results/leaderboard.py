@@ -259,7 +259,7 @@ class Leaderboard:
     @property
     def chosen(self) -> str:
         """Which columns and rows were taken, in words."""
-        columns = {**self.settings["columns"], "forecast": "', '".join(self._names)}
+        columns = {**self.settings["columns"], "forecast": self._names}
         return what_was_chosen({**self.settings, "columns": columns}, self.reports[self._names[0]].counts)
 
     def to_dict(self) -> dict[str, Any]:
