@@ -53,7 +53,9 @@ def test_retail(client):
     sales, rows = pd.read_csv("sales.csv", parse_dates=["ds"]), pd.read_parquet("backtest.parquet")
     rows = rows.merge(sales[["unique_id", "ds", "price"]])
     runs = mlflow.search_runs(experiment_names=["replenishment"]).dropna(subset="tags.mlflow.parentRunId")
-    logged = dict(zip(runs["tags.mlflow.runName"].str.split().str[0], runs["metrics.outOfSample/all/rmse"], strict=True))
+    logged = dict(
+        zip(runs["tags.mlflow.runName"].str.split().str[0], runs["metrics.outOfSample/all/rmse"], strict=True)
+    )
     expected = {
         model: root_mean_squared_error(rows["y"], rows[model].astype(float), sample_weight=rows["price"])
         for model in rows.columns[4:7]
