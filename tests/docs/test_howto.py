@@ -2,7 +2,6 @@
 
 import shutil
 from datetime import date
-from functools import partial
 from pathlib import Path
 
 import mlflow
@@ -12,7 +11,6 @@ import pytest
 import sqlalchemy
 from sklearn.metrics import average_precision_score, brier_score_loss, root_mean_squared_error
 
-import aheadscore
 from aheadscore.daily import job
 from aheadscore.daily.config import load_config
 from aheadscore.daily.span import report_span
