@@ -29,6 +29,7 @@ CASES = {
     },
     **{name: ("library", name) for name in ("classification", "comparison")},
     **{name: ("choosing", name) for name in ("leaderboard", "segments", "hierarchy", "draws", "growth")},
+    "backtest": ("backtesting", "backtest"),
     **{f"shape {name}": ("library", "other_shape", name) for name in SHAPES},
     **{name: ("interfaces", name) for name in ("command", "evaluate", "daily", "dag")},
 }

@@ -141,7 +141,9 @@ def _rank(
     found = job.map(partial(sum_shared_rows, loss=loss))
     merged, level_pairs = merge_batches([batch.reports for batch in found], settings, loss)
     reports = {name: Report.of([merged[i]], settings.of_models([i])).with_notes(notes) for i, name in enumerate(names)}
-    return Leaderboard(reports, Pairs.merge([batch.pairs for batch in found if batch.pairs]), level_pairs, baseline)
+    return Leaderboard(
+        reports, Pairs.merge([batch.pairs for batch in found if batch.pairs]), level_pairs, loss, baseline
+    )
 
 
 def _computing(loss: Metric | None, options: Options) -> Options:

@@ -25,7 +25,8 @@ NO_LOSS = "noLoss"
 class Pairs:
     """In both frames, `2:absError` and `2:absError:rows` are the third model's sum of a term, and its count."""
 
-    loss: Metric
+    loss_term: str | None
+    """The metric itself is not kept: its functions could not travel back from Spark."""
     sums: pd.DataFrame
     """By origin (a tick), step, day and segment: `rows`, their `weight`, and each model's terms over all series.
     Rows whose step is not known have step 0 and their time as origin."""
@@ -48,7 +49,7 @@ class Pairs:
         for pairs in several:
             counts.update(pairs.counts)
         return cls(
-            first.loss,
+            first.loss_term,
             add_up([pairs.sums for pairs in several], label_columns(first.sums)),
             add_up([pairs.series for pairs in several], label_columns(first.series)),
             dict(counts),
@@ -59,7 +60,7 @@ class Pairs:
 
     def losses(self) -> pd.DataFrame:
         """For two models and a built-in metric: origin, step, day, rows, weight and each model's total loss."""
-        totals = {name: self.sums[f"{model}:{self.loss.loss}"] for model, name in enumerate(("champion", "challenger"))}
+        totals = {name: self.sums[f"{model}:{self.loss_term}"] for model, name in enumerate(("champion", "challenger"))}
         return self.sums[["origin", "step", "day", "rows", "weight"]].assign(**totals)
 
 
@@ -90,7 +91,7 @@ def collect_pairs(
     most_origins = _most_origins(table, keys) if table.settings.grid.unit == "integer" else None
     by_series = frame("series", sums["series"].rows)
     return Pairs(
-        loss, by_origin, by_series, counts | {"forecast": forecast}, tuple(issued), most_origins, table.remarks
+        loss.loss, by_origin, by_series, counts | {"forecast": forecast}, tuple(issued), most_origins, table.remarks
     )
 
 

@@ -20,7 +20,7 @@ COMPARED_AT_ONCE = 1 << 19
 
 def encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     """Codes from 0, and the distinct values that they stand for. An empty cell is one of the values."""
-    (column,), lengths = _first_of_each_run([column])
+    (column,), lengths = first_of_each_run([column])
     codes, values = _encode_rows(column)
     return _repeated(codes, lengths), values
 
@@ -54,15 +54,15 @@ def _encode_piece(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     return codes, _plain(encoded.chunks[-1].dictionary)
 
 
-def _first_of_each_run(columns: Sequence[pa.ChunkedArray]) -> tuple[Sequence[pa.ChunkedArray], Array | None]:
+def first_of_each_run(columns: Sequence[pa.ChunkedArray]) -> tuple[Sequence[pa.ChunkedArray], Array | None]:
     """A series' rows usually follow each other, and then one of them is enough. Also gives the runs' lengths."""
-    starts = run_starts(columns)
+    starts = _run_starts(columns)
     if starts is None:
         return columns, None
     return [_take(column, starts) for column in columns], np.diff(starts, append=len(columns[0]))
 
 
-def run_starts(columns: Sequence[pa.ChunkedArray]) -> Array | None:
+def _run_starts(columns: Sequence[pa.ChunkedArray]) -> Array | None:
     """The rows at which any column's value changes, and perhaps a few more. None if the runs are short."""
     rows = len(columns[0])
     if rows < 2 or any(column.null_count for column in columns):
@@ -132,7 +132,7 @@ def as_text(ids: pa.Array) -> pa.Array:
 
 def encode_series(tables: Sequence[Sequence[pa.ChunkedArray]], names: Sequence[str]) -> tuple[list[Array], pa.Table]:
     """Each table's codes, given its id columns, and the ids by code. Earlier tables' series get the lower codes."""
-    firsts, lengths = zip(*map(_first_of_each_run, tables), strict=True)
+    firsts, lengths = zip(*map(first_of_each_run, tables), strict=True)
     levels = [_share([columns[level] for columns in firsts], name) for level, name in enumerate(names)]
     codes, values = levels[0]
     ids = [values]

@@ -55,9 +55,10 @@ class Comparison:
 
     @classmethod
     def of(cls, pairs: Pairs, settings: Settings, metric: str | Metric, names: tuple[str, str]) -> Comparison:
-        contest, loss = Contest.of(pairs), loss_for(metric)
+        loss = loss_for(metric)
+        contest = Contest.of(pairs, loss)
         overall, bins = contest.difference("all"), dict(contest.by_bin(settings.bins))
-        (champion, challenger), _ = series_losses(pairs, pairs.series).by_group([0, 1])
+        (champion, challenger), _ = series_losses(pairs, loss, pairs.series).by_group([0, 1])
         series, wins = len(champion), int((challenger < champion).sum())
         if overall.p_value is None and series > 1:
             windows = "this window" if overall.origins == 1 else "these windows"

@@ -12,6 +12,7 @@ from aheadscore.blocks import Array
 from aheadscore.errors import plural
 from aheadscore.kernel import Pairs
 from aheadscore.kernel.sum_tables import add_up, label_columns
+from aheadscore.metrics import Metric
 from aheadscore.prepare.bins import Bin, Bins, assign_bins
 from aheadscore.results.difference import Difference
 from aheadscore.results.losses import Losses
@@ -34,13 +35,11 @@ class Contest:
     most_origins: int | None
 
     @classmethod
-    def of(cls, pairs: Pairs) -> Contest:
+    def of(cls, pairs: Pairs, loss: Metric) -> Contest:
         origin, step, day, rows, weight = (
             pairs.sums[n].to_numpy() for n in ("origin", "step", "day", "rows", "weight")
         )
-        return cls(
-            origin, step, day, rows, weight, Losses.of(pairs.loss, pairs.sums, len(pairs.issued)), pairs.most_origins
-        )
+        return cls(origin, step, day, rows, weight, Losses.of(loss, pairs.sums, len(pairs.issued)), pairs.most_origins)
 
     def take(self, cells: Array) -> Contest:
         arrays = {name: getattr(self, name)[cells] for name in ("origin", "step", "day", "rows", "weight")}
@@ -104,8 +103,8 @@ class Contest:
         return replace(found, reason=f"{reason}, and {overlap}" if few else reason)
 
 
-def series_losses(pairs: Pairs, series: pd.DataFrame) -> Losses:
+def series_losses(pairs: Pairs, loss: Metric, series: pd.DataFrame) -> Losses:
     """By series, from some of the rows of `pairs.series`, where a series has a row for each of its segments."""
     labels = label_columns(series)
     ids = [name for name in labels if name.startswith("id")]
-    return Losses.of(pairs.loss, series if ids == labels else add_up([series], ids), len(pairs.issued))
+    return Losses.of(loss, series if ids == labels else add_up([series], ids), len(pairs.issued))

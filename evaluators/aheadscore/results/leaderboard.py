@@ -12,7 +12,7 @@ import pandas as pd
 from aheadscore.errors import InputError, did_you_mean, listing, plural
 from aheadscore.kernel import Pairs
 from aheadscore.kernel.sum_tables import SAMPLES
-from aheadscore.metrics.catalog import SKILL
+from aheadscore.metrics import SKILL, Metric
 from aheadscore.prepare.own_columns import level_name
 from aheadscore.results import leaderboard_text as display
 from aheadscore.results.chosen import what_was_chosen
@@ -31,11 +31,12 @@ class Leaderboard:
         reports: Mapping[str, Report],
         pairs: Pairs,
         level_pairs: Mapping[str, Pairs],
+        loss: Metric,
         baseline: str | None = None,
     ) -> None:
-        self.reports, self.baseline, self.loss = dict(reports), baseline, pairs.loss
+        self.reports, self.baseline, self.loss = dict(reports), baseline, loss
         self._pairs, self._level_pairs, self._names = pairs, level_pairs, list(reports)
-        self._contest = Contest.of(pairs)
+        self._contest = Contest.of(pairs, loss)
         self.counts = dict(pairs.counts)
         self.missing = {
             name: 1 - own / max(self.counts["forecast"], 1) for name, own in zip(reports, pairs.issued, strict=True)
@@ -125,7 +126,10 @@ class Leaderboard:
             )
         elif key == "level":
             own = level_name(self.reports[self._names[0]].series_columns)
-            yield from ((name, Contest.of(one), one.series) for name, one in {**self._level_pairs, own: pairs}.items())
+            yield from (
+                (name, Contest.of(one, self.loss), one.series)
+                for name, one in {**self._level_pairs, own: pairs}.items()
+            )
         else:
             found = self._contest.by_bin(1 if key == "step" else self.settings["bins"])
             yield from ((one.first if key == "step" else one.name, contest, None) for one, contest in found)
@@ -173,7 +177,9 @@ class Leaderboard:
             "value": losses.values,
             "tied": tied.astype(bool) if len(tested) == count - 1 > 0 else tied,
             "p_value": p_values,
-            "win_share": np.full(count, np.nan) if series is None else series_losses(self._pairs, series).win_shares(),
+            "win_share": np.full(count, np.nan)
+            if series is None
+            else series_losses(self._pairs, self.loss, series).win_shares(),
             "skill": np.full(count, np.nan) if skill is None else np.array(skill),
         }
         no_test = None if tested else tests[0].reason if tests else "there is only one model"
