@@ -11,6 +11,7 @@ from aheadscore.errors import InputError, MissingForecastWarning
 if TYPE_CHECKING:
     from aheadscore.api import compare, rank, score
     from aheadscore.array_metrics import mase
+    from aheadscore.arrays import from_arrays
     from aheadscore.metrics import Metric
     from aheadscore.pages import to_html
     from aheadscore.read.sql import sql
@@ -32,6 +33,7 @@ __all__ = [
     "backtest",
     "compare",
     "dataset",
+    "from_arrays",
     "load",
     "log",
     "mase",
@@ -49,6 +51,7 @@ _HOMES = {
     "backtest": "tracking.rolling",
     "compare": "api",
     "dataset": "tracking.datasets",
+    "from_arrays": "arrays",
     "load": "tracking.logging",
     "log": "tracking.logging",
     "mase": "array_metrics",

@@ -39,7 +39,7 @@ def score(forecasts: Any, actuals: Any = None, **options: Unpack[OptionKeywords]
     Bad input raises `InputError`.
     """
     with open_job([forecasts], actuals, parse_options(options)) as job:
-        report = Report.of(job.map(sum_batch), job.settings).with_notes(_notes_on(forecasts))
+        report = _explained(Report.of(job.map(sum_batch), job.settings), job).with_notes(_notes_on(forecasts))
     _warn_of_missing(report)
     return report
 
@@ -70,7 +70,7 @@ def compare(
     with open_job(tables, actuals, _computing(loss, parsed), forecast_cols=[champion_col, challenger_col]) as job:
         loss = loss or loss_for(default_metric(job.settings))
         pairs = Pairs.merge(job.map(partial(pair_batch, loss=loss)))
-    columns = [table.roles.forecast for table in job.settings.tables]
+    columns = [table.roles.name for table in job.settings.tables]
     return Comparison.of(pairs, job.settings, loss, _two_names(columns, tables))
 
 
@@ -90,13 +90,13 @@ def rank(
     """
     parsed = parse_options(options)
     loss = None if metric is None else find_loss(metric, parsed.metrics or ())
-    models = list_models(forecasts, actuals is not None, parsed, baseline)
+    models = list_models(forecasts, actuals, parsed, baseline, every=True)
     if baseline is not None and baseline not in models.names:
         raise InputError(
             f"baseline={baseline!r} is not one of the models, which are {listing(models.names)}."
             f"{did_you_mean(baseline, models.names)}"
         )
-    with open_job(models.tables, actuals, _computing(loss, parsed), forecast_cols=models.columns) as job:
+    with open_job(models.tables, models.actuals, _computing(loss, parsed), forecast_cols=models.columns) as job:
         board = _rank(job, models.names, loss, baseline, _notes_on(forecasts))
     if refusal := board.why_unranked():
         raise InputError(refusal)
@@ -115,8 +115,8 @@ class ModelReports(NamedTuple):
 def score_models(forecasts: Any, actuals: Any, options: Mapping[str, Any], ranked: bool) -> ModelReports:
     """Score every model of a table, which is read once."""
     parsed = parse_options(options)
-    models = list_models(forecasts, actuals is not None, parsed)
-    with open_job(models.tables, actuals, parsed, forecast_cols=models.columns) as job:
+    models = list_models(forecasts, actuals, parsed)
+    with open_job(models.tables, models.actuals, parsed, forecast_cols=models.columns) as job:
         board = None
         if ranked and len(models.names) > 1 and default_loss(job.settings.shared_offer) is not None:
             board = _rank(job, models.names, None, None, ())
@@ -125,6 +125,7 @@ def score_models(forecasts: Any, actuals: Any, options: Mapping[str, Any], ranke
         else:
             merged, _ = merge_batches(job.map(sum_each_model), job.settings)
             reports = {name: Report.of([merged[i]], job.settings.of_models([i])) for i, name in enumerate(models.names)}
+            reports = {name: _explained(report, job) for name, report in reports.items()}
     for report in reports.values():
         _warn_of_missing(report)
     return ModelReports(reports, None if board is None or board.why_unranked() else board)
@@ -141,9 +142,9 @@ def _rank(
     found = job.map(partial(sum_shared_rows, loss=loss))
     merged, level_pairs = merge_batches([batch.reports for batch in found], settings, loss)
     reports = {name: Report.of([merged[i]], settings.of_models([i])).with_notes(notes) for i, name in enumerate(names)}
-    return Leaderboard(
-        reports, Pairs.merge([batch.pairs for batch in found if batch.pairs]), level_pairs, loss, baseline
-    )
+    reports = {name: _explained(report, job) for name, report in reports.items()}
+    pairs = Pairs.merge([batch.pairs for batch in found if batch.pairs])
+    return Leaderboard(reports, pairs, level_pairs, loss, baseline)
 
 
 def _computing(loss: Metric | None, options: Options) -> Options:
@@ -163,6 +164,12 @@ def _two_names(columns: Sequence[str | None], tables: Sequence[Any]) -> tuple[st
         if first and second and first != second:
             return first, second
     return "champion", "challenger"
+
+
+def _explained(report: Report, job: Job) -> Report:
+    """Rows that were dropped as repeats may differ in a column that was not read."""
+    repeated = any(counts["duplicates"] for counts in report.counts.values())
+    return report.with_notes(job.notes_on_repeats) if repeated else report
 
 
 def _notes_on(table: Any) -> Sequence[str]:

@@ -11,7 +11,8 @@ from pytest import approx
 
 import aheadscore
 from aheadscore import InputError, Metric, compare, rank, score
-from aheadscore.engines import disk
+from aheadscore.engines import disk, streamed
+from aheadscore.read.formats import parquet
 from tests.support.shop import IDS, MODELS, shop
 from tests.support.tables import assert_same_report, panel
 
@@ -121,6 +122,37 @@ def test_a_query_of_unknown_size_is_split_when_it_outgrows_memory(on_disk, tmp_p
     report = score(aheadscore.sql(f"sqlite:///{tmp_path}/warehouse.db", table="forecasts"), actuals)
     assert len(parts) > 4
     assert_same_report(report, score(forecasts, actuals))
+
+
+@pytest.fixture
+def splits(on_disk, monkeypatch):
+    """Lets small files be streamed, and lists the temporary files made for those that could not be."""
+    monkeypatch.setattr(disk, "STREAMED_CELLS", 100)
+    monkeypatch.setattr(streamed, "BATCH_CELLS", 400)
+    monkeypatch.setattr(streamed, "MOST_SLICES", 2)
+    monkeypatch.setattr(parquet, "BATCH_ROWS", 70)
+    files, make = [], tempfile.TemporaryFile
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **how: files.append(make(**how)) or files[-1])
+    return files
+
+
+@pytest.mark.parametrize("history", [5, 60], ids=["more forecasts", "more actuals"])
+@pytest.mark.parametrize("seed", range(3))
+def test_files_grouped_by_series_are_scored_as_they_are_read(on_disk, splits, seed, history):
+    forecasts, actuals = panel(seed, series=25, origins=6, history=10 + history, gaps=0.1)
+    forecasts = forecasts[forecasts["series"] != "s3"]
+    actuals = actuals[actuals["series"] != "s7"].sort_values("series", ascending=bool(seed), kind="stable")
+    report, expected = score(on_disk(forecasts), on_disk(actuals)), score(forecasts, actuals)
+    assert_same_report(report, expected)
+    assert (report.notes, report.settings, splits) == (expected.notes, expected.settings, [])
+    pd.testing.assert_frame_equal(report.by_series(), expected.by_series())
+
+
+def test_a_file_in_which_a_series_comes_again_is_split_on_disk(on_disk, splits):
+    forecasts, actuals = panel(0, series=25, origins=9, history=12)
+    forecasts = pd.concat([forecasts[3:], forecasts[:3]])
+    assert_same_report(score(on_disk(forecasts), on_disk(actuals)), score(forecasts, actuals))
+    assert len(splits) == 1
 
 
 def test_the_temporary_file_is_closed_after_a_failure(on_disk, monkeypatch):

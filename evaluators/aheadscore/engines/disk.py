@@ -18,10 +18,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.blocks import Array, Groups
-from aheadscore.engines.batches import Batches, InMemory, Input, attempt, results_or_fault
+from aheadscore.engines.batches import Batches, Decoder, InMemory, Input, attempt, results_or_fault
+from aheadscore.engines.streamed import Streamed
 from aheadscore.errors import InputError
 from aheadscore.prepare.batch import SeriesBatch
-from aheadscore.prepare.decode import Reading
 from aheadscore.prepare.lookalikes import likeness
 from aheadscore.prepare.series import encode
 from aheadscore.progress import track
@@ -31,17 +31,31 @@ T = TypeVar("T")
 
 MEMORY_CELLS = 64_000_000
 """Files and queries with more cells than this, in the columns that are read, are split on disk."""
+STREAMED_CELLS = 24_000_000
+HELD_CELLS = 100_000_000
+"""A file with more cells than the first is streamed, if the other tables have at most the second."""
 BATCH_CELLS = 20_000_000
 PIECE_ROWS = 1 << 20
 BUCKETS = 256
 
 
-def load(inputs: Sequence[Input], reading: Reading, cleanup: ExitStack) -> Batches:
+def load(inputs: Sequence[Input], decoder: Decoder, cleanup: ExitStack) -> Batches:
+    """Score a large file as it is read if it allows that, and else hold the tables in memory or on disk."""
+    sizes = [table.source.rows() for table in inputs]
+    cells = [(rows or 0) * len(table.wanted) for rows, table in zip(sizes, inputs, strict=True)]
+    stored = partial(_store, inputs, decoder, cleanup)
+    can_stream = None not in sizes and all(table.series and table.window is None for table in inputs)
+    if can_stream and max(cells) > STREAMED_CELLS and sum(cells) - max(cells) <= HELD_CELLS:
+        return Streamed(inputs, cells.index(max(cells)), decoder, fallback=stored)
+    return stored()
+
+
+def _store(inputs: Sequence[Input], decoder: Decoder, cleanup: ExitStack) -> Batches:
     """Read the tables into memory if they fit there, and else into a temporary file."""
     sizes = [table.source.rows() for table in inputs]
     cells = sum((rows or 0) * len(table.wanted) for rows, table in zip(sizes, inputs, strict=True))
     if not all(table.series for table in inputs) or (None not in sizes and cells <= MEMORY_CELLS):
-        return InMemory([table.source.read(table.wanted, table.window) for table in inputs], reading)
+        return InMemory([table.source.read(table.wanted, table.window) for table in inputs], decoder)
 
     total = None if None in sizes else sum(filter(None, sizes))
     with track("Reading", total) as advance:
@@ -52,10 +66,10 @@ def load(inputs: Sequence[Input], reading: Reading, cleanup: ExitStack) -> Batch
             held.append((number, piece))
             if (room := room - piece.num_rows * piece.num_columns) < 0:
                 # The file has no name, so it goes away however the process ends.
-                split = OnDisk(cleanup.enter_context(tempfile.TemporaryFile(buffering=0)), reading)  # noqa: SIM115
+                split = OnDisk(cleanup.enter_context(tempfile.TemporaryFile(buffering=0)), decoder)  # noqa: SIM115
                 split.write(chain((held.pop(0) for _ in range(len(held))), pieces))
                 return split
-    return InMemory([pa.concat_tables(piece for n, piece in held if n == i) for i in range(len(inputs))], reading)
+    return InMemory([pa.concat_tables(piece for n, piece in held if n == i) for i in range(len(inputs))], decoder)
 
 
 def _pieces(inputs: Sequence[Input], advance: Callable[[int], None]) -> Iterator[tuple[int, pa.Table]]:
@@ -88,9 +102,9 @@ class _Ids:
 
 
 class OnDisk:
-    def __init__(self, file: IO[bytes], reading: Reading) -> None:
-        self._file, self._reading = file, reading
-        self._ids = [{name: _Ids() for name in roles.series} for roles in reading.roles]
+    def __init__(self, file: IO[bytes], decoder: Decoder) -> None:
+        self._file, self._decoder = file, decoder
+        self._ids = [{name: _Ids() for name in roles.series} for roles in decoder.roles]
         self._schemas: dict[int, pa.Schema] = {}
         self._places: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
         """By table and bucket: the offset and size of each stored batch."""
@@ -139,7 +153,7 @@ class OnDisk:
         batches, outcomes = self._batches(), []
         with track("Scoring", len(batches)) as advance:
             for buckets in batches:
-                outcomes.append(attempt(work, partial(self._read_batch, buckets), self._reading))
+                outcomes.append(attempt(work, partial(self._read_batch, buckets), self._decoder))
                 advance()
         return results_or_fault(outcomes)
 

@@ -251,10 +251,9 @@ class Leaderboard:
         """How to rank the others without a model."""
         others = [name for name in self._names if name != model]
         columns = [report.settings["columns"]["forecast"] for name, report in self.reports.items() if name != model]
-        if self.reports[model].settings["columns"]["forecast"] == model and columns == others:
+        in_columns = self.reports[model].settings["columns"]["forecast"] == model and columns == others
+        if in_columns or self.settings["columns"].get("model"):
             return f"To leave it out, name the others: forecast_col={others!r}."
-        if column := self.settings["columns"].get("model"):
-            return f"To leave it out, keep the others' rows: where={ {column: others}!r}."
         return "To leave it out, pass the other models' tables alone."
 
     @property
