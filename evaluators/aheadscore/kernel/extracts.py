@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
 from aheadscore.blocks import Array, fill, find
 from aheadscore.kernel.aligned import AlignedTable
+from aheadscore.kernel.frames import FrameOrColumns
 from aheadscore.kernel.sum_by import sum_arrays
 from aheadscore.kernel.sum_tables import EXTRACT_TIMES, coarsen, worst_series
 from aheadscore.prepare.times import DAY, HOUR
@@ -14,7 +14,7 @@ from aheadscore.prepare.times import DAY, HOUR
 
 def over_time(
     table: AlignedTable, sample: Array, ticks: Array, sums: dict[str, Array]
-) -> tuple[pd.DataFrame, int, pd.DataFrame]:
+) -> tuple[dict[str, Array], int, dict[str, Array]]:
     """From sums by tick: those by period, the periods' width, and those by hour of the week."""
     grid, ticker = table.settings.grid, table.history.timeline.ticker
     wall = fill(len(ticks), np.int64, lambda block: ticker.wall(ticks[block]))
@@ -25,13 +25,13 @@ def over_time(
     hours = since_monday // HOUR % 24 if hourly else np.full(len(since_monday), -1)
     keys = {"sample": sample[some], "weekday": since_monday // DAY % 7, "hour": hours}
     week = sum_arrays(keys, {name: values[some] for name, values in sums.items()})
-    return periods, width, pd.DataFrame(week, copy=False)
+    return periods, width, week
 
 
-def worst_extracts(table: AlignedTable, model: int, series: pd.DataFrame, codes: Array, loss: str) -> pd.DataFrame:
+def worst_extracts(table: AlignedTable, model: int, series: FrameOrColumns, codes: Array, loss: str) -> FrameOrColumns:
     """For the last times of the worst series, the forecast from the nearest origin. `codes` are those of `series`."""
     worst = worst_series(series, loss)
-    sample = int(series["sample"].to_numpy()[worst[0]]) if len(worst) else 0
+    sample = int(np.asarray(series["sample"])[worst[0]]) if len(worst) else 0
     wanted = codes[worst].tolist()
 
     def is_wanted(block: slice) -> Array:
@@ -52,7 +52,8 @@ def worst_extracts(table: AlignedTable, model: int, series: pd.DataFrame, codes:
         "upper": bounds[-1],
     }
     samples = {"sample": np.full(len(rows), sample, np.int8)}
-    return pd.DataFrame(samples | table.batch.ids_of(shared.codes) | values, copy=False)
+    ids = {name: table.batch.ids[name].take(shared.codes) for name in table.batch.ids.column_names}
+    return samples | ids | values
 
 
 def _latest(table: AlignedTable, positions: Array) -> Array:

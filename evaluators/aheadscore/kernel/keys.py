@@ -12,7 +12,6 @@ from aheadscore.kernel.aligned import AlignedRows, AlignedTable
 from aheadscore.kernel.own_columns import Coded
 from aheadscore.kernel.segments import Combinations, check_segment_count
 from aheadscore.kernel.sum_by import GroupSums, Key
-from aheadscore.prepare.batch import as_pandas
 
 PROBE = 1_000
 
@@ -60,7 +59,8 @@ class Keys:
         series, fixed, varying = (keys.pop(name, None) for name in ("series", "fixed", "varying"))
         labels: dict[str, Any] = keys | {"sample": keys["sample"].astype(np.int8)}
         if series is not None:
-            labels |= self._table.batch.ids_of(series)
+            ids = self._table.batch.ids
+            labels |= {name: ids[name].take(series) for name in ids.column_names}
         if self._by and varying is not None:
             if fixed is None:
                 fixed = (
@@ -68,7 +68,7 @@ class Keys:
                 )
             check_segment_count(len(pd.unique(fixed * self._varying.count + varying)), self._by)
             values = self._fixed.values_of(fixed) | self._varying.values_of(varying)
-            labels |= {f"by{level}": as_pandas(values[name]) for level, name in enumerate(self._by)}
+            labels |= {f"by{level}": values[name] for level, name in enumerate(self._by)}
         return labels
 
 

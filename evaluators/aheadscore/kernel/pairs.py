@@ -12,6 +12,7 @@ import pandas as pd
 
 from aheadscore.blocks import Array, each_block
 from aheadscore.kernel.aligned import AlignedTable
+from aheadscore.kernel.frames import as_frame
 from aheadscore.kernel.keys import Keys
 from aheadscore.kernel.sum_by import Grouping, GroupSums, sum_by
 from aheadscore.kernel.sum_tables import add_up, label_columns
@@ -76,7 +77,7 @@ def collect_pairs(
                 columns[f"{model}:{name}"] = found.total((model, name))
                 columns[f"{model}:{name}:rows"] = found.count((model, name))
         kept = (columns.pop("sample") == 0) & (rows > 0)
-        whole = pd.DataFrame(columns, copy=False)
+        whole = as_frame(columns)
         return whole if kept.all() else whole[kept].reset_index(drop=True)
 
     origins = sums["origins"]

@@ -1,4 +1,5 @@
 """All that a report needs from some rows, in a form that adds up exactly."""
+# ruff: noqa: RUF009  (LazyFrame is a descriptor, not a default)
 
 from __future__ import annotations
 
@@ -12,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from aheadscore.blocks import Array, in_parallel
+from aheadscore.kernel.frames import FrameOrColumns, LazyFrame
 from aheadscore.kernel.segments import check_segment_count
 from aheadscore.kernel.sum_by import sum_arrays
 from aheadscore.metrics import Ranking
@@ -61,18 +63,18 @@ class Level(NamedTuple):
 class SumTables:
     """In each frame, `rows` counts scored rows. A term has its sum and, as `term:rows`, its rows or their weight."""
 
-    cells: pd.DataFrame
+    cells: LazyFrame = LazyFrame()
     """By sample, step (0 if unknown) and day (0 without calendar bins): rows, terms, LEFT_OUT and FLAGGED counts."""
-    series: pd.DataFrame
+    series: LazyFrame = LazyFrame()
     """The same by sample and id0, id1 and so on."""
-    periods: pd.DataFrame
+    periods: LazyFrame = LazyFrame()
     """By sample and time (the local start of a period, in microseconds if `dated`): loss, error, and in `rows` the
     rows or their weight."""
     period_width: int
     dated: bool
-    week: pd.DataFrame
+    week: LazyFrame = LazyFrame()
     """The same by sample, weekday (Monday is 0) and hour (-1 for daily data). Empty for coarser data."""
-    extracts: pd.DataFrame
+    extracts: LazyFrame = LazyFrame()
     """The latest forecasts of the worst series: sample, ids, time, step, actual, forecast, lower, upper."""
     rankings: Rankings
     """For the rows of `cells`."""
@@ -88,14 +90,18 @@ class SumTables:
     members: Any = None
     """A batch's partial sums for the levels, which `merge_batches` turns into `levels`."""
 
+    def arrays(self, table: str) -> FrameOrColumns:
+        """One of the tables as it is held, for a caller that only reads its columns."""
+        return vars(self)[table]
+
     @property
     def id_columns(self) -> list[str]:
-        return [name for name in self.extracts.columns if name.startswith("id")]
+        return [name for name in self.arrays("extracts") if name.startswith("id")]
 
     @property
     def loss(self) -> str:
         """The term that ranks series and periods: absolute error, wrong classes, or pinball loss."""
-        return next(str(metric.loss) for metric in LEADING_LOSSES if metric.loss in self.cells.columns)
+        return next(str(metric.loss) for metric in LEADING_LOSSES if metric.loss in self.arrays("cells"))
 
     @classmethod
     def merge(cls, several: Sequence[SumTables]) -> SumTables:
@@ -198,45 +204,45 @@ def add_up_ranked(
     return pd.DataFrame(columns, copy=False), in_parallel(members, lambda some: Ranking.merge(some) if some else None)
 
 
-def coarsen(periods: Mapping[str, Array], width: int, dated: bool) -> tuple[pd.DataFrame, int]:
+def coarsen(periods: Mapping[str, Array], width: int, dated: bool) -> tuple[dict[str, Array], int]:
     """Sums by time, in the finest periods, from a given width up, of which there are few enough to draw."""
     times = periods["time"]
     distinct = pd.unique(times)
     for wider in (size for size in (DATED_WIDTHS if dated else INTEGER_WIDTHS) if size >= width):
         width = wider
-        if len(pd.unique(distinct[: 4 * MOST_PERIODS] // width)) > MOST_PERIODS:
+        if len(distinct) > 4 * MOST_PERIODS and len(pd.unique(distinct[: 4 * MOST_PERIODS] // width)) > MOST_PERIODS:
             continue
         if len(distinct := pd.unique(distinct // width) * width) <= MOST_PERIODS:
             break
     starts = np.sort(distinct)
     keys = {"sample": periods["sample"], "time": starts.searchsorted(times, "right") - 1}
     found = sum_arrays(keys, {name: periods[name] for name in ("rows", "loss", "error")})
-    return pd.DataFrame(found | {"time": starts[found["time"]]}, copy=False), width
+    return found | {"time": starts[found["time"]]}, width
 
 
-def worst_series(series: pd.DataFrame, loss: str) -> Array:
+def worst_series(series: FrameOrColumns, loss: str) -> Array:
     """The positions of the few series with the most loss, then of those that lose most to the naive."""
     candidates = _in_front(series)
-    falling = -series[loss].to_numpy()[candidates]
+    falling = -np.asarray(series[loss])[candidates]
     few = np.argpartition(falling, WORST_SERIES)[:WORST_SERIES] if len(falling) > WORST_SERIES else slice(None)
     largest = candidates[few][falling[few].argsort()]
     return pd.unique(np.concatenate([largest, losing_series(series)[:WORST_SERIES]]))
 
 
-def losing_series(series: pd.DataFrame) -> Array:
+def losing_series(series: FrameOrColumns) -> Array:
     """The positions of the series with more error than the naive, worst first. Last are those where it has none."""
-    if not all(term in series.columns for term in SKILL.terms):
+    if not all(term in series for term in SKILL.terms):
         return np.empty(0, np.intp)
     candidates = _in_front(series)
-    naive, own = (series[term].to_numpy() for term in SKILL.terms)
+    naive, own = (np.asarray(series[term]) for term in SKILL.terms)
     losing = candidates[own[candidates] > naive[candidates]]
     ratio = np.divide(own[losing], naive[losing], out=np.zeros(len(losing)), where=naive[losing] > 0)
     return losing[np.lexsort((-own[losing], -ratio))]
 
 
-def _in_front(series: pd.DataFrame) -> Array:
+def _in_front(series: FrameOrColumns) -> Array:
     """The positions of the scored series: out-of-sample, unless no such row was scored."""
-    scored, sample = series["rows"].to_numpy() > 0, series["sample"].to_numpy()
+    scored, sample = np.asarray(series["rows"]) > 0, np.asarray(series["sample"])
     return np.flatnonzero(scored & (sample == sample[scored].min(initial=1)))
 
 

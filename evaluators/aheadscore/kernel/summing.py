@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ import pandas as pd
 from aheadscore.blocks import Array
 from aheadscore.kernel.aligned import AlignedRows, AlignedTable, ModelRows
 from aheadscore.kernel.extracts import over_time, worst_extracts
+from aheadscore.kernel.frames import FrameOrColumns, as_frame
 from aheadscore.kernel.keys import Keys, rows_of_a_forecast, rows_of_a_series
 from aheadscore.kernel.pairs import NO_LOSS, Pairs, collect_pairs
 from aheadscore.kernel.repeated_times import same_from_every_origin
@@ -104,13 +104,13 @@ class _ModelTerms:
 
     def sum_tables(self, sums: dict[str, GroupSums], labels: dict[str, dict[str, Any]], segmented: bool) -> SumTables:
         table, model, times = self._table, self.number, sums["times"]
-        cells, series = (self._frame(sums[name], labels[name]) for name in ("cells", "series"))
+        cells, series = (self._columns(sums[name], labels[name]) for name in ("cells", "series"))
         rankings = sums["cells"].rankings.get((model, SCORES))
         codes, segments = sums["series"].keys["series"], None
         if segmented:
-            segments = Segments(cells, series, rankings)
-            cells, rankings = add_up_ranked([cells], [rankings], CELL_KEYS)
-            series = add_up([series.assign(code=codes)], ["sample", "code", *table.batch.ids.column_names])
+            segments = Segments(as_frame(cells), as_frame(series), rankings)
+            cells, rankings = add_up_ranked([segments.cells], [rankings], CELL_KEYS)
+            series = add_up([segments.series.assign(code=codes)], ["sample", "code", *table.batch.ids.column_names])
             codes = series.pop("code").to_numpy()
 
         used = np.flatnonzero(times.weight)
@@ -120,7 +120,7 @@ class _ModelTerms:
             "error": times.total((model, SIGNED_ERROR))[used],
         }
         periods, width, week = over_time(table, labels["times"]["sample"][used], times.keys["tick"][used], by_time)
-        found = SumTables(
+        return SumTables(
             cells,
             series,
             periods,
@@ -132,16 +132,16 @@ class _ModelTerms:
             table.history.revised,
             same_from_every_origin(table, model),
             table.remarks,
-            segments=segments,
+            self._calibration(sums["samples"]) if self.calibrated else None,
+            segments,
         )
-        return replace(found, calibration=self._calibration(sums["samples"])) if self.calibrated else found
 
-    def _frame(self, sums: GroupSums, labels: dict[str, Any]) -> pd.DataFrame:
+    def _columns(self, sums: GroupSums, labels: dict[str, Any]) -> FrameOrColumns:
         columns: dict[str, Array] = {"rows": sums.rows} | {name: sums.total(name) for name in LEFT_OUT}
         columns |= {name: sums.total(name) + sums.total((self.number, name)) for name in FLAGGED}
         for name in self._reported:
             columns[name], columns[f"{name}:rows"] = sums.total((self.number, name)), sums.count((self.number, name))
-        return pd.DataFrame(labels | columns, copy=False)
+        return labels | columns
 
     def _calibration(self, sums: GroupSums) -> pd.DataFrame:
         names = [(self.number, level) for level in self._model.quantiles]

@@ -45,8 +45,7 @@ class Report:
     def of(cls, summed: Sequence[SumTables], settings: Settings) -> Report:
         """From one model's sums in each batch."""
         (merged,), _ = merge_batches([[tables] for tables in summed], settings)
-        remarks = merge_remarks([*merged.remarks, *map(Remark, settings.notes)])
-        return cls(replace(merged, remarks=remarks), settings.to_dict(), settings.metrics)
+        return cls(_noted(merged, settings.notes), settings.to_dict(), settings.metrics)
 
     @classmethod
     def merge(cls, reports: Iterable[Report]) -> Report:
@@ -67,10 +66,8 @@ class Report:
 
     def with_notes(self, sentences: Iterable[str]) -> Report:
         """The same report with more notes, which are stored with it."""
-        if not (more := [Remark(sentence) for sentence in sentences]):
-            return self
-        remarks = merge_remarks([*self.sum_tables.remarks, *more])
-        return type(self)(replace(self.sum_tables, remarks=remarks), self.settings, self.metrics)
+        noted = _noted(self.sum_tables, sentences)
+        return self if noted is self.sum_tables else type(self)(noted, self.settings, self.metrics)
 
     def to_bytes(self) -> bytes:
         """The sums and settings, from which `from_bytes` makes the same report."""
@@ -246,3 +243,8 @@ class Report:
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
+
+
+def _noted(sums: SumTables, sentences: Iterable[str]) -> SumTables:
+    more = [Remark(sentence) for sentence in sentences]
+    return replace(sums, remarks=merge_remarks([*sums.remarks, *more])) if more else sums

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from aheadscore.blocks import Array, in_parallel
 from aheadscore.kernel import SumTables
-from aheadscore.kernel.sum_tables import SAMPLES
+from aheadscore.kernel.sum_tables import CELL_KEYS, SAMPLES
 from aheadscore.metrics import Metric, Ranking
 from aheadscore.metrics.choosing import UNMET
 from aheadscore.prepare.bins import Bin, Bins, assign_bins
@@ -46,45 +46,56 @@ def evaluate(metrics: Sequence[Metric], sums: Mapping[str, Array], scores: str |
 def roll_up(
     sum_tables: SumTables, metrics: Sequence[Metric], bins: Bins, scores: str | None
 ) -> tuple[list[Bin], dict[tuple[str, str], Section], dict[str, Ranking]]:
-    """The bins, each side by section and sample, and each sample's whole ranking."""
-    columns = [name for name in sum_tables.cells.columns if name not in ("sample", "step", "day")]
-    sample, step, day = (sum_tables.cells[name].to_numpy() for name in ("sample", "step", "day"))
-    cells = sum_tables.cells[columns].to_numpy(np.float64)
-    listed = np.flatnonzero((step > 0) & (cells[:, columns.index("rows")] > 0))
+    """The bins, each section by its name and sample, and each sample's whole ranking."""
+    cells = sum_tables.arrays("cells")
+    sample, step, day = (np.asarray(cells[name]) for name in CELL_KEYS)
+    listed = np.flatnonzero((step > 0) & (np.asarray(cells["rows"]) > 0))
     found, in_bin = assign_bins(bins, step[listed], day[listed])
     steps, in_step = np.unique(step[listed], return_inverse=True)
-    layout = {
-        "samplesAhead": ([str(number) for number in steps.tolist()], listed, in_step),
-        "bin": ([entry.name for entry in found], listed, in_bin),
-        "all": (["all"], np.arange(len(step)), np.zeros(len(step), np.intp)),
-    }
-    ranked = [metric for metric in metrics if metric.ranked]
-    rankings = sum_tables.rankings or []
-    sides, whole = {}, {}
-    for number, name in enumerate(SAMPLES):
-        merged: dict[int, Ranking] = {}
-        for section, (names, members, places) in layout.items():
-            own = sample[members] == number
-            totals = np.zeros((len(names), len(columns)))
-            np.add.at(totals, places[own], cells[members[own]])
-            sums = dict(zip(columns, totals.T, strict=True))
-            values = evaluate(metrics, sums, scores)
-            if ranked:
-                groups: dict[int, list[Ranking]] = defaultdict(list)
-                if section == "all":  # merging the bins is quicker than merging the steps again
-                    unlisted = [
-                        one for cell, one in enumerate(rankings) if one and (sample[cell], step[cell]) == (number, 0)
-                    ]
-                    groups = defaultdict(list, {0: parts} if (parts := [*merged.values(), *unlisted]) else {})
-                else:
-                    for member, place in zip(members[own].tolist(), places[own].tolist(), strict=True):
-                        groups[place] += filter(None, [rankings[member]])
-                merged = dict(zip(groups, in_parallel(list(groups.values()), Ranking.merge), strict=True))
-                values |= measure_rankings(ranked, [merged.get(place) for place in range(len(names))], scores)
-            sides[section, name] = Section(names, sums, {metric.name: values[metric.name] for metric in metrics})
-        if merged:
-            whole[name] = merged[0]
-    return found, sides, whole
+    names = {"all": ["all"], "bin": [one.name for one in found], "samplesAhead": list(map(str, steps.tolist()))}
+
+    # The entries of all sections and samples stand in one row, so that each formula runs once.
+    per_sample = 1 + len(found) + len(steps)
+    member = np.concatenate([np.arange(len(step)), listed, listed])
+    entry = np.concatenate([np.zeros(len(step), np.intp), 1 + in_bin, 1 + len(found) + in_step])
+    entry += per_sample * sample[member].astype(np.intp)
+    columns = (name for name in cells if name not in CELL_KEYS)
+    sums = {name: np.bincount(entry, np.asarray(cells[name])[member], 2 * per_sample).astype(float) for name in columns}
+    values, whole = evaluate(metrics, sums, scores), {}
+    if any(metric.ranked for metric in metrics):
+        rankings = _merge_rankings(
+            sum_tables.rankings or [None] * len(step), member, entry, step, per_sample, len(found)
+        )
+        values |= measure_rankings(metrics, rankings, scores)
+        whole = {name: own for name, own in zip(SAMPLES, rankings[::per_sample], strict=True) if own}
+
+    sections, start = {}, 0
+    for sample_name, section in product(SAMPLES, SECTIONS):
+        own = slice(start, start := start + len(names[section]))
+        sections[section, sample_name] = Section(
+            names[section],
+            {name: column[own] for name, column in sums.items()},
+            {one.name: {name: column[own] for name, column in values[one.name].items()} for one in metrics},
+        )
+    return found, sections, whole
+
+
+def _merge_rankings(
+    of_cells: Sequence[Ranking | None], member: Array, entry: Array, step: Array, per_sample: int, bins: int
+) -> list[Ranking | None]:
+    """For each entry. `all` is merged from its bins and the cells in none, which is quicker than from every cell."""
+    parts: list[list[Ranking | None]] = [[] for _ in range(2 * per_sample)]
+    for cell, place in zip(member.tolist(), entry.tolist(), strict=True):
+        if place % per_sample or not step[cell]:
+            parts[place].append(of_cells[cell])
+
+    def merged(several: Sequence[Ranking | None]) -> Ranking | None:
+        return Ranking.merge(held) if (held := list(filter(None, several))) else None
+
+    rankings = in_parallel(parts, merged)
+    for place in (0, per_sample):
+        rankings[place] = merged(rankings[place : place + 1 + bins])
+    return rankings
 
 
 def measure_rankings(metrics: Sequence[Metric], rankings: Sequence[Ranking | None], scores: str | None) -> Values:
