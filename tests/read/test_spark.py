@@ -63,7 +63,7 @@ def test_spark_s_own_parquet_holds_instants(spark, tmp_path):
 
 
 def test_an_older_spark_is_refused(spark, monkeypatch):
-    monkeypatch.setattr(type(spark), "version", "3.5.1")
+    monkeypatch.setattr(spark, "version", "3.5.1")
     with pytest.raises(InputError, match=r"needs Spark 4 or later, and this is 3\.5\.1"):
         aheadscore.score(spark.range(1))
 

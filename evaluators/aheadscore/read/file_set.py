@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, time, timedelta
+from functools import cached_property
 from itertools import islice
 
 import pyarrow as pa
@@ -43,7 +44,7 @@ class FileSet:
     def needed(self, days: Days | None) -> list[TableFile]:
         """The files that may hold rows of the days."""
         if days is None or not self.by_day:
-            return self._files(self._admits)
+            return self._every_file
         later = self._options.stamp == "end"  # the last time of a day is then dated on the next
         if day_in(self.samples[0].location.partition, days.column):
             return self._near(days, lambda partition: day_in(partition, days.column), later)
@@ -51,6 +52,10 @@ class FileSet:
             near = self._near(days, named_days, later)
             if (leads := self._leads_of([*self.samples, *near], days)) is not None:
                 return self._near(days, named_days, later or any(leads))
+        return self._every_file
+
+    @cached_property
+    def _every_file(self) -> list[TableFile]:
         return self._files(self._admits)
 
     def _near(self, days: Days, span_of: Callable[[Partition], Span | None], later: bool) -> list[TableFile]:
@@ -119,7 +124,7 @@ class FileSet:
         return ends
 
     def _all(self) -> list[TableFile]:
-        if files := self._files(self._sampled):
+        if files := self._files(self._sampled) if self._left_out else self._every_file:
             return [file for file in files if file.rows] or files
         empty = (file for file in self._opened.values() if isinstance(file, EmptyFile))
         raise next(empty, NoFiles(f"No table file is found at {self._name}. Check the path."))

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import csv
 import io
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial, reduce
-from itertools import islice
+from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from aheadscore.blocks import THREADS
 from aheadscore.errors import InputError, plural
 from aheadscore.options import Options
 from aheadscore.read.base import SAMPLE_ROWS, Kind
@@ -24,6 +28,7 @@ from aheadscore.read.pieces import Piece
 from aheadscore.read.window import Days
 
 BLOCK_BYTES = 4 << 20
+_SLICE = 1 << 16  # stays in the processor's cache while it is decoded, counted and copied
 SEPARATORS = "\t;|,"
 
 
@@ -54,7 +59,7 @@ class DelimitedFile(TableFile):
         types = {"0": pa.binary(), last: pa.binary()}  # these two show blank rows and an open quote
         types |= {self._fields[name]: ID_TEXT if kind is Kind.ID else pa.string() for name, kind in wanted.items()}
         start = 0
-        for batch in (self._parse(block, types) for block in self._blocks()):
+        for batch in self._batches(types):
             cells = {field: _trimmed(column) for field, column in zip(batch.column_names, batch.columns, strict=True)}
             table, kept = pa.table(cells), None
             if len(table) and self._swallowed_rows(table[last][-1]):
@@ -68,33 +73,43 @@ class DelimitedFile(TableFile):
             yield Piece(table, partial(self._place, start, kept), spreadsheet=True, semicolons=self._separator == ";")
             start += len(batch)
 
-    def _blocks(self) -> Iterator[str]:
-        """Whole rows, read in this thread.
+    def _batches(self, types: dict[str, pa.DataType]) -> Iterator[pa.Table]:
+        """Blocks are read here and parsed a few ahead, in threads that are joined before this returns.
 
         Arrow's streaming reader would call Python from threads of its own, which aborts a process that is ending.
         """
+        with ThreadPoolExecutor(THREADS) as pool:
+            ahead: deque[Future[pa.Table]] = deque()
+            for block in self._blocks():
+                ahead.append(pool.submit(self._parse, block, types))
+                if len(ahead) > THREADS:
+                    yield ahead.popleft().result()
+            yield from (parsed.result() for parsed in ahead)
+
+    def _blocks(self) -> Iterator[pa.Buffer]:
+        """Whole rows as UTF-8, in Arrow's own memory."""
         with self.text(self._body_errors) as text:
             for _ in range(self._header_lines):
                 text.readline()
-            while block := text.read(BLOCK_BYTES):
-                parts, room = [block, read_line(text, self.name)], LONGEST_LINE
-                quotes = sum(part.count('"') for part in parts if '"' in part)
+            slices = iter(partial(text.read, min(BLOCK_BYTES, _SLICE)), "")
+            for first in slices:
+                block, room = pa.BufferOutputStream(), LONGEST_LINE
+                quotes = sum(_write(block, part) for part in chain([first], islice(slices, BLOCK_BYTES // _SLICE)))
+                quotes += _write(block, read_line(text, self.name))
                 while quotes % 2 and room > 0 and (line := read_line(text, self.name)):  # a value with line breaks
-                    parts.append(line)
-                    quotes, room = quotes + line.count('"'), room - len(line)
-                yield "".join(parts)
+                    quotes, room = quotes + _write(block, line), room - len(line)
+                yield block.getvalue()
 
     @property
     def _body_errors(self) -> str:
         """Bytes that are not UTF-8 are handed on, and are a fault only in a column that is used."""
         return "surrogateescape" if self.encoding == "utf-8" else "strict"
 
-    def _parse(self, block: str, types: dict[str, pa.DataType]) -> pa.Table:
+    def _parse(self, block: pa.Buffer, types: dict[str, pa.DataType]) -> pa.Table:
         with suppress(pa.ArrowInvalid):
             return self._read_csv(block, types)
-        rows = [
-            row for row in csv.reader(io.StringIO(block, newline=""), delimiter=self._separator) if self._counts(row)
-        ]
+        text = io.StringIO(block.to_pybytes().decode(errors="surrogateescape"), newline="")  # to drop or name odd lines
+        rows = [row for row in csv.reader(text, delimiter=self._separator) if self._counts(row)]
         if any(len(row) != self._width for row in rows):
             line, row = next((line, row) for line, row in self._records() if len(row) != self._width)
             raise InputError(
@@ -105,13 +120,12 @@ class DelimitedFile(TableFile):
         columns = {field: [row[int(field)].encode(errors="surrogateescape") or None for row in rows] for field in types}
         return pa.table({field: _from_bytes(cells, types[field]) for field, cells in columns.items()})
 
-    def _read_csv(self, block: str, types: dict[str, pa.DataType]) -> pa.Table:
-        copy = pa.BufferOutputStream()  # in Arrow's own memory, which its threads can let go of without Python
-        copy.write(block.encode(errors="surrogateescape"))
+    def _read_csv(self, block: pa.Buffer, types: dict[str, pa.DataType]) -> pa.Table:
+        fields = [str(position) for position in range(self._width)]
         return pa.csv.read_csv(
-            pa.BufferReader(copy.getvalue()),
-            pa.csv.ReadOptions(column_names=[str(position) for position in range(self._width)]),
-            pa.csv.ParseOptions(delimiter=self._separator, newlines_in_values='"' in block),
+            pa.BufferReader(block),
+            pa.csv.ReadOptions(column_names=fields, use_threads=False, block_size=block.size + 1),
+            pa.csv.ParseOptions(delimiter=self._separator),
             pa.csv.ConvertOptions(
                 column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
             ),
@@ -144,6 +158,13 @@ def _first(lines: Iterator[str]) -> list[str]:
         if (room := room - len(line)) < 0:
             break
     return first
+
+
+def _write(block: pa.BufferOutputStream, text: str) -> int:
+    """Add the text to the block, and count its quotes."""
+    data = text.encode(errors="surrogateescape")
+    block.write(data)
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord('"'))) if '"' in text else 0
 
 
 def _from_bytes(cells: list[bytes | None], type_: pa.DataType) -> pa.Array:
