@@ -5,7 +5,7 @@ The other tables are held in memory. Whether the file is grouped shows only in r
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -70,7 +70,7 @@ class _Held:
 
     def rows_of(self, keys: Array) -> pa.Table:
         """Given distinct keys. The rows keep their order."""
-        first, stop = (self._sorted_keys.searchsorted(keys, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        first, stop = (self._sorted_keys.searchsorted(keys, side) for side in ("left", "right"))
         runs = np.sort(self._order[ranges(first, stop - first)])
         starts, lengths = self._starts[runs], self._runs.lengths[runs]
         apart = np.flatnonzero(np.diff(runs, prepend=-2) > 1)
@@ -98,7 +98,7 @@ class Streamed:
             self._instead = self._fallback()
         return self._instead.map(work)
 
-    def _batches(self) -> Iterator[list[pa.Table]]:
+    def _batches(self) -> Generator[list[pa.Table]]:
         met: set[int] = set()
         for rows, keys in self._whole_series():
             if not met.isdisjoint(own := keys.tolist()):
@@ -137,9 +137,9 @@ class Streamed:
         yield pa.concat_tables(pieces), pd.unique(np.concatenate([own.keys for own in runs]))
 
 
-def _read_ahead(items: Iterator[T]) -> Iterator[T]:
+def _read_ahead(items: Generator[T]) -> Generator[T]:
     """The next item is made while the caller works on this one."""
-    with closing(items), ThreadPoolExecutor(1) as pool:  # type: ignore[type-var]
+    with closing(items), ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)

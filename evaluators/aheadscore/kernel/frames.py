@@ -5,14 +5,14 @@ Making a few frames takes longer than scoring ten thousand rows, and a caller wh
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 
 from aheadscore.prepare.batch import as_pandas
 
-FrameOrColumns = pd.DataFrame | dict[str, Any]
+FrameOrColumns: TypeAlias = pd.DataFrame | dict[str, Any]
 """A frame, or its columns as NumPy and Arrow arrays. Either gives a column by its name, and its names in a loop."""
 
 
@@ -24,16 +24,14 @@ def as_frame(table: FrameOrColumns) -> pd.DataFrame:
 
 
 class LazyFrame:
-    """A dataclass field that takes a `FrameOrColumns`, and gives a frame."""
+    """An attribute that takes a frame or its columns, and gives a frame."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
+    def __init__(self, name: str) -> None:
         self._name = name
 
     def __set__(self, instance: Any, table: FrameOrColumns) -> None:
         vars(instance)[self._name] = table
 
     def __get__(self, instance: Any, owner: type | None = None) -> pd.DataFrame:
-        if instance is None:
-            raise AttributeError(self._name)  # tells the dataclass that the field has no default
         frame = vars(instance)[self._name] = as_frame(vars(instance)[self._name])
         return frame

@@ -35,8 +35,8 @@ class Keys:
         of_series = {name: self._of_series(table.by[name]) for name in self._by}
         self._fixed = Combinations.of({name: column for name, column in of_series.items() if column is not None})
         self._varying = Combinations.of({name: table.by[name] for name in self._by if of_series[name] is None})
-        self.varying = Key("varying", 0, self._varying.count - 1, lambda rows: self._varying.numbers[rows.which])
-        self.fixed = Key("fixed", 0, self._fixed.count - 1, lambda rows: rows.series.look_up(self._fixed.numbers))
+        self.varying = Key("varying", 0, self._varying.size - 1, lambda rows: self._varying.numbers[rows.which])
+        self.fixed = Key("fixed", 0, self._fixed.size - 1, lambda rows: rows.series.look_up(self._fixed.numbers))
 
     @property
     def segmented(self) -> bool:
@@ -63,10 +63,8 @@ class Keys:
             labels |= {name: ids[name].take(series) for name in ids.column_names}
         if self._by and varying is not None:
             if fixed is None:
-                fixed = (
-                    self._fixed.numbers[series].astype(np.int64) if self._fixed.count > 1 else np.zeros_like(varying)
-                )
-            check_segment_count(len(pd.unique(fixed * self._varying.count + varying)), self._by)
+                fixed = self._fixed.numbers[series].astype(np.int64) if self._fixed.size > 1 else np.zeros_like(varying)
+            check_segment_count(len(pd.unique(fixed * self._varying.size + varying)), self._by)
             values = self._fixed.values_of(fixed) | self._varying.values_of(varying)
             labels |= {f"by{level}": values[name] for level, name in enumerate(self._by)}
         return labels

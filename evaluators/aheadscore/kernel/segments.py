@@ -19,7 +19,7 @@ MAX_SEGMENTS = 10_000
 class Combinations(NamedTuple):
     numbers: Array
     """For each element of the columns."""
-    count: int
+    size: int
     columns: dict[str, pa.Array]
     """Each combination's values."""
 

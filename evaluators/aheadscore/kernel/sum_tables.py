@@ -1,5 +1,4 @@
 """All that a report needs from some rows, in a form that adds up exactly."""
-# ruff: noqa: RUF009  (LazyFrame is a descriptor, not a default)
 
 from __future__ import annotations
 
@@ -35,6 +34,7 @@ EXTRACT_TIMES = 300
 DATED_WIDTHS = (1, SECOND, 60 * SECOND, 900 * SECOND, HOUR, 6 * HOUR, DAY, *(7 * DAY * 4**power for power in range(8)))
 INTEGER_WIDTHS = tuple(factor * 10**power for power in range(18) for factor in (1, 5))
 
+FRAMES = ("cells", "series", "periods", "week", "extracts")
 CELL_KEYS = ["sample", "step", "day"]
 SERIES_VALUE = "seriesValue"
 """With a hierarchy, a column of `series`: what a series weighs in WRMSSE."""
@@ -63,18 +63,18 @@ class Level(NamedTuple):
 class SumTables:
     """In each frame, `rows` counts scored rows. A term has its sum and, as `term:rows`, its rows or their weight."""
 
-    cells: LazyFrame = LazyFrame()
+    cells: pd.DataFrame
     """By sample, step (0 if unknown) and day (0 without calendar bins): rows, terms, LEFT_OUT and FLAGGED counts."""
-    series: LazyFrame = LazyFrame()
+    series: pd.DataFrame
     """The same by sample and id0, id1 and so on."""
-    periods: LazyFrame = LazyFrame()
+    periods: pd.DataFrame
     """By sample and time (the local start of a period, in microseconds if `dated`): loss, error, and in `rows` the
     rows or their weight."""
     period_width: int
     dated: bool
-    week: LazyFrame = LazyFrame()
+    week: pd.DataFrame
     """The same by sample, weekday (Monday is 0) and hour (-1 for daily data). Empty for coarser data."""
-    extracts: LazyFrame = LazyFrame()
+    extracts: pd.DataFrame
     """The latest forecasts of the worst series: sample, ids, time, step, actual, forecast, lower, upper."""
     rankings: Rankings
     """For the rows of `cells`."""
@@ -141,6 +141,10 @@ class SumTables:
                 if all(name in one.levels for one in several)
             },
         )
+
+
+for _name in FRAMES:
+    setattr(SumTables, _name, LazyFrame(_name))
 
 
 def _merge_segments(several: Sequence[Segments]) -> Segments:

@@ -14,12 +14,11 @@ import pyarrow as pa
 
 from aheadscore.errors import InputError
 from aheadscore.kernel import SumTables
-from aheadscore.kernel.sum_tables import CELL_KEYS, Level, Rankings, Segments
+from aheadscore.kernel.sum_tables import CELL_KEYS, FRAMES, Level, Rankings, Segments
 from aheadscore.metrics import Ranking, Scores
 from aheadscore.prepare.remarks import Remark
 
 FORMAT_VERSION = 1
-FRAMES = ("cells", "series", "periods", "week", "extracts")
 PLAIN = ("period_width", "dated", "revised")
 
 
