@@ -148,6 +148,24 @@ def test_a_history_comes_in_any_form(tmp_path):
     assert mae_by_step(backtest(last_value, days()[["y"]], 3, 2)) == [1, 2, 3]
 
 
+def test_the_options_for_reading_a_table_apply_to_the_history():
+    expected = backtest(last_value, days(), 3, 2)
+    mixed = pd.concat([days().assign(kind="load"), days().assign(kind="price", y=0.0)])
+    pd.testing.assert_frame_equal(backtest(last_value, mixed, 3, 2, where={"kind": "load"}), expected)
+
+    revised = pd.concat([days().assign(issue=2), days().assign(issue=1, y=0.0)])
+    table = backtest(last_value, revised, 3, 2, vintage_col="issue")
+    assert table.equals(expected) and "as last revised" in table.attrs["aheadscore.notes"][0]
+
+    sparse = backtest(last_value, days().drop([23, 25]), 3, 2, absent="zero")
+    assert (sparse.y.tolist(), sparse.forecast.tolist()) == ([24, 0, 26, 27, 28, 29], [0] * 3 + [26] * 3)
+
+    hours = pd.DataFrame({"day": np.repeat(["2024-01-01", "2024-01-02"], 24), "hour": [*range(1, 25)] * 2})
+    table = backtest(last_value, hours.assign(y=range(48)), 3, 2, time_col=["day", "hour"])
+    assert table.day.iloc[-1] == pd.Timestamp("2024-01-03")
+    assert mae_by_step(table, time_col=["day", "hour"]) == [1, 2, 3]
+
+
 def test_a_series_comes_back_as_a_series_with_its_frequency():
     def model(history, horizon):
         future = pd.date_range(history.index[-1], periods=horizon + 1, freq=history.index.freq)[1:]
@@ -317,6 +335,8 @@ def test_malformed_output_for_a_panel(change, message):
         (days(), {"known": "y"}, "show the model its answers"),
         (days().assign(promo=1), {"known": "prom"}, "Did you mean 'promo'"),
         (days(), {"train_end": 12}, "times are dates, unlike 12 in train_end"),
+        (days(), {"actual_col": "sales"}, "actual_col names 'sales'"),
+        (days().rename(columns={"y": "target"}).assign(sales=1.0), {}, "actual_col="),
         (days().assign(y=np.nan), {}, "no actuals"),
         (days().rename(columns={"y": "sales"}).assign(price=1.0), {}, "actual_col="),
         (panel().rename(columns={"unique_id": "sku"}), {}, "differ in .*'sku'.*series_col="),

@@ -148,5 +148,7 @@ def test_prophet_is_scored_from_the_end_of_its_training(client):
 
     row_for_row = evaluate(uri, HISTORY[TRAINED:][:14][::-1])
     assert row_for_row.metrics["outOfSample/all/mae"] == pytest.approx(result.metrics["outOfSample/all/mae"])
+    with_fitted_rows = evaluate(uri, HISTORY[: TRAINED + 14]).metrics
+    assert (with_fitted_rows["inSample/all/rows"], with_fitted_rows["outOfSample/all/rows"]) == (TRAINED, 14)
     assert any("one origin" in note for note in artifact_json(result.run_id, "details.json")["notes"])
     assert any("one origin" in note for note in aheadscore.score(table).notes)

@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 
@@ -35,7 +36,8 @@ def test_the_backtests_show_models_with_skill(client):
     )
     for run in champion, challenger:
         assert run.data.metrics["outOfSample/all/skill"] > 0
-        assert run.data.metrics["inSample/all/coverage80"] == pytest.approx(0.8, abs=0.01)
+        assert run.data.metrics["outOfSample/all/coverage80"] == pytest.approx(0.8, abs=0.03)
+        assert len(curve(client, run.info.run_id, "inSample/samplesAhead/mae")) == 48
         errors = dict(curve(client, run.info.run_id, "outOfSample/samplesAhead/mae"))
         assert list(errors) == list(range(1, 49))
         assert errors[1] < errors[12] < errors[48]
@@ -48,6 +50,7 @@ def test_the_dag_left_one_run_for_each_version_and_day(client, demo):
         found = [
             (run.data.tags["aheadscore.version"], run.data.tags["aheadscore.day"])
             for run in runs(client, f"aheadscore/{model}")
+            if "aheadscore.report" in run.data.tags
         ]
         assert sorted(found) == [(version, day) for version in versions for day in days]
     assert (demo.folder / "airflow" / "airflow.db").is_file()
@@ -72,9 +75,21 @@ def test_it_ends_with_a_verdict_the_alert_of_its_fault_and_the_way_to_the_ui(dem
     assert "injected a fault" in progress
     assert "2013-11-09: scored, no alert" in progress
     assert "2013-11-12: scored, ALERT" in progress
-    assert "version 2 is better than version 1" in verdict
+    assert "challenger is better than champion" in verdict
     assert "JFK" in alerts
     assert f"mlflow ui --backend-store-uri {demo.tracking_uri}" in alerts
+
+
+def test_no_alert_dates_the_fault_to_a_healthy_day(demo):
+    days = re.findall(r"since (\d{4}-\d\d-\d\d)", demo.output.partition("Alerts on")[2])
+    assert days and min(days) == "2013-11-10"
+
+
+def test_its_links_share_one_address_and_one_opens_the_fleet_page(client, demo):
+    assert set(re.findall(r"https?://[^/\s]+", demo.output)) == {"http://127.0.0.1:5055"}
+    assert "--port 5055" in demo.output
+    (run_id,) = re.findall(r"/runs/(\w+)/artifacts/fleet.html", demo.output)
+    assert client.get_run(run_id).data.tags["aheadscore.fleet"] == "2013-11-12"
 
 
 def test_a_folder_that_is_not_the_demos_is_left_alone(tmp_path, capsys):

@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from aheadscore.demo import seed, weather
+import aheadscore
+from aheadscore.demo import models, seed, weather
 
 
 @pytest.fixture(scope="module")
@@ -23,11 +24,27 @@ def test_no_feature_comes_from_after_the_origin(observed, origin):
     altered = observed.copy()
     altered.loc[altered.time > origin, values] += 7
 
-    real, other = (weather.features(table, horizon=48, every=6) for table in (observed, altered))
+    real, other = (weather.features(table, weather.origins_every(table, 6), 48) for table in (observed, altered))
     known = real.origin <= origin
     assert (real.origin == origin).sum() == 3 * 48
     pd.testing.assert_frame_equal(real[known], other[known])
     assert not real[~known].equals(other[~known])
+
+
+def test_the_registered_forecaster_gives_the_forecasts_that_were_stored(observed):
+    temperature, _ = seed.problems()
+    model = models.Temperature(models.WHOLE_WEATHER, temperature.training)
+    origin = pd.Timestamp("2013-11-05T06:00Z")
+    stored = model.forecast(temperature.live[temperature.live.origin == origin])
+    table = aheadscore.backtest(
+        lambda history, horizon: model.predict(None, history, {"horizon": horizon}),
+        observed,
+        48,
+        [origin],
+        series_col="airport",
+        actual_col="temperature",
+    )
+    assert table.yhat.tolist() == pytest.approx(stored.yhat.tolist())
 
 
 def test_no_model_is_trained_on_what_it_is_tested_on():

@@ -34,6 +34,7 @@ def demo(tmp_path_factory):
         (folder / name).write_text("from before")
     theirs = f"sqlite:///{home / 'theirs.db'}"
     env = os.environ | {"HOME": str(home), "MLFLOW_TRACKING_URI": theirs, "MLFLOW_REGISTRY_URI": theirs}
+    env["AHEADSCORE_MLFLOW_URL"] = "http://127.0.0.1:5055"
     done = subprocess.run(
         [sys.executable, "-m", "aheadscore", "demo"], cwd=work, env=env, capture_output=True, text=True
     )

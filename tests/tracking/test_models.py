@@ -125,6 +125,14 @@ def test_a_functions_output_meets_its_rows(client, features, function):
     assert forecast(function, features.sample(frac=1, random_state=0)).metrics[MAE] == 4
 
 
+def test_features_serve_as_segments_weights_and_filters(client, features):
+    table = features.assign(Brand=features.series, price=np.where(features.series == "a", 3.0, 1.0), kind="load")
+    table = pd.concat([table, table.assign(kind="price", signal=0.0)])
+    config = {"by": "brand", "weight_col": "price", "baseline_col": "noise", "where": {"kind": "load"}}
+    metrics = forecast(lambda rows: rows.signal, table, config=config).metrics
+    assert (metrics[MAE], metrics["outOfSample/by/brand/b/mae"]) == (3, 6)
+
+
 def test_several_outputs_give_an_interval_or_are_chosen_from(client, features):
     def model(table):
         return pd.DataFrame({"yhat": table.signal, "yhat_lower": table.signal - 2, "yhat_upper": table.signal + 2})

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from aheadscore.backtesting.history import Cut, History
+from aheadscore.backtesting.cut import Cut
+from aheadscore.backtesting.history import History
 from aheadscore.backtesting.outputs import Forecasts
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, listing, plural

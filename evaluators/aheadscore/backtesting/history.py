@@ -1,10 +1,10 @@
-"""A table of actuals on its grid, and what a model may see of it at an origin."""
+"""A table of actuals on its grid, with its rows findable by series and position."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.backtesting.clock import Clock, read_times
+from aheadscore.backtesting.reading import flat_rows, with_actual
 from aheadscore.blocks import Array
-from aheadscore.errors import InputError, did_you_mean, listing, plural
+from aheadscore.errors import InputError, listing, plural
 from aheadscore.options import Options
 from aheadscore.prepare.batch import Observations
 from aheadscore.prepare.columns import Columns
 from aheadscore.prepare.frequency import settle_grid
 from aheadscore.prepare.profile import spacing_of
-from aheadscore.prepare.series import encode_series
 from aheadscore.prepare.times import NULL, Times
-from aheadscore.read import Kind, Source, open_source
+from aheadscore.read import open_source
 
 
 class History:
@@ -31,22 +31,19 @@ class History:
         self, table: pd.DataFrame | pd.Series, columns: Columns, options: Options, known: Sequence[str]
     ) -> None:
         source = open_source(table, options, "history")
-        self.series, self.known = list(columns.series), list(known)
-        self.time = columns.time or "time"
-        self.actual = columns.actual or _only_value_column(source, {*self.series, self.time, *known})
-        self._check_known(source)
+        columns = with_actual(source, columns, options, known)
+        self.series, self.known, self.hour = list(columns.series), list(known), columns.hour
+        self.time, self.actual = columns.time or "time", str(columns.actual)
         self._given, self._timed = table, columns.time is not None
         self._levels = list(source.index) if {*self.series, self.time} & {*source.index} else []
 
-        frame = pd.DataFrame(table).set_axis([name for name in source.columns if name not in source.index], axis=1)
-        frame = frame.rename_axis(self._levels).reset_index() if self._levels else frame.reset_index(drop=True)
-        if options.task == "forecasting" and self.actual not in source.numeric:
-            frame[self.actual] = source.read({self.actual: Kind.NUMBER})[self.actual].to_pandas()
-        codes = self._series_codes(source, len(frame))
+        frame, codes = flat_rows(table, source, columns, options, self._levels)
         if not self._timed:
             frame[self.time] = pd.Series(codes).groupby(codes).cumcount() + 1
         frame, codes, times = self._settle_clock(frame, codes, options, columns.period)
         self._index_rows(frame, codes, self.clock.grid.positions(times))
+        if options.absent == "zero":
+            self._fill_absent_rows()
 
     def floor(self, positions: Any) -> Any:
         """The latest position on the grid at or before each."""
@@ -58,8 +55,17 @@ class History:
 
     def rows_at(self, codes: Array, positions: Array) -> Array:
         """The row of each series and position, or -1."""
-        rows = self._latest_rows(codes, positions)
+        rows = self.latest_rows(codes, positions)
         return np.where(self.positions[rows] == positions, rows, -1)
+
+    def rows_until(self, codes: Array, positions: Any) -> Array:
+        """How many rows each series has at or before the position."""
+        keys = codes.astype(np.int64) * len(self._distinct) + self._distinct.searchsorted(positions, "right")
+        return self._keys.searchsorted(keys) - self._starts[codes]
+
+    def latest_rows(self, codes: Array, positions: Any) -> Array:
+        """Each series' last row at or before the position, or its first row if there is none."""
+        return self._order[self._starts[codes] + np.maximum(self.rows_until(codes, positions) - 1, 0)]
 
     def column(self, name: str, rows: Array) -> Any:
         """A column's values, missing where the row is -1."""
@@ -74,17 +80,6 @@ class History:
     def label(self, code: int) -> str:
         """For a message: " of 'north'", or nothing if there is no series column."""
         return f" of {listing(map(str, self._ids.iloc[code]))}" if self.series else ""
-
-    def cut(self, origin: int, horizon: int, memory: int | None = None) -> Cut:
-        """`memory` limits the model to so many samples before the origin."""
-        width, every = self.clock.width, np.arange(self.count)
-        since = None if memory is None else origin - (memory - 1) * width
-        first_steps = origin - (origin - self.phases) % width + width
-        positions = (first_steps[:, None] + width * np.arange(horizon)).ravel()
-        seen = self._rows_until(every, origin) - (0 if since is None else self._rows_until(every, since - 1))
-        last_seen = np.where(seen > 0, self.positions[self._latest_rows(every, origin)], NULL)
-        rows = self.rows_at(every.repeat(horizon), positions)
-        return Cut(self, origin, horizon, since, positions, rows, seen, last_seen)
 
     def as_given(self, frame: pd.DataFrame) -> pd.DataFrame | pd.Series:
         """Rows in the form that the user's table had, with its index and its kind of times."""
@@ -113,22 +108,6 @@ class History:
     def _id_texts(self) -> pd.MultiIndex:
         return pd.MultiIndex.from_frame(self._ids.astype(str))
 
-    def _check_known(self, source: Source) -> None:
-        for name in self.known:
-            if name == self.actual:
-                raise InputError(f"known names {name!r}, the actuals, which would show the model its answers.")
-            if name not in source.columns:
-                raise InputError(
-                    f"known names {name!r}, but the columns of the history are {listing(source.columns)}."
-                    f"{did_you_mean(name, source.columns)}"
-                )
-
-    def _series_codes(self, source: Source, rows: int) -> Array:
-        if not self.series:
-            return np.zeros(rows, np.int32)
-        ids = source.read(dict.fromkeys(self.series, Kind.ID))
-        return encode_series([[ids[name] for name in self.series]], self.series)[0][0]
-
     def _settle_clock(
         self, frame: pd.DataFrame, codes: Array, options: Options, period: str | None
     ) -> tuple[pd.DataFrame, Array, Times]:
@@ -136,7 +115,8 @@ class History:
         if empty := np.count_nonzero(times.values == NULL):
             raise InputError(f"The history has no time in {self.time!r} on {plural(empty, 'row')}. Fill or drop them.")
         zone = options.timezone or times.zone if times.kind == "zoned" else None
-        grid = settle_grid(spacing_of([Observations(codes, times, None)], zone), options.freq or period, zone, False)
+        freq = period if options.aggregate else options.freq or period  # with aggregate, freq is that of the report
+        grid = settle_grid(spacing_of([Observations(codes, times, None)], zone), freq, zone, partial=False)
         if grid.unit == "unknown":
             raise InputError(
                 "The history is too short: a backtest needs a series with 2 times or more, and each has 1."
@@ -181,6 +161,18 @@ class History:
             raise InputError(f"The history has no actuals: {self.actual!r} is empty.")
         self.start, self.end = int(self._observed[0]), int(self._observed[-1])
 
+    def _fill_absent_rows(self) -> None:
+        """Give each series a 0 for every time with no row, from its first row to the end of the table."""
+        width, firsts = self.clock.width, self.positions[self._order[self._starts]]
+        lengths = np.maximum(self.end - firsts, -1) // width + 1
+        codes = np.arange(self.count).repeat(lengths)
+        positions = firsts[codes] + width * (np.arange(len(codes)) - (lengths.cumsum() - lengths)[codes])
+        absent = self.rows_at(codes, positions) < 0
+        codes, positions = codes[absent], positions[absent]
+        zeros = pd.DataFrame(self.ids(codes) | {self.time: self.clock.times(positions), self.actual: 0})
+        frame = pd.concat([self.frame, zeros], ignore_index=True)
+        self._index_rows(frame, np.append(self.codes, codes), np.append(self.positions, positions))
+
     def _check_repeats(self, frame: pd.DataFrame, firsts: Array, seconds: Array) -> None:
         one, other = (frame.take(rows).reset_index(drop=True).astype(str).fillna("") for rows in (firsts, seconds))
         if (differ := one != other).any(axis=None):
@@ -189,66 +181,6 @@ class History:
                 f"{listing(differ.columns[differ.any()])}. If it holds several series, name the columns that tell "
                 "them apart with series_col=... If the clocks went back, name the zone with timezone=..."
             )
-
-    def _rows_until(self, codes: Array, positions: Any) -> Array:
-        """How many rows each series has at or before the position."""
-        keys = codes.astype(np.int64) * len(self._distinct) + self._distinct.searchsorted(positions, "right")
-        return self._keys.searchsorted(keys) - self._starts[codes]
-
-    def _latest_rows(self, codes: Array, positions: Any) -> Array:
-        """Each series' last row at or before the position, or its first row if there is none."""
-        return self._order[self._starts[codes] + np.maximum(self._rows_until(codes, positions) - 1, 0)]
-
-
-@dataclass(frozen=True)
-class Cut:
-    """A history at one origin. A slot is a series and a step: the series' code times the horizon, plus the step - 1."""
-
-    history: History
-    origin: int
-    horizon: int
-    since: int | None
-    positions: Array
-    rows: Array
-    """By slot: its position, and its row in the history or -1."""
-    seen: Array
-    last_seen: Array
-    """By series: how many rows the model sees, and the position of the last."""
-
-    @cached_property
-    def past(self) -> Array:
-        until = self.history.positions <= self.origin
-        return until if self.since is None else until & (self.history.positions >= self.since)
-
-    @cached_property
-    def future(self) -> Array:
-        """The slots for which known columns are shown. A series that has ended or not begun has none."""
-        goes_on = (self.rows >= 0).reshape(-1, self.horizon).any(axis=1) | (self.origin >= self.history.end)
-        return np.flatnonzero((goes_on & (self.seen > 0) & bool(self.history.known)).repeat(self.horizon))
-
-    def keys(self, slots: Array) -> dict[str, Any]:
-        history = self.history
-        return history.ids(slots // self.horizon) | {history.time: history.clock.times(self.positions[slots])}
-
-    def shown(self) -> pd.DataFrame | pd.Series:
-        """A new copy of all that the model may see. Masks keep this quick, as most of their rows come in runs."""
-        history = self.history
-        frame = pd.DataFrame({name: values.array[self.past] for name, values in history.frame.items()}, copy=False)
-        if len(self.future):
-            known = {name: history.column(name, self.rows[self.future]) for name in history.known}
-            frame = pd.concat([frame, pd.DataFrame(known | self.keys(self.future))], ignore_index=True)
-        return history.as_given(frame)
-
-
-def _only_value_column(source: Source, used: set[str]) -> str:
-    others = [name for name in source.columns if name not in used and name not in source.index]
-    values = [name for name in others if name in source.numeric] or others
-    if len(values) != 1:
-        raise InputError(
-            f"It is not clear which column of the history holds the actuals: its columns are "
-            f"{listing(source.columns)}. Name it with actual_col=..."
-        )
-    return values[0]
 
 
 def _parsed(given: pd.Series, times: Times) -> Any:

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from aheadscore import progress
-from aheadscore.backtesting.history import Cut, History
+from aheadscore.backtesting.cut import Cut
+from aheadscore.backtesting.history import History
 from aheadscore.backtesting.outputs import Forecasts
+from aheadscore.backtesting.reading import hours_of
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, describe, listing, plural
 
@@ -37,7 +39,7 @@ def forecast_table(
     pieces: list[tuple[Array, Array, Array, Forecasts]] = []
     with progress.track("Backtesting", len(origins)) as advance:
         for origin in origins.tolist():
-            cut = history.cut(origin, horizon, memory)
+            cut = Cut(history, origin, horizon, memory)
             forecasts = _forecast(model, cut, pieces[0][-1].keys() if pieces else None)
             kept = (cut.rows >= 0) & history.has_actual[cut.rows] & (cut.seen > 0).repeat(horizon)
             for values in forecasts.values():
@@ -53,6 +55,8 @@ def forecast_table(
         history.time: history.clock.times(positions),
         names["step"]: slots % horizon + 1,
     }
+    if history.hour:
+        table[history.hour] = hours_of(pd.Series(table[history.time]))
     if train_end is not None:
         table[names["sample"]] = pd.Categorical.from_codes((positions > train_end) * 1, ["inSample", "outOfSample"])
     table[history.actual] = history.column(history.actual, rows)

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from aheadscore.backtesting.history import Cut, History
+from aheadscore.backtesting.cut import Cut
+from aheadscore.backtesting.history import History
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, listing, plural
 from aheadscore.prepare.columns import NAMES
@@ -39,10 +40,10 @@ def by_slot(output: pd.DataFrame, cut: Cut, told_horizon: bool) -> Forecasts:
         codes = _codes(output[series], history)
         positions = _positions(output[time], codes, cut) if time else _counted(output, step, codes, cut)
 
-    steps, off_grid = np.divmod(positions - cut.positions[codes * cut.horizon], history.clock.width)
+    steps, off_grid = np.divmod(positions - cut.starts[codes], history.clock.width)
     ahead = (positions > cut.origin) & (cut.seen[codes] > 0)
-    inside = ahead & (steps < cut.horizon) & (off_grid == 0)
-    slots = codes[inside] * cut.horizon + steps[inside]
+    inside = ahead & (steps <= cut.horizon) & (off_grid == 0)
+    slots = codes[inside] * cut.horizon + steps[inside] - 1
     given = np.bincount(slots, minlength=len(cut.positions)).reshape(-1, cut.horizon)
     too_many = np.bincount(codes[ahead], minlength=history.count) > cut.horizon
     faulty = (given > 1).any(axis=1) | _incomplete(given, cut) | (too_many & (told_horizon or not (time or step)))
@@ -168,15 +169,15 @@ def _positions(values: pd.Series, codes: Array, cut: Cut) -> Array:
 
 def _counted(output: pd.DataFrame, step: str | None, codes: Array, cut: Cut) -> Array:
     """With no times, values follow the last row that the model saw of their series, in the order of their steps."""
-    width = cut.history.clock.width
+    history = cut.history
     if step is None:
         steps = pd.Series(codes).groupby(codes).cumcount().to_numpy() + 1
     elif pd.api.types.is_integer_dtype(output[step]):
         steps = output[step].to_numpy(np.int64)
     else:
         raise InputError(f"Expected whole numbers from 1 in {step!r}, but the model returned {output[step].dtype}.")
-    start = cut.positions[:: cut.horizon] - width
-    return (start if cut.history.known else np.where(cut.seen > 0, cut.last_seen, start))[codes] + steps * width
+    last_seen = history.positions[history.latest_rows(np.arange(history.count), cut.origin)]
+    return (cut.starts if history.known else last_seen)[codes] + steps * history.clock.width
 
 
 def _incomplete(given: Array, cut: Cut) -> Array:
@@ -186,7 +187,7 @@ def _incomplete(given: Array, cut: Cut) -> Array:
     """
     history, answered = cut.history, given.any(axis=1)
     due = np.where(cut.rows >= 0, history.has_actual[cut.rows], cut.positions > history.end).reshape(given.shape)
-    last_rows = history.rows_at(np.arange(history.count), cut.positions[:: cut.horizon] - history.clock.width)
+    last_rows = history.rows_at(np.arange(history.count), cut.starts)
     up_to_date = (last_rows >= 0) & history.has_actual[last_rows]
     too_young = ~answered & (cut.seen < cut.seen[answered].min(initial=cut.seen.max()))
     return (due & (given == 0)).any(axis=1) & up_to_date & ~too_young

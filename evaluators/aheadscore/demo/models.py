@@ -11,6 +11,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
+from aheadscore.demo import weather
+
 PERSISTENCE = ["now", "same_hour"]
 DAILY_CYCLE = ["day_mean", "usual_cycle", "cycle_now", "warming", "hour_sin", "hour_cos"]
 AIR = ["dryness", "moistening", "pressure", "pressure_3h", "pressure_12h", "wind_east", "wind_north"]
@@ -26,20 +28,26 @@ class Temperature(PythonModel):
 
     def __init__(self, predictors: list[str], training: pd.DataFrame) -> None:
         self.predictors = predictors
-        self.inputs = [*predictors, "week_mean", "hours_ahead"]
-        self.steps = {}
-        for step, rows in training.groupby("hours_ahead"):
+        weights, offsets = [], []
+        for _, rows in training.groupby("hours_ahead"):
             known, departure = rows[predictors].to_numpy(), rows.actual - rows.week_mean
             regression = Ridge(alpha=10).fit(known, departure)
-            self.steps[step] = regression, np.quantile(departure - regression.predict(known), [0.1, 0.9])
+            low, high = np.quantile(departure - regression.predict(known), [0.1, 0.9])
+            weights.append(regression.coef_)
+            offsets.append(regression.intercept_ + np.array([0, low, high]))
+        self.weights, self.offsets = np.array(weights), np.array(offsets)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        forecasts = []
-        for step, rows in model_input.groupby("hours_ahead"):
-            regression, (low, high) = self.steps[step]
-            point = rows.week_mean + regression.predict(rows[self.predictors].to_numpy())
-            forecasts.append(pd.DataFrame({"yhat": point, "yhat_lower": point + low, "yhat_upper": point + high}))
-        return pd.concat(forecasts).reindex(model_input.index)
+        """From the observations so far, every airport's next `horizon` hours."""
+        rows = weather.features(model_input, pd.DatetimeIndex([model_input.time.max()]), params["horizon"])
+        return self.forecast(rows).drop(columns="origin").rename(columns={"series": "airport"})
+
+    def forecast(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """For rows of features, which may be of many origins."""
+        step = rows.hours_ahead.to_numpy(int) - 1
+        centre = rows.week_mean.to_numpy() + (rows[self.predictors].to_numpy() * self.weights[step]).sum(axis=1)
+        values = pd.DataFrame(centre[:, None] + self.offsets[step], rows.index, ["yhat", "yhat_lower", "yhat_upper"])
+        return rows[weather.KEYS].join(values)
 
 
 def rain(training: pd.DataFrame) -> Pipeline:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,15 @@ import aheadscore
 from aheadscore.demo import models, weather
 from aheadscore.demo.folder import CONFIG
 from aheadscore.errors import InputError
-from aheadscore.tracking.registry import TRAIN_END_TAG, pages
+from aheadscore.tracking.registry import TRAIN_END_TAG, pages, tag_version
+from aheadscore.tracking.server import Server
 
 TRAIN_END = pd.Timestamp("2013-08-31 23:00", tz=weather.ZONE)
 LIVE = pd.Timestamp("2013-10-28", tz=weather.ZONE)
 END = pd.Timestamp("2013-11-13", tz=weather.ZONE)
 FAULT_FROM = date(2013, 11, 10)
 FAULT = f"from {FAULT_FROM}, the temperature champion's forecasts for JFK were stored in Celsius, not Fahrenheit"
+HORIZON = 48
 EXPERIMENT = "backtests"
 NAMES = ("temperature", "rain")
 _OURS = {"aheadscore.demo": "true"}
@@ -36,11 +39,8 @@ _OURS = {"aheadscore.demo": "true"}
 class Problem:
     """What one registered model forecasts. `rows` has the features, and the actual where there is one."""
 
-    name: str
-    model_type: str
     rows: pd.DataFrame
     actuals: pd.DataFrame
-    options: dict[str, Any]
 
     @property
     def training(self) -> pd.DataFrame:
@@ -60,18 +60,19 @@ class Problem:
 def seed(client: MlflowClient, folder: Path) -> Iterator[tuple[str, ModelVersion]]:
     """Yield each alias and its version once that is registered. The files are complete after the last."""
     _claim_names(client)
-    mlflow.set_experiment(EXPERIMENT)
+    mlflow.set_experiment(experiment_id=Server(client).ensure_experiment(EXPERIMENT))
     temperature, rain = problems()
     issued = []
     for alias, predictors in ("champion", models.PERSISTENCE), ("challenger", models.WHOLE_WEATHER):
         model = models.Temperature(predictors, temperature.training)
-        version = _deploy(client, temperature, alias, _log_temperature, model)
-        forecasts = temperature.live[weather.KEYS].join(model.predict(None, temperature.live))
+        version = _deploy(client, "temperature", alias, partial(_log_temperature, model), _backtest_temperature)
+        forecasts = model.forecast(temperature.live)
         issued.append(
             (with_fault(forecasts) if alias == "champion" else forecasts).assign(model_version=version.version)
         )
         yield alias, version
-    version = _deploy(client, rain, "champion", _log_rain, models.rain(rain.training))
+    log = partial(_log_rain, models.rain(rain.training), rain)
+    version = _deploy(client, "rain", "champion", log, partial(_evaluate_rain, rain))
     tables = {
         "temperature_forecasts": pd.concat(issued),
         "temperature_actuals": temperature.actuals,
@@ -89,14 +90,11 @@ def problems() -> tuple[Problem, Problem]:
     observed = observed[observed.time < END]
     actuals = weather.outcomes(observed)
 
-    def problem(name: str, model_type: str, horizon: int, every: int, **options: Any) -> Problem:
-        rows = weather.features(observed, horizon=horizon, every=every).merge(actuals[name], how="left")
-        return Problem(name, model_type, rows, actuals[name], options)
+    def problem(name: str, horizon: int, every: int) -> Problem:
+        rows = weather.features(observed, weather.origins_every(observed, every), horizon)
+        return Problem(rows.merge(actuals[name], how="left"), actuals[name])
 
-    return (
-        problem("temperature", "forecaster", horizon=48, every=6),
-        problem("rain", "binary-classifier", horizon=12, every=3, bins=[3, 6, 12]),
-    )
+    return problem("temperature", HORIZON, every=6), problem("rain", horizon=12, every=3)
 
 
 def with_fault(forecasts: pd.DataFrame) -> pd.DataFrame:
@@ -116,50 +114,71 @@ def _claim_names(client: MlflowClient) -> None:
 
 
 def _deploy(
-    client: MlflowClient, problem: Problem, alias: str, log: Callable[[Any, pd.DataFrame], ModelInfo], model: Any
+    client: MlflowClient, name: str, alias: str, log: Callable[[], ModelInfo], evaluate: Callable[[str], None]
 ) -> ModelVersion:
     """The version under an alias. Training is repeatable, so one that an earlier demo registered is kept."""
-    if alias not in client.get_registered_model(problem.name).aliases:
+    if alias not in client.get_registered_model(name).aliases:
         with mlflow.start_run() as run:
-            logged = log(model, problem.training.head(100))
-            version = client.create_model_version(
-                problem.name,
-                logged.model_uri,
-                run.info.run_id,
-                tags={TRAIN_END_TAG: TRAIN_END.isoformat()},
-                model_id=logged.model_id,
-            )
-            client.update_run(run.info.run_id, name=f"{problem.name} v{version.version} backtest")
-            mlflow.models.evaluate(
-                f"models:/{problem.name}/{version.version}",
-                data=aheadscore.dataset(problem.backtest, targets="actual", name=f"{problem.name} backtest"),
-                model_type=problem.model_type,
-                evaluator_config={
-                    "actuals": problem.actuals,
-                    "train_end": TRAIN_END,
-                    "timezone": weather.ZONE,
-                    **problem.options,
-                },
-            )
-        client.set_registered_model_alias(problem.name, alias, version.version)
-    return client.get_model_version_by_alias(problem.name, alias)
+            logged = log()
+            version = client.create_model_version(name, logged.model_uri, run.info.run_id, model_id=logged.model_id)
+            tag_version(client, version, {TRAIN_END_TAG: TRAIN_END.isoformat()})
+            client.update_run(run.info.run_id, name=f"{name} v{version.version} backtest")
+            evaluate(f"models:/{name}/{version.version}")
+        client.set_registered_model_alias(name, alias, version.version)
+    return client.get_model_version_by_alias(name, alias)
 
 
-def _log_temperature(model: models.Temperature, example: pd.DataFrame) -> ModelInfo:
+def _log_temperature(model: models.Temperature) -> ModelInfo:
+    observed = weather.observations()
+    example = observed[(observed.airport == "JFK") & observed.time.between(TRAIN_END - weather.MEMORY, TRAIN_END)]
+    example = example.assign(time=example.time.dt.tz_localize(None))  # a signature's times have no zone
     return mlflow.pyfunc.log_model(
         name="temperature",
         python_model=model,
-        signature=infer_signature(example[model.inputs], model.predict(None, example)),
-        input_example=example[model.inputs].head(3),
-        pip_requirements=["aheadscore", "scikit-learn"],
+        signature=infer_signature(example, params={"horizon": HORIZON}),
+        input_example=(example, {"horizon": HORIZON}),
+        pip_requirements=["aheadscore"],
     )
 
 
-def _log_rain(model: Any, example: pd.DataFrame) -> ModelInfo:
+def _backtest_temperature(uri: str) -> None:
+    """The model is rolled through the observations. Origins 18 hours apart take every time of day in turn."""
+    observed = weather.observations()
+    history = observed[observed.time.between(TRAIN_END - pd.Timedelta(days=50), LIVE.tz_convert("UTC").floor("D"))]
+    mlflow.models.evaluate(
+        uri,
+        data=aheadscore.dataset(history, targets="temperature", name="weather"),
+        model_type="forecaster",
+        evaluator_config={
+            "horizon": HORIZON,
+            "origins": 96,
+            "stride": 18,
+            "series_col": "airport",
+            "timezone": weather.ZONE,
+        },
+    )
+
+
+def _log_rain(model: Any, problem: Problem) -> ModelInfo:
     return mlflow.sklearn.log_model(
         model,
         name="rain",
-        signature=infer_signature(example[models.SIGNS_OF_RAIN]),
+        signature=infer_signature(problem.training[models.SIGNS_OF_RAIN].head()),
         serialization_format="cloudpickle",
         pip_requirements=["scikit-learn"],
+    )
+
+
+def _evaluate_rain(problem: Problem, uri: str) -> None:
+    """The classifier gives a probability for each row of features."""
+    mlflow.models.evaluate(
+        uri,
+        data=aheadscore.dataset(problem.backtest, targets="actual", name="rain backtest"),
+        model_type="binary-classifier",
+        evaluator_config={
+            "actuals": problem.actuals,
+            "train_end": TRAIN_END,
+            "timezone": weather.ZONE,
+            "bins": [3, 6, 12],
+        },
     )

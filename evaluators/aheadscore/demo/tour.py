@@ -12,25 +12,31 @@ from contextlib import chdir
 from datetime import date
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import mlflow
+import pandas as pd
 from mlflow import MlflowClient
 from rich.console import Console
 from rich.table import Table
 
+import aheadscore
 from aheadscore import progress
+from aheadscore.daily import job
 from aheadscore.daily.config import load_config
-from aheadscore.daily.job import discover, score_model
 from aheadscore.demo.folder import CONFIG, STORE
-from aheadscore.demo.seed import FAULT, seed
+from aheadscore.demo.seed import EXPERIMENT, FAULT, FAULT_FROM, seed
+from aheadscore.demo.weather import ZONE
 from aheadscore.results import Report
+from aheadscore.scrubbing import scrub
 from aheadscore.tracking.backtests import find_backtest
 from aheadscore.tracking.logging import read_report
-from aheadscore.tracking.server import Server, reach, without_credentials
+from aheadscore.tracking.server import Server, reach
 from aheadscore_airflow.local import run_days
 
 DAYS = [date(2013, 11, day) for day in (9, 10, 11, 12)]
+_ALIASES = ("champion", "challenger")
+_USUAL_PORT = 5000
 _HEADLINES = {"temperature": ("mae", "skill", "coverage80"), "rain": ("AUC", "brier")}
 
 
@@ -50,14 +56,29 @@ def tour(folder: Path, tracking_uri: str | None, seed_only: bool) -> bool:
             return True
         if not _run_dag(console, folder, uri):
             return False
-        _show_results(console, server.client, folder / CONFIG)
-        overlay = _overlay_link(server)
-    console.print("\nSee the runs, their horizon curves and each run's aheadscore/report.html:", style="bold")
-    command = shlex.join([sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", without_credentials(uri)])
-    console.print(f"  {server.url if uri.startswith('http') else command}", soft_wrap=True)
-    console.print("The two temperature backtests by hour ahead, once that is open:", style="bold")
-    console.print(f"  {overlay}", soft_wrap=True)
+        fleet = _show_results(console, server.client, folder)
+        _show_links(console, server, uri, fleet)
     return True
+
+
+def _show_links(console: Console, server: Server, uri: str, fleet: str) -> None:
+    """Every link, here and in the alerts, starts with the server's one address."""
+    if not uri.startswith("http"):
+        address = urlsplit(server.url)
+        port = ["--port", str(address.port)] if address.port not in (None, _USUAL_PORT) else []
+        command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", scrub(uri), *port]
+        console.print(f"\nTo open the links, start MLflow's UI at {server.url}:", style="bold")
+        console.print(f"  {shlex.join(command)}", soft_wrap=True)
+    links = {
+        f"The fleet page of {DAYS[-1]}, with every model's health and its alerts": fleet,
+        "The backtests, each with its report in aheadscore/report.html": server.experiment_link(
+            server.ensure_experiment(EXPERIMENT)
+        ),
+        "The two temperature backtests by hour ahead": _overlay_link(server),
+    }
+    for heading, link in links.items():
+        console.print(f"\n{heading}:", style="bold")
+        console.print(f"  {link}", soft_wrap=True)
 
 
 def _seed(console: Console, client: MlflowClient, folder: Path) -> None:
@@ -82,26 +103,33 @@ def _run_dag(console: Console, folder: Path, uri: str) -> bool:
     return True
 
 
-def _show_results(console: Console, client: MlflowClient, path: Path) -> None:
-    config = load_config(path)
-    items = discover(config)["items"]
+def _show_results(console: Console, client: MlflowClient, folder: Path) -> str:
+    """Returns the link to the last day's fleet page."""
     # Repeating a day adds no run, and returns what the DAG recorded.
-    healthy, last = ([score_model(config, item, day) for item in items] for day in (DAYS[0], DAYS[-1]))
-    console.print("", _accuracy(client, last))
+    summary = job.run(load_config(folder / CONFIG), DAYS[-1])
+    console.print("", _accuracy(client, summary["models"]))
     findings = {
-        f"Verdict on the challenger on {DAYS[0]}, before the fault": [
-            one for result in healthy for one in result["verdicts"]
-        ],
-        f"Alerts on {DAYS[-1]}": [one for result in last for one in result["alerts"]],
+        "Verdict on the challenger, from its forecasts before the fault": [_verdict(client, folder)],
+        f"Alerts on {DAYS[-1]}": [alert["text"] for result in summary["models"] for alert in result["alerts"]],
     }
-    for heading, found in findings.items():
+    for heading, texts in findings.items():
         console.print(f"\n{heading}", style="bold")
-        for one in found:
-            console.print(f"  {one['text']}", soft_wrap=True)
+        for text in texts:
+            console.print(f"  {text}", soft_wrap=True)
+    return summary["url"]
+
+
+def _verdict(client: MlflowClient, folder: Path) -> str:
+    """One test on those days. The daily job's own verdict may be read every day, and so waits for more of them."""
+    forecasts, actuals = (folder / "data" / f"temperature_{kind}.parquet" for kind in ("forecasts", "actuals"))
+    healthy = pd.read_parquet(forecasts, filters=[("time", "<", pd.Timestamp(FAULT_FROM, tz=ZONE))])
+    versions = (client.get_model_version_by_alias("temperature", alias).version for alias in _ALIASES)
+    champion, challenger = (healthy[healthy.model_version == version] for version in versions)
+    return aheadscore.compare(champion, challenger, actuals).summary
 
 
 def _overlay_link(server: Server) -> str:
-    versions = [server.client.get_model_version_by_alias("temperature", alias) for alias in ("champion", "challenger")]
+    versions = [server.client.get_model_version_by_alias("temperature", alias) for alias in _ALIASES]
     runs = [server.client.get_run(str(version.run_id)).info for version in versions]
     key = "outOfSample/samplesAhead/mae"
     chart = {

@@ -9,7 +9,7 @@ import pandas as pd
 
 ZONE = "America/New_York"
 KEYS = ["series", "origin", "time"]
-HOUR = pd.Timedelta(hours=1)
+MEMORY = pd.Timedelta(days=17)  # how far back the features look
 STRONGEST_WIND = 100  # mph; one reading says 1,048
 
 
@@ -26,26 +26,35 @@ def outcomes(weather: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-def features(weather: pd.DataFrame, *, horizon: int, every: int) -> pd.DataFrame:
-    """A row per airport, origin and hour ahead, with an origin every few hours. Nothing is from after the origin."""
+def features(weather: pd.DataFrame, origins: pd.DatetimeIndex, horizon: int) -> pd.DataFrame:
+    """A row per airport, origin and hour ahead. Nothing is from after the origin."""
+    hours = pd.date_range(origins[0] - MEMORY, origins[-1], freq="h")
+    at = hours.get_indexer(origins).repeat(horizon)
+    steps = np.tile(np.arange(1, horizon + 1), len(origins))
+    same_hour = at - -steps % 24  # when the hour that is forecast last came round
+    times = hours[at] + pd.to_timedelta(steps, unit="h")
+    angle = 2 * np.pi * times.hour / 24
     tables = []
-    for airport, observed in weather.groupby("airport"):
-        hourly = observed.drop(columns="airport").set_index("time").asfreq("h")
-        hourly["wind_speed"] = hourly.wind_speed.where(hourly.wind_speed < STRONGEST_WIND)
-        hourly = hourly.ffill()
+    for airport, observed in weather[weather.time >= hours[0]].groupby("airport"):
+        hourly = observed.drop(columns="airport").set_index("time").reindex(hours)
+        hourly = hourly.assign(wind_speed=hourly.wind_speed.where(hourly.wind_speed < STRONGEST_WIND)).ffill()
         known = _at_origin(hourly)
-        known = known[known.index.hour % every == 0]
-        cycle = _daily_cycle(hourly.temperature)
-        for step in range(1, horizon + 1):
-            time = known.index + step * HOUR
-            angle = 2 * np.pi * time.hour / 24
-            ahead = known.assign(series=airport, origin=known.index, time=time, hours_ahead=float(step))
-            latest_same_hour = -step % 24  # how long before the origin that hour of the day last came round
-            ahead["same_hour"] = hourly.temperature.shift(latest_same_hour) - known.week_mean
-            ahead["usual_cycle"] = cycle.shift(latest_same_hour)
-            tables.append(ahead.assign(hour_sin=np.sin(angle), hour_cos=np.cos(angle)))
-    table = pd.concat(tables, ignore_index=True).dropna().sort_values(KEYS, ignore_index=True)
-    return table[[*KEYS, *table.columns.drop(KEYS)]]
+        ahead = {
+            "series": airport,
+            "origin": hours[at],
+            "time": times,
+            "hours_ahead": steps.astype(float),
+            "same_hour": hourly.temperature.to_numpy()[same_hour] - known.week_mean.to_numpy()[at],
+            "usual_cycle": known.cycle_now.to_numpy()[same_hour],
+            "hour_sin": np.sin(angle),
+            "hour_cos": np.cos(angle),
+        }
+        tables.append(pd.DataFrame(ahead).join(known.iloc[at].reset_index(drop=True)))
+    return pd.concat(tables).dropna().reset_index(drop=True)
+
+
+def origins_every(weather: pd.DataFrame, hours: int) -> pd.DatetimeIndex:
+    return pd.date_range(weather.time.min().ceil("D"), weather.time.max(), freq=f"{hours}h")
 
 
 def _daily_cycle(temperature: pd.Series) -> pd.Series:

@@ -11,11 +11,13 @@ import pandas as pd
 from aheadscore.errors import InputError, NoForecasts, listing
 from aheadscore.options import Options
 from aheadscore.prepare.columns import Columns, key_columns
+from aheadscore.prepare.columns.header import match
 from aheadscore.prepare.labels import check_classes, label_text
-from aheadscore.read import Kind, Window, open_source
+from aheadscore.read import Kind, open_source
+from aheadscore.tracking.calls.forecasters import training_data
 from aheadscore.tracking.calls.pyfunc import is_unnamed
 from aheadscore.tracking.calls.rows import predict_rows
-from aheadscore.tracking.loading import open_model
+from aheadscore.tracking.loading import OpenModel, open_model
 
 FORECAST = "prediction"
 
@@ -33,9 +35,8 @@ def with_forecasts(
     `model` is a URI or a loaded pyfunc. `options.forecast_col` picks one of several outputs.
     """
     frame, roles = as_frame(table, options)
-    named = (*roles.series, roles.time, roles.origin, roles.origin_clock, roles.step, roles.sample)
-    keys = [column for column in named if column and column in frame.columns]
-    identity = frame[keys].reset_index([name for name in frame.index.names if name and name in {*named} - {*keys}])
+    keys = [column for column in roles.keys if column in frame.columns]
+    identity = frame[keys].reset_index([name for name in frame.index.names if name in {*roles.keys} - {*keys}])
     actual = [roles.actual] if roles.actual in frame.columns else []
     if unknown := [name for name in feature_names or () if name not in frame.columns]:
         raise InputError(f"feature_names has {listing(unknown)}, but the columns are {listing(frame.columns)}.")
@@ -46,6 +47,7 @@ def with_forecasts(
     classifying = options.task == "classification"
     with open_model(model, env_manager, classifying) as opened:
         output = opened.ask(predict_rows, features, keys=list(identity), probabilities=classifying)
+        train_end = options.train_end if options.train_end is not None else _fitted_until(opened, identity, roles)
 
     output = _without_echoes(_in_table_order(output, identity), frame, options.forecast_col)
     column = _forecast_column(output, options)
@@ -53,9 +55,29 @@ def with_forecasts(
         column = _positive_column(output, frame[actual], options.positive)
     if column is not None and (classifying or output.shape[1] == 1 or column in actual):
         output, column = output[[column]].set_axis([FORECAST], axis=1), FORECAST
-    forecasts = frame[keys + actual].assign(**{name: output[name].array for name in output if name not in actual})
-    found = {"series_col": roles.series or options.series_col, "time_col": roles.time, "forecast_col": column}
-    return forecasts, options.model_copy(update=found)
+    # Prophet's `trend` would mark the table as one that mixes fitted rows with forecasts.
+    outputs = {
+        name: output[name].array for name in output if name not in actual and (name != "trend" or name == column)
+    }
+    forecasts = frame[list(dict.fromkeys([*keys, *actual, *_named_by_options(frame, options)]))].assign(**outputs)
+    found = {"series_col": roles.series or options.series_col, "time_col": roles.time_col, "forecast_col": column}
+    return forecasts, options.model_copy(update=found | {"train_end": train_end})
+
+
+def _named_by_options(frame: pd.DataFrame, options: Options) -> list[str]:
+    """The features that scoring reads too, such as segments and weights."""
+    names = filter(None, (*options.carried_cols, *(options.where or ()), options.vintage_col))
+    return list(
+        filter(None, (match([name for name in frame.columns if isinstance(name, str)], name) for name in names))
+    )
+
+
+def _fitted_until(model: OpenModel, identity: pd.DataFrame, roles: Columns) -> pd.Timestamp | None:
+    """The end of a Prophet model's training, if the table has rows that it was fitted on and does not mark them."""
+    if roles.sample or roles.time not in identity or "prophet" not in getattr(model.metadata, "flavors", ()):
+        return None
+    end = model.ask(training_data)["time"].max()
+    return end if (pd.to_datetime(identity[roles.time]) <= end).any() else None
 
 
 def as_frame(
@@ -67,8 +89,7 @@ def as_frame(
     if options.where or not isinstance(table, pd.DataFrame | pd.Series):
         stored = [column for column in source.columns if not (source.numbered and column in source.index)]
         kinds = {column: Kind.NUMBER if column in source.numeric else Kind.ID for column in stored}
-        window = Window(roles.time, *span) if span and roles.time else None
-        table = source.read(kinds | roles.wanted(source, options), window).to_pandas(date_as_object=False)
+        table = source.read(kinds | roles.wanted(source, options), roles.window(span)).to_pandas(date_as_object=False)
     if not len(table):
         raise NoForecasts(f"There are no rows in {source.name}.")
     return table, roles

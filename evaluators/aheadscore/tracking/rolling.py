@@ -16,8 +16,9 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.api import NOTES_ATTRIBUTE
+from aheadscore.backtesting.cut import Cut
 from aheadscore.backtesting.fitted import FittedModel
-from aheadscore.backtesting.history import Cut, History
+from aheadscore.backtesting.history import History
 from aheadscore.backtesting.loop import Forecaster, added_columns, forecast_table
 from aheadscore.backtesting.origins import covered_span, planned_origins
 from aheadscore.backtesting.outputs import Forecasts, by_slot
@@ -30,6 +31,7 @@ from aheadscore.tracking.calls import forecasters
 from aheadscore.tracking.loading import OpenModel, open_model
 from aheadscore.tracking.predicting import as_frame
 
+_REVISED = "The model saw each actual as last revised, which may be more than was known at the origin."
 _OF_FORECASTS = ("origin_col", "step_col", "sample_col", "forecast_col")
 
 
@@ -115,7 +117,7 @@ def run_backtest(
         memory = covering and covering.memory and math.ceil(covering.memory / timedelta(microseconds=clock.width))
         forecasts = forecast_table(forecaster, history, origins, horizon, train_end.position, memory or None)
 
-    notes += filter(None, [train_end.note])
+    notes += filter(None, [train_end.note, columns.vintage and _REVISED])
     forecasts.attrs[NOTES_ATTRIBUTE] = notes
     return Backtest(
         forecasts,
@@ -201,7 +203,7 @@ def _train_end(model: Any, opened: OpenModel, history: History, options: Options
 
 def _scoring_options(history: History, table: pd.DataFrame, options: Options, train_end: int | None) -> Options:
     named = {f"{role}_col": name if name in table else None for role, name in added_columns(history).items()}
-    named |= {"time_col": history.time, "actual_col": history.actual}
+    named |= {"time_col": (history.time, history.hour) if history.hour else history.time, "actual_col": history.actual}
     settled = {"series_col": tuple(history.series), "freq": options.freq or history.clock.grid.freq}
     if train_end is not None:
         settled["train_end"] = history.clock.time(train_end)

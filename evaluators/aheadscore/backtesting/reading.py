@@ -1,0 +1,70 @@
+"""From a user's table of actuals to a plain frame, read as `score` reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from aheadscore.blocks import Array
+from aheadscore.errors import InputError, did_you_mean, listing
+from aheadscore.options import Options
+from aheadscore.prepare.columns import Columns
+from aheadscore.prepare.reshape import reshape
+from aheadscore.prepare.series import encode_series
+from aheadscore.read import Kind, Source
+
+
+def with_actual(source: Source, columns: Columns, options: Options, known: Sequence[str]) -> Columns:
+    """The columns, once those that the options name are found. With no usual name, the actual is the only value."""
+    absent = [("known", name) for name in known if name not in source.columns]
+    absent += [("actual_col", options.actual_col)] if options.actual_col and not columns.actual else []
+    for option, name in absent:
+        raise InputError(
+            f"{option} names {name!r}, but the columns of the history are {listing(source.columns)}."
+            f"{did_you_mean(name, source.columns)}"
+        )
+    if columns.actual is None or columns.actual_in_doubt:
+        used = {*columns.keys, *source.index, *known, *options.carried_cols, columns.vintage}
+        others = [name for name in source.columns if name not in used]
+        values = [name for name in others if name in source.numeric] or others
+        if len(values) != 1:
+            raise InputError(
+                f"It is not clear which column of the history holds the actuals: its columns are "
+                f"{listing(source.columns)}. Name it with actual_col=..."
+            )
+        columns = replace(columns, actual=values[0])
+    if columns.actual in known:
+        raise InputError(f"known names {columns.actual!r}, the actuals, which would show the model its answers.")
+    return columns
+
+
+def flat_rows(
+    table: pd.DataFrame | pd.Series, source: Source, columns: Columns, options: Options, levels: list[str]
+) -> tuple[pd.DataFrame, Array]:
+    """The table with the index `levels` as columns, and each row's series as a code from 0."""
+    frame = pd.DataFrame(table).set_axis([name for name in source.columns if name not in source.index], axis=1)
+    frame = frame.rename_axis(levels).reset_index() if levels else frame.reset_index(drop=True)
+    kinds = columns.wanted(source, options)
+    if options.task == "forecasting" and columns.actual and columns.actual not in source.numeric:
+        frame[columns.actual] = source.read({columns.actual: Kind.NUMBER})[columns.actual].to_pandas()
+    if columns.time and columns.hour:
+        day_and_hour = source.read({name: kinds[name] for name in (columns.time, columns.hour)})
+        times = reshape(day_and_hour, Columns(time=columns.time, hour=columns.hour), (), ())[columns.time].to_pandas()
+        frame[columns.time], frame[columns.hour] = times, hours_of(times)
+    codes = np.zeros(len(frame), np.int32)
+    if columns.series:
+        ids = source.read(dict.fromkeys(columns.series, Kind.ID))
+        codes = encode_series([[ids[name] for name in columns.series]], columns.series)[0][0]
+    if columns.vintage and columns.time:
+        vintages = source.read({columns.vintage: kinds[columns.vintage]})[columns.vintage].to_pandas()
+        latest = vintages == vintages.groupby([codes, frame[columns.time]], dropna=False).transform("max")
+        frame, codes = frame[latest], codes[latest.to_numpy()]
+    return frame, codes
+
+
+def hours_of(times: pd.Series) -> pd.Series:
+    """What an hour column says beside these times."""
+    return times.dt.hour + times.dt.minute / 60 if times.dt.minute.any() else times.dt.hour
