@@ -42,13 +42,14 @@ class Options(BaseModel):
     series_col: tuple[str, ...] | None = Purpose.COLUMNS.option(
         "The column or columns that tell series apart. An empty list says that there is one series."
     )
-    time_col: str | tuple[str, str] | None = Purpose.COLUMNS.option(
-        "The column of the moment forecast: dates, periods or integers. Two names give a day and an hour."
+    time_col: str | tuple[str, ...] | None = Purpose.COLUMNS.option(
+        "The column of the moment forecast: dates, periods or integers. Two names give a day and an hour, "
+        "and an empty list says that there is none."
     )
     origin_col: str | None = Purpose.COLUMNS.option("The column of the last moment whose actual was known.")
     step_col: str | None = Purpose.COLUMNS.option("The column of samples ahead.")
     actual_col: str | None = Purpose.COLUMNS.option("The column of what happened.")
-    forecast_col: Any = Purpose.COLUMNS.option(
+    forecast_col: str | tuple[str, ...] | None = Purpose.COLUMNS.option(
         "The column of the point forecast, or of the positive class's score. To rank models, a list of them."
     )
     id_col: str | None = Purpose.COLUMNS.option("The column that identifies an event. Late labels are joined by it.")
@@ -160,6 +161,8 @@ class Options(BaseModel):
         if value is None:
             return None
         given = _many(value)
+        if not given and field.field_name == "time_col":
+            return ()
         if not given or not all(isinstance(name, str | Real) for name in given):
             raise ValueError("give a column's name, or a list of names")
         names = tuple(dict.fromkeys(map(str, given)))

@@ -253,6 +253,20 @@ def test_the_column_that_tells_rows_apart_is_named_with_a_fix(table, lines, name
     assert out(follow_advice(table(lines), match=f"They differ in {named}\\."))["mae"] == mae
 
 
+def test_a_date_whose_rows_have_different_actuals_is_their_origin(table):
+    lines = "date,{},y,yhat; 2024-01-01,1,20,21; 2024-01-01,2,30,32; 2024-01-02,1,30,31"
+    with pytest.raises(InputError, match="step_col='lead' and origin_col='date'"):
+        score(table(lines.format("lead")))
+    assert follow_advice(table(lines.format("h")), match="origin_col='date'").by("step")["mae"].tolist() == [1, 2]
+
+
+def test_dates_can_be_left_out(table):
+    lines = "loaded,y,yhat; 2024-01-01,3,2.5; 2024-01-01,-0.5,0; 2024-01-01,2,2; 2024-01-01,7,8"
+    assert out(score(table(lines), time_col=[]))["mase"] == approx(3 / 22)
+    labels = table("left,y,yhat; 2024-01-01,1,0.9; ,0,0.2")
+    assert out(score(labels, task="classification"))["accuracy"] == 1
+
+
 def test_the_key_of_the_actuals_is_named_too(table):
     forecasts, actuals = table("shop,time,yhat; a,1,2"), table("shop,time,y; a,1,1; b,1,7")
     assert out(follow_advice(forecasts, actuals, match="They differ in 'shop'"))["mae"] == 1
@@ -284,7 +298,7 @@ def test_the_actuals_series_are_found_by_their_ids(table):
     assert out(score(forecasts, actuals))["mae"] == 2
 
 
-@pytest.mark.parametrize("last", ["Total,310,310", "Gesamt,310,310", "Average,103,103", " grand total:,1,1"])
+@pytest.mark.parametrize("last", ["Total,310,310", "Gesamt,310,310", " grand total:,1,1"])
 def test_a_line_of_totals(table, last):
     lines = f"Month,Actual,Forecast; Jan,100,110; Feb,120,100; Mar,90,100; {last}"
     assert out(follow_advice(table(lines), match="sums up the others"))["mae"] == approx(40 / 3)

@@ -1,12 +1,14 @@
 """What the commands that read tables share: a flag for every option, and a way to name SQL tables."""
 
+import ast
 import functools
 import inspect
 import json
 import os
 import re
+import shlex
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
@@ -24,6 +26,9 @@ Connection = Annotated[
         help="The environment variable that holds a database URL. A table can then be sql:NAME or 'sql:SELECT ...'.",
     ),
 ]
+
+
+_LITERAL = r"""\{[^{}]*\}|\[[^\[\]]*\]|'[^']*'|"[^"]*"|-?\d+(?:\.\d+)?"""
 
 
 def table_of(argument: str | None, connection: str | None) -> Any:
@@ -106,11 +111,36 @@ _FORMS: dict[str, tuple[str, Any, Callable[[Any], Any]]] = {
 
 
 def _form(option: str) -> tuple[str, Any, Callable[[Any], Any]]:
-    return _FORMS.get(option, ("NAME" if option.endswith("_col") else "VALUE", str, str))
+    kind = Options.model_fields[option].annotation
+    choices = [word for each in (kind, *get_args(kind)) if get_origin(each) is Literal for word in get_args(each)]
+    return _FORMS.get(option, ("|".join(choices) or ("NAME" if option.endswith("_col") else "VALUE"), str, str))
 
 
 def _flag(option: str) -> str:
     return f"--{option.replace('_', '-')}"
+
+
+def flags_for(message: str) -> list[str]:
+    """The options that a message advises, as they are typed in a shell: `where={'a': 1}` is `--where a=1`."""
+    advised = re.finditer(rf"\b({'|'.join(Options.model_fields)})=({_LITERAL})?", message)
+    return list(dict.fromkeys(_flag(found[1]) + _as_argument(found[2]) for found in advised))
+
+
+def _as_argument(literal: str | None) -> str:
+    try:
+        return f" {shlex.quote(_spelled(ast.literal_eval(literal or '')))}"
+    except (SyntaxError, ValueError):  # no value is given, or it has gaps for the user to fill
+        return ""
+
+
+def _spelled(value: object, in_pair: bool = False) -> str:
+    if value is ...:
+        raise ValueError
+    if isinstance(value, dict):
+        return ",".join(f"{key}={_spelled(item, in_pair=True)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ",".join(_spelled(item, in_pair) for item in value)
+    return f'"{value}"' if in_pair and re.search("[,=]", str(value)) else str(value)
 
 
 def _parameter(option: str) -> inspect.Parameter:
@@ -132,8 +162,8 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
             parse_options(options)
             command(**arguments, options=options)
         except InputError as error:
-            if named := [_flag(option) for option in flags if re.search(rf"\b{option}=", str(error))]:
-                error.add_note(f"On the command line, use {' or '.join(named)}.")
+            if named := flags_for(str(error)):
+                error.add_note(f"On the command line, {'use' if len(named) == 1 else 'these are'} {', '.join(named)}.")
             raise
 
     own = [each for each in inspect.signature(command, eval_str=True).parameters.values() if each.name != "options"]

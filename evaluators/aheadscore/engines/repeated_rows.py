@@ -39,6 +39,8 @@ def _advice(tables: Tables, check: Check) -> Iterator[str | None]:
             keys = list(filter(None, (*model.series, model.time, model.hour, model.id, model.vintage)))
             repeats = _look(table, keys, options)
             yield repeats.advice(repeats.telling([model.actual]), separate) if model.actual else None
+            if model.step and model.time and not (model.origin or model.in_columns):
+                yield f"If {model.time!r} is when each forecast was made, pass origin_col={model.time!r}."
 
 
 def notes_on_repeats(tables: Tables) -> list[str]:

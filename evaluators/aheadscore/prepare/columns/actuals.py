@@ -51,6 +51,8 @@ def _same_series(header: Header, forecasts: Columns) -> tuple[str, ...]:
 
 def _time(header: Header, forecasts: Columns) -> tuple[str | None, str | None]:
     """The time and, if it is in two columns, the hour."""
+    if header.options.time_col == () and not forecasts.origin:
+        return None, None
     named = [header.match(name) for name in header.as_typed(header.options.time_col)]
     if not (named and all(named)):
         own = forecasts.time or (forecasts.origin if forecasts.origin == header.options.origin_col else None)

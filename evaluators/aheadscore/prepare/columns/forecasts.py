@@ -12,7 +12,7 @@ from aheadscore.options import Options
 from aheadscore.prepare.columns.header import DOUBTFUL_NAMES, NAMES, USUAL_NAMES, are_probabilities, match
 from aheadscore.prepare.columns.keys import KeySearch
 from aheadscore.prepare.columns.parts import Columns, TimeRange
-from aheadscore.prepare.columns.repeats import model_names, models_overlap, several_models
+from aheadscore.prepare.columns.repeats import model_names, forecast_one_thing, several_models
 from aheadscore.prepare.columns.values import ValueSearch, quantity_of
 from aheadscore.read.base import Source, column_key
 
@@ -123,7 +123,7 @@ class _ModelSearch:
             return []
         if not self._options.model_col:
             identity = (*keys.keys, *filter(None, [self._values.label]))
-            if not models_overlap(self._source, column, identity, keys.actual, self._window):
+            if not forecast_one_thing(self._source, column, identity, keys.actual, self._window):
                 return []
         if "" in names:
             raise InputError(f"Some rows of {self._source.name} have no model in {column!r}. Fill or drop them.")

@@ -73,8 +73,10 @@ class Header:
 
     def as_typed(self, names: str | Sequence[str] | None) -> tuple[str, ...]:
         """The names in an option. The command line cuts a name at its commas, and this mends it."""
-        if names is None or isinstance(names, str):
-            return () if names is None else (names,)
+        if not names:
+            return ()
+        if isinstance(names, str):
+            return (names,)
         whole = (c for c in self.source.columns if [part.strip() for part in c.split(",")] == list(names))
         return tuple(whole) or tuple(names)
 

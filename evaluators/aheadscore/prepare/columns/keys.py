@@ -169,17 +169,24 @@ class KeySearch:
     def _with_times(self, keys: Columns) -> Columns:
         header = self.header
         origin, step = keys.origin or header.one_by_name("origin"), keys.step or header.one_by_name("step")
-        time = keys.time or header.one_by_name("time") or self._time_by_place()
-        if time is None and (dates := header.dates()):
-            if len(dates) == 1 and step and not origin:
-                raise self._time_or_origin(dates[0])
-            if len(dates) > 1 and header.options.task == "forecasting" and not (origin and step):
-                raise InputError(
-                    f"Several columns of {header.source.name} could be the time: {listing(dates)}. Name the moment "
-                    "forecast with time_col=..., and the moment of forecasting, if it is there, with origin_col=..."
-                )
-            time = dates[0] if len(dates) == 1 else None
-        return replace(keys, time=time, origin=origin, step=step)
+        keys = replace(keys, origin=origin, step=step)
+        if keys.time or header.options.time_col == ():
+            return keys
+        return replace(keys, time=header.one_by_name("time") or self._time_by_place() or self._only_dates(keys))
+
+    def _only_dates(self, keys: Columns) -> str | None:
+        """A classifier needs no time, and its table may hold dates of birth, so it is never asked about them."""
+        header, dates = self.header, self.header.dates()
+        if header.options.task == "classification":
+            return dates[0] if len(dates) == 1 and not header.source.head(dates[0]).null_count else None
+        if len(dates) == 1 and keys.step and not keys.origin:
+            raise self._time_or_origin(dates[0])
+        if len(dates) > 1 and not (keys.origin and keys.step):
+            raise InputError(
+                f"Several columns of {header.source.name} could be the time: {listing(dates)}. Name the moment "
+                "forecast with time_col=..., and the moment of forecasting, if it is there, with origin_col=..."
+            )
+        return dates[0] if len(dates) == 1 else None
 
     def _time_by_place(self) -> str | None:
         header, source = self.header, self.header.source

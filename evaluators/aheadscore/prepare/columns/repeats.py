@@ -35,8 +35,10 @@ def several_models(column: str, names: Sequence[str]) -> str:
     )
 
 
-def models_overlap(source: Source, column: str, keys: Sequence[str], actual: str | None, window: Window | None) -> bool:
-    """Whether several models forecast one thing. If their actuals differ, these are series and not models."""
+def forecast_one_thing(
+    source: Source, column: str, keys: Sequence[str], actual: str | None, window: Window | None
+) -> bool:
+    """Whether rows that differ in a column forecast one thing: they have the same keys, and the same actual."""
     if not keys:
         return True
     wanted = dict.fromkeys([*keys, column], Kind.ID) | ({actual: Kind.LABEL} if actual else {})
@@ -103,6 +105,7 @@ class Repeats:
             numbers = numbers_among(rows[name].unique() if numeric else ())
             counts_or_shares = (numbers % 1 == 0).all() or (are_probabilities(numbers) and count <= 1_000)
             numbers_rows = numeric and not recurs and not column_key(name).endswith("id")
+            numbers_rows = numbers_rows or (numeric and name in self._source.index[-1:]) or name == "Unnamed: 0"
             if count > 1 and counts_or_shares and not numbers_rows:
                 likely[name] = not recurs, numeric, count
         return sorted(likely, key=likely.__getitem__)
@@ -132,17 +135,27 @@ class Repeats:
         if of_actuals:
             return None
         if key in USUAL_NAMES["model"] or re.fullmatch(r"(model|method|algorithm)([_ ]?(name|id))?", key):
-            if not models_overlap(self._source, name, self._keys, columns.actual, self._window):
+            if not forecast_one_thing(self._source, name, self._keys, columns.actual, self._window):
                 return None
             found = "" if key in USUAL_NAMES["model"] else f" That needs model_col={name!r}."
             return several_models(name, [str(value) for value in values]) + found
         if dated and not columns.origin:
             return f"If that is when each forecast was made, pass origin_col={name!r}."
         if _STEP.fullmatch(key) and not (columns.step or columns.origin):
-            return f"If that counts the steps ahead, pass step_col={name!r}."
+            return self._fix_for_steps(name)
         if key in USUAL_NAMES["fold"] and not columns.origin:
             return "If each fold is one forecast, pass steps='from-start'."
         numbers = numbers_among(values)
         if name in self._source.numeric and are_probabilities(numbers) and (numbers % 1 != 0).any():
             return f"If each row is a quantile, pass quantile_col={name!r}."
         return f"If each row is a draw, pass draw_col={name!r}." if _DRAW.fullmatch(key) else None
+
+    def _fix_for_steps(self, name: str) -> str:
+        """Rows for one time share their actual. Where rows of one date do not, that date is their origin."""
+        date, actual = self._columns.time, self._columns.actual
+        fix = f"If that counts the steps ahead, pass step_col={name!r}"
+        if actual is None:
+            return f"{fix}. If {date!r} is when the forecasts were made, add origin_col={date!r}."
+        if forecast_one_thing(self._source, name, self._keys, actual, self._window):
+            return f"{fix}."
+        return f"{fix} and origin_col={date!r}, as the rows of one date have different actuals."

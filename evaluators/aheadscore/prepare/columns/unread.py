@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from aheadscore.errors import InputError, listing
 from aheadscore.options import Options
@@ -15,8 +16,9 @@ from aheadscore.prepare.columns.parts import Columns, TimeRange
 from aheadscore.prepare.series import as_text
 from aheadscore.read.base import Kind, Source, Window
 
-_TOTAL = re.compile(r"(?i)\s*((grand|sub)[ -]?)?(totals?|sum|average)\s*:?\s*")
-MOST_ADDED_BY_HAND = 10_000
+_TOTAL = r"^\s*((grand|sub)[ -]?)?(totals?|sum)\s*:?\s*$"
+SPREADSHEET_ROWS = 20_000
+"""A longer table is not searched for a line of totals."""
 
 
 def unread_texts(source: Source, columns: Columns, options: Options, extra: Sequence[str] = ()) -> list[str]:
@@ -27,37 +29,42 @@ def unread_texts(source: Source, columns: Columns, options: Options, extra: Sequ
 
 def refuse_totals(source: Source, columns: Columns, options: Options) -> None:
     """In a table with no times, a spreadsheet's line of totals would pass for one more row."""
+    size = source.rows()
     if columns.time or columns.origin or columns.id or options.task != "forecasting":
         return
+    if size is None or size > SPREADSHEET_ROWS:
+        return
     guessed_series = columns.series if options.series_col is None else ()
-    first = [name for name in source.columns[:1] if name not in columns.wanted(source, options)]
-    labels = list(dict.fromkeys([*first, *guessed_series, *unread_texts(source, columns, options)]))
-    if not (labels := [name for name in labels if _holds_text(source, name)]):
+    first = [name for name in source.columns[:1] if name not in columns.wanted(source, options)]  # 1, 2, 3, Total
+    names = dict.fromkeys([*first, *guessed_series, *unread_texts(source, columns, options)])
+    if not (labels := [name for name in names if _holds_text(source, name)]):
         return
-    size = source.rows()
+    values = [name for name in (columns.actual, columns.forecast) if name is not None and name in source.numeric]
+    wanted = dict.fromkeys(labels, Kind.ID) | dict.fromkeys(values, Kind.NUMBER)
+    if len(rows := source.thinned((), wanted, most=SPREADSHEET_ROWS)) == SPREADSHEET_ROWS:
+        return
     for name in labels:
-        values = _values(source, name, None)
-        if (totals := [value for value in values if _TOTAL.fullmatch(value)]) and len(totals) < len(values):
-            raise _total_row(source, name, totals[0], [value for value in values if value not in totals])
-    if not columns.series and columns.actual and columns.forecast and (size or 0) <= MOST_ADDED_BY_HAND:
-        _refuse_a_last_row_of_sums(source, columns, labels[0])
+        texts = pc.unique(as_text(rows[name])).drop_null()
+        is_total = pc.match_substring_regex(texts, _TOTAL, ignore_case=True)
+        if 0 < is_total.true_count < len(texts):
+            raise _total_row(source, name, texts.filter(is_total)[0].as_py(), texts.filter(pc.invert(is_total)))
+    if not columns.series and len(values) == 2 and _ends_with_sums(rows.select(values)):
+        texts = as_text(rows[labels[0]])
+        others = pc.unique(texts[:-1]).drop_null()
+        if (last := texts[-1].as_py()) not in others.to_pylist():
+            raise _total_row(source, labels[0], last or "", others)
 
 
-def _refuse_a_last_row_of_sums(source: Source, columns: Columns, label: str) -> None:
-    """Whatever it is called, a last row that is the sum of the others in both columns is their total."""
-    names = [name for name in (columns.actual, columns.forecast) if name in source.numeric]
-    if len(names) < 2:
-        return
-    rows = source.read({label: Kind.ID} | dict.fromkeys(names, Kind.NUMBER)).to_pandas()
-    values, labels = rows[names].to_numpy(np.float64, na_value=np.nan), rows[label].astype(object)
-    if len(rows) < 3 or labels.iloc[-1] in set(labels[:-1]) or ((values[:-1] != 0).sum(axis=0) < 2).any():
-        return
-    if np.allclose(np.nansum(values[:-1], axis=0), values[-1], rtol=1e-9, atol=0) and values[-1].all():
-        raise _total_row(source, label, str(labels.iloc[-1]), list(dict.fromkeys(map(str, labels[:-1]))))
+def _ends_with_sums(rows: pa.Table) -> bool:
+    """Whatever it is called, a last row that adds up several others in every column is their total."""
+    values = rows.to_pandas().to_numpy(np.float64, na_value=np.nan)
+    if len(values) < 3 or not values[-1].all() or ((values[:-1] != 0).sum(axis=0) < 2).any():
+        return False
+    return bool(np.allclose(np.nansum(values[:-1], axis=0), values[-1], rtol=1e-9, atol=0))
 
 
-def _total_row(source: Source, column: str, label: str, others: Sequence[str]) -> InputError:
-    keep = f", or keep the others with where={ {column: list(others)}!r}" if len(others) <= 12 else ""
+def _total_row(source: Source, column: str, label: str, others: pa.Array) -> InputError:
+    keep = f", or keep the others with where={ {column: others.to_pylist()}!r}" if len(others) <= 12 else ""
     return InputError(
         f"The row of {source.name} with {label!r} in {column!r} sums up the others, and would be scored as one more "
         f"forecast. Delete it{keep}."

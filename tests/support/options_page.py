@@ -1,0 +1,30 @@
+"""The reference of all options, made from their declarations. Run this module to write it anew."""
+
+from pathlib import Path
+
+from aheadscore.options import Options, options_by_purpose
+
+PAGE = Path(__file__).parents[2] / "docs" / "options.md"
+INTRODUCTION = """\
+<!-- Written by `python -m tests.support.options_page` from aheadscore/options.py. Edit that file, not this one. -->
+# Options
+
+Most tables need no options. When one does, the error says which.
+
+Each option has one name everywhere: as a keyword of `score`, `compare` and `rank`, as a key of MLflow's
+`evaluator_config`, and under `options:` in the daily config. On the [command line](command.md#options-as-flags) it is a
+flag with dashes, so `series_col` is `--series-col`. An option that you leave out is worked out from the tables, or has
+the value given here in brackets. [Input](input.md) and [Table shapes](shapes.md) explain them with examples.
+"""
+
+
+def options_page():
+    sections = [INTRODUCTION]
+    for purpose, names in options_by_purpose().items():
+        rows = "".join(f"| `{name}` | {Options.model_fields[name].description} |\n" for name in names)
+        sections.append(f"## {purpose}\n\n| Option | Meaning |\n|---|---|\n{rows}")
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(options_page(), encoding="utf-8")
