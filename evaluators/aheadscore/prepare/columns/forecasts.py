@@ -12,7 +12,7 @@ from aheadscore.options import Options
 from aheadscore.prepare.columns.header import DOUBTFUL_NAMES, NAMES, USUAL_NAMES, are_probabilities, match
 from aheadscore.prepare.columns.keys import KeySearch
 from aheadscore.prepare.columns.parts import Columns, TimeRange
-from aheadscore.prepare.columns.repeats import model_names, forecast_one_thing, several_models
+from aheadscore.prepare.columns.repeats import forecast_one_thing, model_names, several_models
 from aheadscore.prepare.columns.values import ValueSearch, quantity_of
 from aheadscore.read.base import Source, column_key
 
