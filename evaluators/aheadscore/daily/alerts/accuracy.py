@@ -1,211 +1,161 @@
-"""The rules on accuracy. Each needs a change that is both large and unlikely to be chance."""
+"""The rules on a forecaster's accuracy. Each adds up how far the days stray from one reference."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
+from aheadscore.blocks import Array
 from aheadscore.daily.alerts.alert import Fault
 from aheadscore.daily.alerts.blame import most_to_blame
 from aheadscore.daily.alerts.config import Rule
-from aheadscore.daily.alerts.day_summary import Day, DaySummary, Loss
-from aheadscore.daily.alerts.shift import chance_of_shift, onset, since_change
-from aheadscore.daily.alerts.track import Daily, Track
+from aheadscore.daily.alerts.cusum import RECORD_DAYS, Norm, Score, above_record, above_zero
+from aheadscore.daily.alerts.day_summary import Day, DaySummary, Interval, Loss
+from aheadscore.daily.alerts.track import Track, Watch, log_ratio, trailing
+from aheadscore.errors import plural
 from aheadscore.results.report_text import number
 
-LATEST = 3  # days
-LONGER = (7, 14, 28)
-LEAST_RECORD = 5
-# The p-value that a rule needs over the latest days and over a longer window. Its bins share them.
-LEVELS: dict[Rule, tuple[float, float]] = {
-    "record": (0.005, 0.0001),
-    "backtest": (0.002, 0.0001),
-    "naive": (0.0005, 0.002),
-    "bias": (0.0002, 0.001),
-    "coverage": (0.0005, 0.001),
-}
-WORSE = 1.4  # times the reference
+LEAST_SPREAD = 0.1  # of a log ratio: however alike a model's days are, a few percent more error is no fault
+SHADOW_DAYS = 14  # of record, before the shadow forecast is the only reference
+WORSE_THAN_BACKTEST = 1.4
 WORSE_THAN_NAIVE = 1.1
 BIAS = 0.3  # of the mean absolute error
 MISSES = 1.5  # times the share that should fall outside an interval
-ROW_SPREAD = 0.75  # of normal errors' sizes, over their mean
+WIDTH_DAYS = 14
 
 
-@dataclass(frozen=True)
-class Reference:
-    """A usual loss, its daily cube root, the days that it rests on and, for a backtest, how they differed."""
+def against_record(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day]]) -> Iterator[Watch]:
+    """The loss has risen, and more than that of a reference which has the same hard days."""
+    own = track.means(loss.term)
+    risen = above_record(np.log(np.maximum(own, 1e-300)), LEAST_SPREAD)
+    shadow = log_ratio(*track.shadow())
+    describe = partial(behind_record, track, loss, "a simple forecast from past actuals")
+    yield track.watch(above_record(shadow, LEAST_SPREAD, risen), 0.5, 4, describe)
+    yield from against_siblings(track, loss, siblings, risen)
 
-    mean: float
-    root: float
-    days: float
-    swings: Sequence[float] = ()
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """A large change in one bin, from the day at index `start` on."""
-
-    chance: float
-    start: int
-    metric: str
-    value: float
-    reference: float
-    finding: str
-    topic: str
+    # Days stored by earlier releases have no shadow forecast, and nor have series with little history.
+    lacking = (np.isnan(shadow) | (Norm.of(shadow).days < SHADOW_DAYS)).tolist()
+    naive = _naive_ratio(track)
+    mostly_known = np.isnan(naive).mean() < 0.5
+    stand_in = above_record(naive, LEAST_SPREAD, risen) if mostly_known else risen
+    describe = partial(behind_record, track, loss, "the seasonal naive" if mostly_known else None)
+    yield track.watch(lambda day, start: stand_in(day, start) if lacking[start] else np.nan, 0.75, 4, describe)
 
 
-Check = Callable[[Track, int], Evidence | None]
+def against_siblings(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day]], risen: Score) -> Iterator[Watch]:
+    for version, days in siblings.items():
+        theirs = dict(zip((day.day for day in days), Track(days, track.bin).means(loss.term), strict=True))
+        ratio = log_ratio(track.means(loss.term), np.array([theirs.get(day.day, np.nan) for day in track.days]))
+        describe = partial(behind_record, track, loss, f"version {version}")
+        yield track.watch(above_record(ratio, LEAST_SPREAD, risen), 0.5, 5.5, describe)
 
 
-def against_record(days: Sequence[Day], loss: Loss) -> Fault | None:
-    return _scan("record", days, loss.term, partial(_behind_record, loss=loss))
+def behind_record(track: Track, loss: Loss, reference: str | None, bad: slice) -> Fault:
+    before = slice(max(bad.start - RECORD_DAYS, 0), bad.start)
+    value, earlier = track.pooled(loss.term, bad), track.days[before]
+    usual = float(np.nanmedian(track.means(loss.term)[before]))
+    finding = (
+        f"the model or its inputs have probably changed: {loss.name} is {number(value)}, clearly worse than "
+        f"the usual {number(usual)} of the {plural(len(earlier), 'day')} before"
+    )
+    finding += f", while {reference} did not suffer alike" if reference else ""
+    return fault_of("record", track, bad, loss.name, (value, usual), finding, loss.name, earlier)
 
 
-def against_backtest(days: Sequence[Day], loss: Loss, backtest: DaySummary) -> Fault | None:
-    return _scan("backtest", days, loss.term, partial(_behind_backtest, loss=loss, backtest=backtest))
+def behind_naive(track: Track, backtest: DaySummary) -> Array:
+    """By how much more each day trails the seasonal naive than the backtest did, as the logarithm of a ratio."""
+    same_naive = backtest.season == track.days[-1].digest.season
+    return _naive_ratio(track) - (_naive_ratio(Track.of_one(backtest, track.bin)) if same_naive else np.nan)
 
 
-def against_naive(days: Sequence[Day]) -> Fault | None:
-    return _scan("naive", days, "pairedAbsError", _behind_naive)
+def against_backtest(track: Track, loss: Loss, backtest: DaySummary, skill_lost: Array) -> Iterator[Watch]:
+    """The loss is well above the backtest's, and not only because the days are harder."""
+    promised = float(Track.of_one(backtest, track.bin).means(loss.term)[0])
+    ratio = log_ratio(track.means(loss.term), np.array(promised))
+    ratio = np.where(skill_lost < ratio, skill_lost, ratio)
+    if track.bin == "all":  # days that reach other distances ahead differ for that reason alone
+        ratio[[day.digest.bins != backtest.bins for day in track.days]] = np.nan
+
+    def describe(bad: slice) -> Fault:
+        value = track.pooled(loss.term, bad)
+        finding = (
+            f"the model does worse than it was tested to: {loss.name} is {number(value)}, "
+            f"clearly worse than {number(promised)} in its backtest"
+        )
+        return fault_of("backtest", track, bad, loss.name, (value, promised), finding, loss.name)
+
+    yield track.watch(above_zero(ratio - np.log(WORSE_THAN_BACKTEST), LEAST_SPREAD), 0.5, 6, describe)
 
 
-def lasting_bias(days: Sequence[Day]) -> Fault | None:
-    sized = [day for day in days if "mae" in day.digest.losses]
-    return _scan("bias", sized, "error", _biased)
+def against_naive(track: Track) -> Iterator[Watch]:
+    def describe(bad: slice) -> Fault:
+        value, naive = track.pooled("pairedAbsError", bad), track.pooled("naiveAbsError", bad)
+        finding = (
+            f"the model adds nothing: mae is {number(value)}, clearly worse than the seasonal naive's {number(naive)}"
+        )
+        return fault_of("naive", track, bad, "mae", (value, naive), finding, "naive")
+
+    yield track.watch(above_zero(_naive_ratio(track) - np.log(WORSE_THAN_NAIVE), 0.2), 0.5, 6, describe)
 
 
-def low_coverage(days: Sequence[Day]) -> Fault | None:
-    """The fault of the widest interval that has one."""
-    levels = sorted(days[-1].digest.levels, key=float, reverse=True)
-    faults = (_scan("coverage", days, f"covered{at}", partial(_uncovered, level=at), len(levels)) for at in levels)
-    return next(filter(None, faults), None)
+def lasting_bias(track: Track) -> Iterator[Watch]:
+    def describe(side: str, bad: slice) -> Fault:
+        value = track.pooled("error", bad)
+        finding = f"forecasts keep running {side}: bias is {number(value)} instead of 0"
+        return fault_of("bias", track, bad, "bias", (value, 0), finding, side)
+
+    lean = track.means("error") / np.maximum(track.means("absError"), 1e-300)
+    for sign, side in ((1, "high"), (-1, "low")):
+        yield track.watch(above_zero(sign * lean - BIAS, 0.2), 0.5, 8, partial(describe, side))
 
 
-def _scan(rule: Rule, days: Sequence[Day], term: str, check: Check, tests: int = 1) -> Fault | None:
-    """Run a check on every bin and window. One fault names the bin with the strongest evidence, and the others."""
-    names = dict.fromkeys(name for day in days[-LATEST:] for name in day.digest.cells)
-    bins = [name for name in names if name != "all"]
-    shares = {"all": 0.5, **dict.fromkeys(bins, 0.5 / len(bins))} if len(bins) > 1 else {(bins or ["all"])[0]: 1.0}
-    found: list[tuple[Track, Evidence]] = []
-    for name, share in shares.items():
-        track = Track.of(days, name, term)
-        if strong := list(_strong(track, term, check, [level * share / tests for level in LEVELS[rule]])):
-            found.append((track, min(strong, key=lambda evidence: evidence.chance)))
-    if not found:
-        return None
-    track, evidence = min(found, key=lambda each: (each[0].bin == "all", each[1].chance))
-    earlier = track.days[: evidence.start] if rule in ("record", "backtest") else []
+def low_coverage(track: Track, interval: Interval) -> Iterator[Watch]:
+    """The interval has suddenly narrowed while more actuals fall outside it, or far too many have for long."""
+    covered, nominal, width = track.means(interval.term), interval.nominal, track.values(interval.width)
+
+    def describe(narrowed: bool, bad: slice) -> Fault:
+        value = track.pooled(interval.term, bad)
+        cause = "covers too little"
+        if narrowed:
+            now, usual = np.nanmean(width[bad]), np.nanmedian(width[max(bad.start - WIDTH_DAYS, 0) : bad.start])
+            cause = f"has narrowed from {number(usual)} to {number(now)}, and {cause}"
+        finding = (
+            f"the {100 * nominal:g}% interval {cause}: {interval.metric} is {number(value)} instead of {nominal:g}"
+        )
+        return fault_of("coverage", track, bad, interval.metric, (value, nominal), finding, "uncovered")
+
+    enough = max(1 - MISSES * (1 - nominal), nominal / MISSES)
+    shortfall = ((nominal + enough) / 2 - covered).tolist()
+    narrowing = above_record(-np.log(np.maximum(width, 1e-300)), 0.2, lambda day, _: shortfall[day], WIDTH_DAYS)
+    yield track.watch(narrowing, 1, 4, partial(describe, True))
+
+    chance = np.sqrt(enough * (1 - enough) / np.array([day.digest.scored for day in track.days]))
+    inside, rows = (trailing(sums, RECORD_DAYS) for sums in track.sums(interval.term))
+    lasting = inside / rows < enough  # a hard spell alone is not the intervals' fault
+    lacking = np.where(lasting, enough - covered, np.minimum(enough - covered, 0))
+    yield track.watch(above_zero(lacking, np.maximum(chance, 0.08)), 0.5, 8, partial(describe, False))
+
+
+def fault_of(
+    rule: Rule,
+    track: Track,
+    bad: slice,
+    metric: str,
+    values: tuple[float, float],
+    finding: str,
+    topic: str,
+    earlier: Sequence[Day] = (),
+) -> Fault:
+    """The fault of some bad days. Series are blamed for the topic, beyond their share on the `earlier` days."""
+    days = track.days[bad]
+    series = most_to_blame(topic, days, earlier)
+    value, reference = values
     return Fault(
-        rule=rule,
-        bin=track.bin,
-        other_bins=tuple(other.bin for other, _ in found if other.bin not in ("all", track.bin)),
-        metric=evidence.metric,
-        value=evidence.value,
-        reference=evidence.reference,
-        since=track.days[evidence.start].day,
-        series=most_to_blame(evidence.topic, track.days[evidence.start :], earlier),
-        finding=evidence.finding,
+        rule=rule, metric=metric, value=value, reference=reference, since=days[0].day, series=series, finding=finding
     )
 
 
-def _strong(track: Track, term: str, check: Check, levels: Sequence[float]) -> Iterator[Evidence]:
-    count = len(track.days)
-    if count < LATEST:
-        return
-    windows = {LATEST, *(min(window, count) for window in LONGER), since_change(track.series(term).means)}
-    for window in sorted(window for window in windows if window >= LATEST):
-        evidence = check(track, window)
-        if evidence and evidence.chance < levels[window > LATEST]:
-            yield evidence
-
-
-def _behind_record(track: Track, window: int, loss: Loss) -> Evidence | None:
-    daily, span = track.series(loss.term), len(track.days) - window
-    if span < LEAST_RECORD:
-        return None
-    usual = Reference(daily.pooled(0, span), float(np.cbrt(daily.means[:span]).mean()), span)
-    if not (found := _rise(daily, window, loss, usual)):
-        return None
-    chance, start = found[0], max(found[1], LEAST_RECORD)
-    value, reference = daily.pooled(start), daily.pooled(0, start)
-    finding = f"{loss.name} is {number(value)}, clearly worse than {number(reference)} over the {start} days before"
-    return Evidence(chance, start, loss.name, value, reference, finding, loss.name)
-
-
-def _behind_backtest(track: Track, window: int, loss: Loss, backtest: DaySummary) -> Evidence | None:
-    cell = backtest.cells.get(track.bin)
-    same_reach = track.bin != "all" or backtest.bins == track.days[-1].digest.bins
-    if cell is None or loss.term not in cell.sums or not same_reach:
-        return None
-    daily, (total, rows) = track.series(loss.term), cell.sums[loss.term]
-    reference = total / rows
-    span = max(min(rows / daily.rows.mean(), len(backtest.swings) or np.inf), 1)
-    if not (found := _rise(daily, window, loss, Reference(reference, np.cbrt(reference), span, backtest.swings))):
-        return None
-    chance, start = found
-    value = daily.pooled(start)
-    finding = f"{loss.name} is {number(value)}, clearly worse than {number(reference)} in its backtest"
-    return Evidence(chance, start, loss.name, value, reference, finding, loss.name)
-
-
-def _rise(daily: Daily, window: int, loss: Loss, usual: Reference) -> tuple[float, int] | None:
-    """The chance and the start of a large rise. Days are compared by cube roots, which are close to normal."""
-    if min(daily.pooled(-window), daily.pooled(-LATEST)) <= WORSE * usual.mean:
-        return None
-    roots = np.cbrt(daily.means)
-    recent = roots[-window:].mean()
-    runs = roots[:-window], roots[-window:], usual.root * np.cbrt(usual.swings)
-    least = _least_spread(loss, max(usual.mean, daily.pooled(0))) * daily.noise(window)
-    chance = chance_of_shift(recent - usual.root, (window, usual.days), runs, least)
-    return chance, onset(roots - (recent + usual.root) / 2)
-
-
-def _least_spread(loss: Loss, mean: float) -> float:
-    """The spread of one row's loss, on the cube-root scale. A classifier's loss comes in rare lumps of up to 1."""
-    relative = (loss.lump / mean) ** 0.5 if loss.lump > mean else ROW_SPREAD
-    return float(np.cbrt(mean)) * relative / 3
-
-
-def _lasting(excess: Daily, window: int, row_spread: float) -> tuple[float, int] | None:
-    """The chance and the start of an excess over what is tolerated, if the window and its latest days both have one."""
-    if min(excess.pooled(-window), excess.pooled(-LATEST)) <= 0:
-        return None
-    runs = excess.means[:-window], excess.means[-window:]
-    return chance_of_shift(runs[1].mean(), (window,), runs, row_spread * excess.noise(window)), onset(excess.means)
-
-
-def _behind_naive(track: Track, window: int) -> Evidence | None:
-    own, naive = track.series("pairedAbsError"), track.series("naiveAbsError")
-    excess = Daily(own.means - WORSE_THAN_NAIVE * naive.means, own.rows)
-    if not (found := _lasting(excess, window, ROW_SPREAD * own.pooled(-window))):
-        return None
-    chance, start = found
-    value, reference = own.pooled(start), naive.pooled(start)
-    finding = f"mae is {number(value)}, clearly worse than the seasonal naive's {number(reference)}"
-    return Evidence(chance, start, "mae", value, reference, finding, "naive")
-
-
-def _biased(track: Track, window: int) -> Evidence | None:
-    error, size = track.series("error"), track.series("absError")
-    sign, side = (1, "high") if error.pooled(-window) > 0 else (-1, "low")
-    excess = Daily(sign * error.means - BIAS * size.means, error.rows)
-    if not (found := _lasting(excess, window, size.pooled(-window))):
-        return None
-    chance, start = found
-    value = error.pooled(start)
-    finding = f"forecasts keep running {side}: bias is {number(value)} instead of 0"
-    return Evidence(chance, start, "bias", value, 0.0, finding, side)
-
-
-def _uncovered(track: Track, window: int, level: str) -> Evidence | None:
-    covered, nominal = track.series(f"covered{level}"), float(level) / 100
-    enough = max(1 - MISSES * (1 - nominal), nominal / MISSES)
-    if not (found := _lasting(Daily(enough - covered.means, covered.rows), window, (enough * (1 - enough)) ** 0.5)):
-        return None
-    chance, start = found
-    value = covered.pooled(start)
-    finding = f"the {level}% interval covers too little: coverage{level} is {number(value)} instead of {nominal:g}"
-    return Evidence(chance, start, f"coverage{level}", value, nominal, finding, "uncovered")
+def _naive_ratio(track: Track) -> Array:
+    return log_ratio(track.means("pairedAbsError"), track.means("naiveAbsError"))

@@ -1,23 +1,23 @@
-"""An alert, as a record and as a sentence."""
+"""What a rule finds, and how it reads as a sentence."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import date
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel
 
-from aheadscore.daily.alerts.config import Rule
+from aheadscore.daily.alerts.config import Rule, Segment
 from aheadscore.errors import listing
 
 
-class Fault(BaseModel, frozen=True):
+class Fault(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     """What a rule found. `finding` says it in words, with the value and the reference."""
 
     rule: Rule | Literal["limit"]
     bin: str = "all"
     other_bins: tuple[str, ...] = ()
+    segment: Segment = {}
     metric: str
     value: float
     reference: float
@@ -25,34 +25,26 @@ class Fault(BaseModel, frozen=True):
     series: tuple[str, ...] = ()
     finding: str
 
-
-class Alert(Fault, frozen=True):
-    """A fault of one model version."""
-
-    model: str
-    version: str
-    link: str | None = None
-
-    @computed_field  # type: ignore[prop-decorator]
     @property
-    def message(self) -> str:
+    def kind(self) -> str:
+        """Faults of one kind on consecutive days are one episode. Each bound of each limit is a kind of its own."""
+        if self.rule != "limit":
+            return self.rule
+        return repr((self.metric.lower(), self.bin, sorted(self.segment.items()), self.reference))
+
+    def sentence(self, model: str, version: str) -> str:
         where = "all steps" if self.bin == "all" else f"bin {self.bin}"
-        parts = [f"{self.model} version {self.version}, {where}, since {self.since}: {self.finding}."]
+        where += "".join(f", {column}={value}" for column, value in self.segment.items())
+        parts = [f"{model} version {version}, {where}, since {self.since}: {self.finding}."]
         if self.other_bins:
             parts.append(f"Also in {listing(self.other_bins, 5)}.")
         if self.series:
             parts.append(f"Series most to blame: {listing(self.series)}.")
-        if self.link:
-            parts.append(f"See {self.link}")
         return " ".join(parts)
 
-    def __str__(self) -> str:
-        return self.message
 
+class Sighting(NamedTuple):
+    """A fault, and the day whose data shows it. With late actuals, that lies before the day on which it is reported."""
 
-@dataclass(frozen=True)
-class Findings:
-    """The alerts, and notes on what could not be checked."""
-
-    alerts: list[Alert]
-    notes: list[str]
+    fault: Fault
+    day: date

@@ -16,8 +16,10 @@ from aheadscore.errors import plural
 WHOLE = 0.955  # of the usual rows; a 23-hour day is whole, and one that lacks a series in twenty is not
 SETTLED = {False: 0.9, True: 0.5}  # of the usual actuals, for a provisional and a final day to be judged
 OVERDUE = 0.2  # of one day's actuals
+FEWEST_EVENTS = 0.5  # of an ordinary day's; holidays and storms thin them out
 USUAL_DAYS = 14
 GRACE = 2  # days
+TRAILING_DAYS = 56
 
 
 def settled(days: Sequence[Day]) -> list[Day]:
@@ -51,13 +53,16 @@ def missing_forecasts(days: Sequence[Day], today: date) -> Fault | None:
 
 
 def overdue_actuals(days: Sequence[Day], today: date, lookback: int) -> Fault | None:
-    """Actuals are overdue once they are later than any of late, or when the job is about to stop looking for them."""
+    """Actuals are overdue once they are later than any of late, or than the `lookback` unless they always are."""
     usual = _usual_arrival(days)
     whole = [day for day in days if day.digest.arrived >= WHOLE * usual]
-    delays = [(day.scored_on - day.day).days for day in whole[-USUAL_DAYS:]]
-    patience = min(ceil(1.2 * max(delays, default=lookback)) + GRACE, lookback)
+    delays = [(min(day.scored_on, today) - day.day).days for day in whole[-USUAL_DAYS:]]
+    patience = lookback
+    if delays:
+        shortest, longest = (ceil(1.2 * delay) + GRACE for delay in (min(delays), max(delays)))
+        patience = min(longest, lookback) if min(delays) < lookback else shortest
     due = [day for day in days if (today - day.day).days >= patience]
-    watched = [day for day in due if (today - day.day).days <= lookback] or due[-1:]
+    watched = [day for day in due if (today - day.day).days <= max(lookback, patience)] or due[-1:]
     late = [day for day in watched if day.digest.arrived < WHOLE * usual]
     if sum(1 - day.digest.arrived / usual for day in late) < OVERDUE:
         return None
@@ -91,6 +96,7 @@ def _expected(day: Day, days: Sequence[Day]) -> int:
     usual = median(counts)
     scatter = median(abs(count - usual) for count in counts)
     ordinary = min(usual, median(alike)) - 6 * scatter
+    ordinary *= FEWEST_EVENTS if day.digest.events else 1
     return round(max(ordinary, day.digest.rows))
 
 

@@ -16,8 +16,13 @@ BLAMED = 10  # series kept for each topic
 MOST_LISTED = 50
 
 
-def rank_series(series: pd.DataFrame, ids: Sequence[str], losses: Mapping[str, str]) -> dict[str, dict[str, float]]:
-    """From sums by series: for each topic, the few series that add most to it, and how much."""
+def rank_series(
+    series: pd.DataFrame, ids: Sequence[str], losses: Mapping[str, str], intervals: Mapping[str, float]
+) -> dict[str, dict[str, float]]:
+    """From sums by series: for each topic, the few series that add most to it, and how much.
+
+    `losses` has each loss's term by its name, and `intervals` each interval's nominal coverage by its term.
+    """
     if not ids:
         return {}
     sums = {name: series[name].to_numpy() for name in series.columns if name not in ids}
@@ -27,8 +32,8 @@ def rank_series(series: pd.DataFrame, ids: Sequence[str], losses: Mapping[str, s
         topics |= {"high": sums["error"], "low": -sums["error"]}
     if "naiveAbsError" in sums:
         topics["naive"] = sums["pairedAbsError"] - sums["naiveAbsError"]
-    for term in (name for name in sums if name.startswith("covered") and not name.endswith(":rows")):
-        shortfall = float(term.removeprefix("covered")) / 100 * sums[f"{term}:rows"] - sums[term]
+    for term, nominal in intervals.items():
+        shortfall = nominal * sums[f"{term}:rows"] - sums[term]
         topics["uncovered"] = topics.get("uncovered", 0) + shortfall
     labels, ranked = series[list(ids)].to_numpy(object), {}
     for topic, amounts in topics.items():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,14 +10,17 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from aheadscore.metrics import Metric
-from aheadscore.metrics.catalog import BUILT_IN, CONFUSION
+from aheadscore.blocks import Array
+from aheadscore.errors import did_you_mean
+from aheadscore.metrics import BUILT_IN, Metric, known
 
 ArrivalRule = Literal["missing", "overdue", "lost", "unscored"]
 BrokenRule = Literal["frozen", "units", "dead", "shifted"]
 AccuracyRule = Literal["record", "backtest", "naive", "bias", "coverage"]
 Rule = Literal[ArrivalRule, BrokenRule, AccuracyRule]
-_NO_SUMS = defaultdict(lambda: np.ones(1))
+Segment = dict[str, str | bool | int | float]
+"""A value for each of some columns in `by`."""
+_NO_SUMS: dict[str, Array] = defaultdict(lambda: np.ones(1))
 
 
 def output_names(metrics: Iterable[Metric]) -> list[str]:
@@ -27,27 +29,21 @@ def output_names(metrics: Iterable[Metric]) -> list[str]:
 
 
 class Limit(BaseModel):
-    """The range that one metric must keep to, in one bin."""
+    """The range that one metric must keep to, overall or in one bin or segment."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     metric: str
     bin: str = "all"
-    segment: dict[str, str | bool | int | float] = {}
+    segment: Segment = {}
     min: float | None = Field(default=None, allow_inf_nan=False)
     max: float | None = Field(default=None, allow_inf_nan=False)
 
     @field_validator("metric")
     @classmethod
-    def _known(cls, name: str) -> str:
-        if re.fullmatch(r"(coverage|width|msis)[\d.]+", name.lower()):
-            return name.lower()
-        names = [*(metric.name for metric in BUILT_IN if metric.direction), *CONFUSION, "coverage80"]
-        known = {each.lower(): each for each in names}
-        if name.lower() not in known:
-            nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0)[0]
-            raise ValueError(f"there is no metric {name!r}. Did you mean {known[nearest]!r}?")
-        return known[name.lower()]
+    def _usual_spelling(cls, name: str) -> str:
+        metric = known(name)
+        return metric.name if metric and metric.name.lower() == name.lower() else name
 
     @field_validator("bin")
     @classmethod
@@ -71,14 +67,23 @@ class Limit(BaseModel):
 
 
 class AlertConfig(BaseModel):
-    """The rules to switch off, and the user's own limits."""
+    """The rules to switch off, the user's own limits, and the days between reminders of an open alert."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     disable: tuple[Rule, ...] = ()
     limits: tuple[Limit, ...] = ()
+    remind: int = Field(default=7, ge=1, le=3660)
 
     @field_validator("disable", mode="before")
     @classmethod
     def _one_or_many(cls, rules: object) -> object:
         return (rules,) if isinstance(rules, str) else rules
+
+    def check_metric_names(self, own: Iterable[Metric]) -> None:
+        """Raise a ValueError for a limit on a metric that is neither built in nor among the user's own."""
+        names = [*output_names(own), *output_names(BUILT_IN)]
+        for limit in self.limits:
+            if not known(limit.metric) and limit.metric.lower() not in map(str.lower, names):
+                advice = did_you_mean(limit.metric, [*names, "coverage80"])
+                raise ValueError(f"there is no metric {limit.metric!r}.{advice}")

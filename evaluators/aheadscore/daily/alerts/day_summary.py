@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -13,6 +12,7 @@ from pydantic import BaseModel
 from aheadscore.daily.alerts.blame import list_series, rank_series
 from aheadscore.daily.alerts.probe import Probe, Signs
 from aheadscore.kernel.sum_tables import SAMPLES, SumTables
+from aheadscore.metrics import Metric, interval_metrics, known
 from aheadscore.prepare.bins import assign_bins
 from aheadscore.prepare.grid import parse_freq
 from aheadscore.prepare.times import DAY
@@ -25,19 +25,29 @@ EXACT = 1e-9  # a reference with less error than this is no yardstick
 
 @dataclass(frozen=True)
 class Loss:
-    """A metric that is the mean of one term. `lump` is the size of a loss that comes whole or not at all."""
+    """A metric that is the mean of one term. A `scaled` one divides each series' errors by its scale."""
 
     name: str
     term: str
-    lump: float = 0.0
+    scaled: bool = False
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A central interval: its nominal coverage, the metric and term of its coverage, and the metric of its width."""
+
+    nominal: float
+    metric: str
+    term: str
+    width: str
 
 
 LOSSES = (
-    Loss("mase", "scaledError"),
+    Loss("mase", "scaledError", scaled=True),
     Loss("mae", "absError"),
     Loss("pinball", "pinball"),
-    Loss("brier", "squaredError", lump=1.0),
-    Loss("errorRate", "wrong", lump=1.0),
+    Loss("brier", "squaredError"),
+    Loss("errorRate", "wrong"),
 )
 TERMS = {*(loss.term for loss in LOSSES), "error", "naiveAbsError", "pairedAbsError"}
 
@@ -46,7 +56,7 @@ class BinSummary(BaseModel, frozen=True):
     """One bin's metric values, and the total and row count of each term that a rule reads."""
 
     values: dict[str, float]
-    sums: dict[str, tuple[float, int]]
+    sums: dict[str, tuple[float, float]]
 
 
 class DaySummary(BaseModel, frozen=True):
@@ -69,6 +79,8 @@ class DaySummary(BaseModel, frozen=True):
     """By topic, the series that add most to it."""
     series: tuple[str, ...] | None
     """Every series' name, if there are few."""
+    events: bool = False
+    """The rows are a classifier's events, whose number differs from day to day."""
     signs: Signs | None = None
     shadow: dict[str, tuple[float, float]] = {}
     """By bin, and `all`: the model's and the shadow forecast's total scaled error. Backtests and older days lack it."""
@@ -92,8 +104,14 @@ class DaySummary(BaseModel, frozen=True):
             losses=tuple(loss.name for loss in losses),
             cells=cells,
             swings=_swings(report.sum_tables),
-            blame=rank_series(series, report.sum_tables.id_columns, {loss.name: loss.term for loss in losses}),
+            blame=rank_series(
+                series,
+                report.sum_tables.id_columns,
+                {loss.name: loss.term for loss in losses},
+                {interval.term: interval.nominal for interval in _intervals(report.metrics)},
+            ),
             series=list_series(series, report.sum_tables.id_columns),
+            events=settings["task"] == "classification" and not report.sum_tables.id_columns,
             signs=probe.signs if probe else None,
             shadow=_shadow(report, probe) if probe else {},
         )
@@ -108,9 +126,15 @@ class DaySummary(BaseModel, frozen=True):
         return [name for name in self.cells if name != "all"]
 
     @property
-    def levels(self) -> list[str]:
-        """The nominal coverage of each interval, in percent."""
-        return [term.removeprefix("covered") for term in self.cells["all"].sums if term.startswith("covered")]
+    def classifies(self) -> bool:
+        return "wrong" in self.cells["all"].sums
+
+    @property
+    def intervals(self) -> list[Interval]:
+        """Widest first."""
+        overall = self.cells["all"]
+        found = _intervals(filter(None, map(known, overall.values)))
+        return [interval for interval in found if interval.term in overall.sums]
 
 
 class Day(BaseModel, frozen=True):
@@ -120,14 +144,24 @@ class Day(BaseModel, frozen=True):
     final: bool
     scored_on: date
     digest: DaySummary
+    in_segments: dict[str, float | None] = {}
+    """The value of each limit that names a segment."""
+
+
+def _intervals(metrics: Iterable[Metric]) -> list[Interval]:
+    found = []
+    for bounds in sorted({metric.interval for metric in metrics if metric.interval and metric.target}):
+        coverage, width, *_ = interval_metrics(*bounds)
+        found.append(Interval(coverage.target or 0, coverage.name, next(iter(coverage.terms)), width.name))
+    return found
 
 
 def _cells(report: Report) -> dict[str, BinSummary]:
-    cells = {}
+    cells, wanted = {}, {*TERMS, *(interval.term for interval in _intervals(report.metrics))}
     for section in ("all", "bin"):
         side = report.side(section, SAMPLE)
         values = {name: found for outputs in side.values.values() for name, found in outputs.items()}
-        terms = [term for term in side.sums if term in TERMS or re.fullmatch(r"covered[\d.]+", term)]
+        terms = [term for term in side.sums if term in wanted]
         for i, name in enumerate(side.names):
             if side.sums["rows"][i] or section == "all":
                 sums = {term: (side.sums[term][i], side.sums[f"{term}:rows"][i]) for term in terms}

@@ -3,58 +3,89 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from aheadscore.daily.alerts.alert import Fault
 from aheadscore.daily.alerts.blame import most_to_blame
 from aheadscore.daily.alerts.config import AlertConfig, Limit, output_names
-from aheadscore.daily.alerts.day_summary import Day
+from aheadscore.daily.alerts.cusum import RECORD_DAYS
+from aheadscore.daily.alerts.day_summary import LOSSES, SAMPLE, Day
+from aheadscore.daily.alerts.track import Finder
 from aheadscore.daily.alerts.window import Issued, samples_in_period
 from aheadscore.engines import Job
 from aheadscore.errors import InputError, did_you_mean, listing
+from aheadscore.metrics import known
 from aheadscore.prepare.batch import SeriesBatch
 from aheadscore.prepare.bins import Bins, assign_bins
 from aheadscore.prepare.settings import Settings
+from aheadscore.results import Report
 from aheadscore.results.report_text import number
 
 
-def values_of(limit: Limit, days: Sequence[Day]) -> list[tuple[Day, float]]:
-    """The limited value on each day that has one."""
-    cells = ((day, day.digest.cells.get(limit.bin)) for day in days)
-    return [(day, cell.values[limit.metric]) for day, cell in cells if cell and limit.metric in cell.values]
+def value_of(limit: Limit, day: Day) -> float | None:
+    if limit.segment:
+        return day.in_segments.get(str(limit))
+    cell = day.digest.cells.get(limit.bin)
+    return _named(limit.metric, cell.values) if cell else None
 
 
-def beyond_limit(limit: Limit, values: Sequence[tuple[Day, float]]) -> Fault | None:
-    """Check the latest value."""
-    latest, value = values[-1]
-    for bound, sign, side in ((limit.max, 1, "above"), (limit.min, -1, "below")):
-        if bound is not None and sign * value > sign * bound:
-            beyond = [(day, sign * each > sign * bound) for day, each in reversed(values)]
-            streak = [day for day, _ in takewhile(lambda each: each[1], beyond)]
-            earlier = [day for day, _ in values[: -len(streak)]]
+def value_in_segment(limit: Limit, report: Report) -> float | None:
+    """Digests hold no segments, as those may be thousands. So this takes the day's whole report."""
+    if not set(limit.segment) <= set(report.settings.get("by") or ()):
+        return None
+    wanted = limit.segment if limit.bin == "all" else {**limit.segment, "bin": limit.bin}
+    frame = report.by(*wanted)
+    frame = frame[frame["sample"] == SAMPLE]
+    for column, value in wanted.items():
+        frame = frame[(frame[column] == value) | (frame[column].astype(str) == str(value))]
+    value = _named(limit.metric, frame.iloc[0].drop([*wanted, "sample"]).to_dict()) if len(frame) else None
+    return None if pd.isna(value) else value
+
+
+def _named(metric: str, values: Mapping[str, float]) -> float | None:
+    return values.get(metric, next((value for name, value in values.items() if name.lower() == metric.lower()), None))
+
+
+def beyond_limit(limit: Limit, days: Sequence[Day]) -> Finder:
+    """Checks the latest value up to each day."""
+    values = [(position, value) for position, day in enumerate(days) if (value := value_of(limit, day)) is not None]
+
+    def find(position: int) -> Fault | None:
+        so_far = [each for each in values if each[0] <= position]
+        for bound, sign, side in ((limit.max, 1, "above"), (limit.min, -1, "below")):
+            if bound is None or not so_far or sign * so_far[-1][1] <= sign * bound:
+                continue
+            within = max((at for at, value in so_far if sign * value <= sign * bound), default=-1)
+            bad = [days[at] for at, _ in so_far if at > within]
+            value, earlier = so_far[-1][1], days[max(within + 1 - RECORD_DAYS, 0) : within + 1]
             return Fault(
                 rule="limit",
                 bin=limit.bin,
+                segment=limit.segment,
                 metric=limit.metric,
                 value=value,
                 reference=bound,
-                since=streak[-1].day,
-                series=most_to_blame(_topic(limit.metric, value, latest), streak, earlier),
-                finding=f"{limit.metric} is {number(value)} on {latest.day}, {side} the limit of {bound:g}",
+                since=bad[0].day,
+                series=() if limit.segment else most_to_blame(_topic(limit.metric, value, bad[-1]), bad, earlier),
+                finding=f"{limit.metric} is {number(value)} on {bad[-1].day}, {side} the limit of {bound:g}",
             )
-    return None
+        return None
+
+    return find
 
 
-def _topic(metric: str, value: float, day: Day) -> str:
-    """What series are blamed by: the metric itself where digests rank them by it, else their error."""
-    if metric == "bias":
+def _topic(name: str, value: float, day: Day) -> str:
+    """What series are blamed by: the metric itself where digests rank them by it, else their plain error."""
+    metric = known(name)
+    if metric and metric.direction == "zero":
         return "high" if value > 0 else "low"
-    if metric.startswith("coverage"):
+    if metric and metric.interval and metric.target:
         return "uncovered"
-    return next((topic for topic in (metric, "mae", "brier", "errorRate", "pinball") if topic in day.digest.blame), "")
+    topics = (name, *(loss.name for loss in LOSSES if not loss.scaled))
+    return next((topic for topic in topics if topic in day.digest.blame), "")
 
 
 def check_limits(config: AlertConfig, job: Job) -> None:
@@ -87,9 +118,7 @@ def _lacks_bin(limit: Limit, job: Job) -> str | None:
     longest, span = np.max([(0, 0), *job.map(_reach)], axis=0).tolist()
     start = int(re.findall(r"\d+", limit.bin)[0])
     if limit.bin.startswith("D") != (bins == "calendar"):
-        example = (
-            "D+1" if bins == "calendar" else assign_bins(bins, *np.array([[1, max(longest, 1)], [0, 0]]))[0][0].name
-        )
+        example = _bin_of(1, bins, longest)
         return f"the model's bins have names such as {example!r}. Correct the name, or `bins` under `options:`."
     if bins == "calendar":
         start = (start - 1) * samples_in_period(grid) + 1 if grid.unit == "elapsed" else 1

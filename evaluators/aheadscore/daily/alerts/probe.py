@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from aheadscore.blocks import Array
 from aheadscore.daily.alerts.blame import BLAMED, series_name
 from aheadscore.daily.alerts.shadow import periods_needed, shadow_errors
-from aheadscore.daily.alerts.window import Window, mean_of_known, point_forecasts
+from aheadscore.daily.alerts.window import RECENT_PERIODS, Window, mean_of_known, point_forecasts, quantiles_of_known
 from aheadscore.prepare.batch import Forecasts, SeriesBatch
 from aheadscore.prepare.grid import Grid
 from aheadscore.prepare.settings import Settings
@@ -116,26 +116,23 @@ def _outliers(window: Window, ids: Array) -> tuple[Outlier, ...]:
     forecasts = mean_of_known(np.abs(window.forecasts), 2)
     actuals = mean_of_known(np.abs(window.actuals[:, -LEVEL_PERIODS - 1 :]), 2)
     forecast, actual, past = forecasts[:, -1], actuals[:, -1], actuals[:, :-1]
-    usual, usual_forecast, highest = _median(past), _median(forecasts[:, :-1]), np.fmax.reduce(actuals, axis=1)
-    steady = mean_of_known(np.abs(past - usual[:, None]), 1) < usual / 2  # unlike a slow seller, which is often 0
+    usual, usual_forecast = (quantiles_of_known(sizes, [0.5])[0] for sizes in (past, forecasts[:, :-1]))
+    highest = np.fmax.reduce(actuals, axis=1)
+    changes = (mean_of_known(np.abs(past[:, lag:] - past[:, :-lag]), 1) for lag in (1, 7))
+    steady = np.fmin(*changes) < usual / 2  # unlike a slow seller, whose forecast may well be 0
     first_forecast = np.isnan(usual_forecast) & steady
 
     high = (forecast > TOO_HIGH * highest) & (highest > 0)
     low = (TOO_LOW * forecast < usual) & steady
     rose = high & ~np.isnan(actual) & (first_forecast | (forecast > TOO_HIGH * usual_forecast))
-    fell = low & (TOO_LOW * forecast < actual) & (first_forecast | (TOO_LOW * forecast < usual_forecast))
+    lately = np.minimum(actual, quantiles_of_known(past[:, -RECENT_PERIODS:], [0.5])[0])
+    fell = low & (TOO_LOW * forecast < lately) & (first_forecast | (TOO_LOW * forecast < usual_forecast))
     sudden, size = rose | fell, np.where(high, mean_of_known(actuals, 1), usual)
     found = [
         Outlier(name=series_name(ids[i]), forecast=forecast[i], actual=size[i], sudden=bool(sudden[i]))
         for i in np.flatnonzero(high | low)
     ]
     return _gravest(found)
-
-
-def _median(values: Array) -> Array:
-    """Of each row's known values. `np.nanmedian` is slow for many short rows, and warns of empty ones."""
-    ordered, count = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1, keepdims=True)
-    return np.take_along_axis(ordered, np.hstack([(count - 1) // 2, count // 2]), axis=1).mean(axis=1)
 
 
 def _gravest(outliers: Sequence[Outlier]) -> tuple[Outlier, ...]:

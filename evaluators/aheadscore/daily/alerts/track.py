@@ -1,45 +1,104 @@
-"""One bin's sums as series over days."""
+"""One bin's sums as arrays over a version's days, and how a rule's findings in several bins become one."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
 from aheadscore.blocks import Array
-from aheadscore.daily.alerts.day_summary import Day
+from aheadscore.daily.alerts.alert import Fault
+from aheadscore.daily.alerts.cusum import Rise, Score, accumulate
+from aheadscore.daily.alerts.day_summary import Day, DaySummary
+
+Finder = Callable[[int], Fault | None]
+"""A rule's fault, if it has one, on the day at some position."""
+UNKNOWN = (np.nan, np.nan)
+BIN_ALLOWANCE = 0.5
+"""What a single bin is allowed on top, since each bin is one more chance of a false alert."""
 
 
 @dataclass(frozen=True)
 class Track:
-    """One bin over the days that hold a given term."""
+    """Arrays hold NaN for a day that lacks the bin or the term."""
 
-    bin: str
-    days: list[Day]
+    days: Sequence[Day]
+    bin: str = "all"
 
     @classmethod
-    def of(cls, days: Sequence[Day], name: str, term: str) -> Track:
-        held = [day for day in days if name in day.digest.cells and term in day.digest.cells[name].sums]
-        if name == "all" and held:  # days that reach different distances ahead differ for that reason alone
-            held = [day for day in held if day.digest.cells.keys() == held[-1].digest.cells.keys()]
-        return cls(name, held)
+    def each(cls, days: Sequence[Day]) -> list[Track]:
+        """That of all steps and, if there are several bins, one for each."""
+        bins = dict.fromkeys(name for day in days for name in day.digest.bins)
+        return [cls(days), *(cls(days, name) for name in bins if len(bins) > 1)]
 
-    def series(self, term: str) -> Daily:
-        total, rows = np.array([day.digest.cells[self.bin].sums[term] for day in self.days]).T
-        return Daily(total / rows, rows)
+    @classmethod
+    def of_one(cls, digest: DaySummary, name: str) -> Track:
+        """That of a backtest, as if it were one day."""
+        return cls([Day(day=date.min, final=True, scored_on=date.min, digest=digest)], name)
+
+    def sums(self, term: str) -> Array:
+        """Each day's total, and its rows."""
+        cells = (day.digest.cells.get(self.bin) for day in self.days)
+        return np.array([cell.sums.get(term, UNKNOWN) if cell else UNKNOWN for cell in cells]).T
+
+    def means(self, term: str) -> Array:
+        total, rows = self.sums(term)
+        return total / rows
+
+    def pooled(self, term: str, days: slice) -> float:
+        total, rows = np.nansum(Track(self.days[days], self.bin).sums(term), axis=1)
+        return float(total / rows)
+
+    def values(self, metric: str) -> Array:
+        cells = (day.digest.cells.get(self.bin) for day in self.days)
+        return np.array([cell.values.get(metric, np.nan) if cell else np.nan for cell in cells])
+
+    def shadow(self) -> Array:
+        """The model's and the shadow forecast's scaled error on each day."""
+        return np.array([day.digest.shadow.get(self.bin, UNKNOWN) for day in self.days]).T
+
+    def watch(self, score: Score, allowance: float, threshold: float, describe: Callable[[slice], Fault]) -> Watch:
+        allowance += 0 if self.bin == "all" else BIN_ALLOWANCE
+        return Watch(self.bin, accumulate(len(self.days), score, allowance, threshold), describe)
 
 
 @dataclass(frozen=True)
-class Daily:
-    """A term's mean and row count on each day."""
+class Watch:
+    """One check of one bin. `describe` gives the fault of some bad days."""
 
-    means: Array
-    rows: Array
+    bin: str
+    rise: Rise
+    describe: Callable[[slice], Fault]
 
-    def pooled(self, first: int | None, last: int | None = None) -> float:
-        return float(np.average(self.means[first:last], weights=self.rows[first:last]))
 
-    def noise(self, window: int) -> float:
-        """The spread of a day's mean, if rows were independent and each had a spread of 1."""
-        return float(np.mean(1 / self.rows[-window:]) ** 0.5)
+def strongest(watches: Iterable[Watch]) -> Finder:
+    """The fault of the first watch that has one. It names the bins that suffer, unless all of them do."""
+    watches = list(watches)
+    bins = {watch.bin for watch in watches} - {"all"}
+
+    def find(day: int) -> Fault | None:
+        open_ = [watch for watch in watches if watch.rise.onsets[day] is not None]
+        if not open_:
+            return None
+        rising = [watch for watch in watches if watch.bin != "all" and watch.rise.heights[day] >= 0.5]
+        rising.sort(key=lambda watch: -watch.rise.heights[day])
+        suffering = list(dict.fromkeys(watch.bin for watch in rising))
+        named = rising[0] if 0 < len(suffering) < len(bins) else open_[0]
+        onset = named.rise.onsets[day]
+        fault = named.describe(slice(open_[0].rise.onsets[day] if onset is None else onset, day + 1))
+        others = () if named.bin == "all" else tuple(name for name in suffering if name != named.bin)
+        return fault.model_copy(update={"bin": named.bin, "other_bins": others})
+
+    return find
+
+
+def log_ratio(loss: Array, reference: Array) -> Array:
+    """NaN where the reference has no loss to speak of, and very low where the model has none."""
+    return np.where(reference > 1e-9 * loss, np.log(np.maximum(loss / reference, 1e-9)), np.nan)
+
+
+def trailing(values: Array, days: int) -> Array:
+    """The total of each day and those before it."""
+    return np.convolve(np.nan_to_num(values), np.ones(days))[: len(values)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -105,6 +106,14 @@ def mean_of_known(values: Array, axis: int | tuple[int, ...]) -> Array:
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.where(known, values, 0).sum(axis) / known.sum(axis)
+
+
+def quantiles_of_known(values: Array, shares: Sequence[float]) -> Array:
+    """Each quantile of each row. `np.nanquantile` is slow for many short rows, and warns of empty ones."""
+    ordered, count = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1, keepdims=True)
+    place = (count - 1).clip(min=0) * np.array(shares)
+    below, above = (np.take_along_axis(ordered, near(place).astype(int), axis=1) for near in (np.floor, np.ceil))
+    return (below + place % 1 * (above - below)).T
 
 
 def _ticks(times: Times, grid: Grid) -> Array:

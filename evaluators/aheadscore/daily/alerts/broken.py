@@ -1,0 +1,157 @@
+"""The rules that look for a broken pipeline in the forecasts themselves, and say what is broken."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+from math import isclose
+
+import numpy as np
+
+from aheadscore.blocks import Array
+from aheadscore.daily.alerts.alert import Fault
+from aheadscore.daily.alerts.cusum import RECORD_DAYS, Norm, Score
+from aheadscore.daily.alerts.day_summary import Day
+from aheadscore.daily.alerts.probe import Outlier, Repeats, ScoreRange, Signs
+from aheadscore.daily.alerts.track import UNKNOWN, Finder, Track, Watch, log_ratio
+from aheadscore.results.report_text import number
+
+FROZEN_SHARE = 0.2  # of the series
+RARELY = 8  # times less often than now, for a model that does not usually repeat itself
+LEAST_USUAL_DAYS = 3
+LEAST_REPEATED = 3  # values; a few rounded ones are often equal by chance
+LEAST_SCORES = 10
+DEAD = 1e-6  # of the series' usual size
+SHIFT_SPREAD = 0.1
+MENDED = 1.3  # times the usual misfit
+FAR_AHEAD = 6  # steps
+
+
+def frozen(days: Sequence[Day]) -> Finder:
+    """Forecasts that equal those of the period before, from a model that seldom repeats itself."""
+    signs = [day.digest.signs or Signs() for day in days]
+    repeats = [_repeats(before, one) for before, one in pairwise([Signs(), *signs])]
+    onsets: list[int | None] = []
+    shares: list[float] = []  # of the days before the current streak
+    streak: list[int] = []
+    for position, found in enumerate(repeats):
+        if found.compared:
+            share, usual = found.series / found.compared, shares[-RECORD_DAYS:]
+            unusual = len(usual) >= LEAST_USUAL_DAYS and share >= max(FROZEN_SHARE, RARELY * sum(usual) / len(usual))
+            if unusual:
+                streak.append(position)
+            else:
+                shares += [*(repeats[each].series / repeats[each].compared for each in streak[:1]), share]
+                streak = []
+        proven = sum(repeats[each].values for each in streak[:LEAST_REPEATED]) >= LEAST_REPEATED
+        onsets.append(streak[0] if proven and found.compared else None)
+
+    def find(position: int) -> Fault | None:
+        if (onset := onsets[position]) is None:
+            return None
+        found, scores = repeats[position], signs[position].scores
+        whole = found.series == found.compared
+        what = "they are" if whole else f"those of {found.series:,} of {found.compared:,} series are"
+        what += " the same as the time before"
+        if scores and scores.lowest == scores.highest:
+            what = f"every score is {number(scores.lowest)}"
+        return Fault(
+            rule="frozen",
+            metric="forecasts",
+            value=found.series,
+            reference=0,
+            since=days[onset].day,
+            series=found.names[:3],
+            finding=f"forecasts are frozen: {what}, so the model or its inputs are probably not being updated",
+        )
+
+    return find
+
+
+def _repeats(before: Signs, signs: Signs) -> Repeats:
+    """A classifier counts as one series, which repeats if its scores are all equal or those of the day before."""
+    scores = signs.scores
+    if scores is None or scores.rows < LEAST_SCORES:
+        return signs.repeats
+    repeated = scores.lowest == scores.highest or _alike(scores, before.scores)
+    return Repeats(compared=1, series=repeated, values=repeated * scores.rows)
+
+
+def _alike(scores: ScoreRange, other: ScoreRange | None) -> bool:
+    return other is not None and all(map(isclose, dict(scores).values(), dict(other).values()))
+
+
+def out_of_size(days: Sequence[Day]) -> Finder:
+    """Series whose forecasts suddenly changed to another size, or fell to 0. They count until they are mended.
+
+    A fall must last two days, as a sound model may forecast next to nothing for a holiday.
+    """
+    broken: list[list[Outlier]] = []
+    onsets: list[int] = []
+    suspects: set[str] = set()
+    for position, day in enumerate(days):
+        known = {one.name for one in broken[-1]} if broken else set()
+        outliers = (day.digest.signs or Signs()).outliers
+        rose = {one.name for one in outliers if one.sudden and one.forecast > one.actual}
+        fell = {one.name for one in outliers if one.sudden} & suspects
+        broken.append([one for one in outliers if one.name in known | rose | fell])
+        onsets.append(onsets[-1] if known else position - bool(fell))
+        suspects = {one.name for one in outliers if one.sudden}
+
+    def find(position: int) -> Fault | None:
+        if not (found := broken[position]):
+            return None
+        worst = found[0]
+        dead = worst.forecast <= DEAD * worst.actual
+        whose = f"forecasts for {worst.name!r}" if worst.name else "forecasts"
+        sizes = f"are about {number(worst.forecast)}, where recent actuals are about {number(worst.actual)}"
+        return Fault(
+            rule="dead" if dead else "units",
+            metric="forecasts",
+            value=worst.forecast,
+            reference=worst.actual,
+            since=days[onsets[position]].day,
+            series=tuple(one.name for one in found[:3] if one.name),
+            finding=f"a series is dead, probably for lack of its inputs: {whose} have dropped to 0, where recent "
+            f"actuals are about {number(worst.actual)}"
+            if dead
+            else f"the units are probably wrong: {whose} {sizes}",
+        )
+
+    return find
+
+
+def shifted(days: Sequence[Day]) -> Iterator[Watch]:
+    """The forecasts fit the actuals of another time better than their own."""
+    signs = [day.digest.signs or Signs() for day in days]
+    for minutes in sorted({delay for one in signs for delay in one.misfit}, key=abs, reverse=True):
+        misfit, opposite = (np.array([one.misfit.get(m, UNKNOWN) for one in signs]).T for m in (minutes, -minutes))
+        may_trail = np.array([minutes > 0 and one.lead < FAR_AHEAD for one in signs])
+        score = _shift_score(*misfit, opposite[1], may_trail)
+        yield Track(days).watch(score, 1, 4, partial(_describe_shift, days, misfit, minutes))
+
+
+def _shift_score(in_place: Array, moved: Array, moved_back: Array, may_trail: Array) -> Score:
+    """Forecasts that are merely worse may fit a little better when moved. Shifted ones then fit as well as ever."""
+    gain = log_ratio(np.minimum(in_place, moved_back), np.maximum(moved, 1e-6 * in_place))
+    usual_misfit = Norm.of(in_place).centre
+    # A forecast a few steps ahead may rightly trail the actuals. It is judged only if it did not do so before.
+    judged = ~may_trail | (Norm.of(gain).centre < -SHIFT_SPREAD)
+
+    def score(day: int, start: int) -> float:
+        unusual = float(gain[day] / SHIFT_SPREAD) if judged[start] else np.nan
+        return min(unusual, 0) if moved[day] > MENDED * usual_misfit[start] else unusual
+
+    return score
+
+
+def _describe_shift(days: Sequence[Day], misfit: Array, minutes: int, bad: slice) -> Fault:
+    in_place, moved = np.nansum(misfit[:, bad], axis=1)
+    span = "an hour" if abs(minutes) == 60 else f"{abs(minutes)} minutes"
+    finding = (
+        f"forecasts are shifted in time: they fit the actuals of {span} {'earlier' if minutes > 0 else 'later'} "
+        "better than their own, so a time zone or a timestamp is probably wrong"
+    )
+    since = days[bad.start].day
+    return Fault(rule="shifted", metric="forecasts", value=moved / in_place, reference=1, since=since, finding=finding)

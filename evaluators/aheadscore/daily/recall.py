@@ -1,0 +1,170 @@
+"""Bringing a logbook's days and paired losses in step with the record, reading as few files as will do."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from datetime import date, timedelta
+from functools import partial
+
+from pydantic import ValidationError
+
+from aheadscore.daily.alerts import HISTORY_PERIODS, Day, DaySummary, PairedDay
+from aheadscore.daily.alerts.arrivals import settled
+from aheadscore.daily.alerts.limits import value_in_segment
+from aheadscore.daily.calendar import before
+from aheadscore.daily.logbook import Logbook, LoggedDay, Pairing
+from aheadscore.daily.model import DIGEST, ModelDays
+from aheadscore.errors import InputError
+from aheadscore.kernel import Pairs
+from aheadscore.results import Report
+from aheadscore.results.comparison import default_metric, loss_for
+from aheadscore.tracking.files import LostFile
+from aheadscore.tracking.logging import SUMS
+from aheadscore.tracking.record import FINAL, Entry, VersionDay
+
+_LONG_AGO = date(1970, 1, 1)
+_DAYS_AT_ONCE = 32
+
+
+class Recall:
+    """`history` has each version's days in order, and `start` is the first day whose alerts may have changed."""
+
+    def __init__(self, days: ModelDays, logbook: Logbook, written: Collection[VersionDay], notes: list[str]) -> None:
+        self._days, self._logbook, self._notes = days, logbook, notes
+        calendar = days.calendar
+        unseen = logbook.newest + timedelta(1) if logbook.newest else calendar.first
+        self.unwatched = max(min(unseen, calendar.first), calendar.limit)
+        """The first day that this job was asked for, or that no job has run for."""
+        changed = [
+            day for (version, day) in days.runs if day >= calendar.start and self._is_news(version, day, written)
+        ]
+        self.start = min([self.unwatched, *changed])
+        self._from = before(self.start, HISTORY_PERIODS * calendar.period)
+        self._catch_up()
+        self._add_segments()
+        self.history = self._history(self._from)
+
+    def paired_days(self, champion: str, challenger: str) -> tuple[str, dict[date, PairedDay]]:
+        """The metric, and the losses of all days that the two share and that can be judged."""
+        versions = sorted((champion, challenger), key=int)
+        metric = default_metric(self._days.slicer.settings_of(self._days.job.settings, *versions))
+        pairing, history = self._logbook.pairings.get(name := " ".join(versions)), self.history
+        if pairing is None or pairing.metric != metric:
+            pairing = self._logbook.pairings[name] = Pairing(metric=metric)
+            history = self._whole_history(versions)
+        first, second = ({day.day: day for day in settled(history.get(version, []))} for version in versions)
+        runs = {day: " ".join(self._logbook.days[v][day].run_id for v in versions) for day in first.keys() & second}
+        stale = sorted(day for day in runs if pairing.runs.get(day) != runs[day] and not self._is_past(day, pairing))
+        paired = self._pair(versions, metric, stale)
+        for day in stale:
+            if found := paired.get(day) or PairedDay.of_digests(first[day].digest, second[day].digest, metric):
+                pairing.days[day] = found
+            pairing.runs[day] = runs[day]
+        flip = champion != versions[0]
+        return metric, {day: one.swapped() if flip else one for day, one in pairing.days.items()}
+
+    def _is_past(self, day: date, pairing: Pairing) -> bool:
+        return day in pairing.days and day < self._days.calendar.start
+
+    def _is_news(self, version: str, day: date, written: Collection[VersionDay]) -> bool:
+        """Whether no review has seen the day's run. The job that wrote it may have been killed before its own."""
+        run, logged = self._days.runs[version, day], self._logbook.days.get(version, {}).get(day)
+        if (version, day) in written or (logged and logged.run_id != run.id):
+            return True
+        return logged is None and not run.tag("review")
+
+    def _catch_up(self) -> None:
+        days, logbook, calendar = self._days, self._logbook, self._days.calendar
+        # A new day's job also makes sure of the days that it revisits, while the sources can still mend them.
+        check_from = calendar.start if calendar.last > (logbook.newest or date.min) else date.max
+        for version, own in logbook.days.items():
+            for day in [
+                day for day in own if calendar.start <= day <= calendar.last and (version, day) not in days.runs
+            ]:
+                del own[day]
+        self._log(list(days.runs.values()), check_from)
+        known_from = logbook.since or date.max
+        if self._from < known_from:
+            self._log(days.record.current(self._from, min(before(known_from, 1), calendar.last)).values())
+            if logbook.since is None or before(known_from, 1) <= calendar.last:
+                logbook.since = self._from
+
+    def _log(self, runs: Iterable[Entry], check_from: date = date.max) -> None:
+        for run in runs:
+            own = self._logbook.days.setdefault(run.version, {})
+            known = run.day in own and own[run.day].run_id == run.id
+            if (not known or run.day >= check_from) and (found := self._read(run)):
+                own[run.day] = own[run.day] if known and found.run_id == run.id else found
+
+    def _read(self, run: Entry) -> LoggedDay | None:
+        slot = run.version, run.day
+        try:
+            digest = DaySummary.model_validate_json(self._days.record.read(run, DIGEST))
+        except (LostFile, ValidationError):
+            repaired = self._days.repair(slot)
+            outcome = "The day was scored again" if repaired else "The alerts do without it"
+            lost = f"The file {DIGEST} of the run {run.run.info.run_name!r} ({run.id}) is gone or unreadable"
+            if (note := f"{lost}. {outcome}.") not in self._notes:
+                self._notes.append(note)
+            if not repaired:
+                return None
+            run = self._days.runs[slot]
+            digest = DaySummary.model_validate_json(self._days.record.read(run, DIGEST))
+        scored_on, final = date.fromisoformat(run.tag("scored_on")), run.tag("status") == FINAL
+        return LoggedDay(day=run.day, final=final, scored_on=scored_on, digest=digest, run_id=run.id)
+
+    def _add_segments(self) -> None:
+        limits = [limit for limit in self._days.entry.alerts.limits if limit.segment]
+        own_metrics = self._days.job.settings.metrics
+        for (version, day), run in self._days.runs.items():
+            logged = self._logbook.days.get(version, {}).get(day)
+            if (
+                logged
+                and day >= self._days.calendar.start
+                and any(str(one) not in logged.in_segments for one in limits)
+            ):
+                try:
+                    report = Report.from_bytes(self._days.record.read(run, SUMS), own_metrics)
+                except InputError as error:
+                    self._notes.append(f"The limits on segments are not checked on {day}. {error}")
+                    continue
+                values = {str(limit): value_in_segment(limit, report) for limit in limits}
+                self._logbook.days[version][day] = logged.model_copy(update={"in_segments": values})
+
+    def _history(self, first: date) -> dict[str, list[Day]]:
+        """A day counts as final once its actuals have had the lookback to arrive in."""
+        calendar = self._days.calendar
+
+        def as_of_now(day: Day) -> Day:
+            overdue = not day.final and day.day < before(calendar.last, calendar.lookback)
+            return day.model_copy(update={"final": True}) if overdue else day
+
+        found = {
+            version: [as_of_now(own[day]) for day in sorted(own) if first <= day <= calendar.last]
+            for version, own in self._logbook.days.items()
+        }
+        return {version: own for version, own in found.items() if own}
+
+    def _whole_history(self, versions: Collection[str]) -> dict[str, list[Day]]:
+        """Two versions that are paired for the first time may share days from before the logbook's."""
+        if self._days.record.experiment_id is None:
+            return self.history
+        runs = self._days.record.current(_LONG_AGO, before(self._from, 1))
+        shared = {day for _, day in runs if all((version, day) in runs for version in versions)}
+        self._log(runs[version, day] for version in versions for day in shared)
+        return self._history(_LONG_AGO)
+
+    def _pair(self, versions: list[str], metric: str, wanted: list[date]) -> dict[date, PairedDay]:
+        """Those of the days whose rows are at hand, and are the ones that their runs were made from."""
+        days, found = self._days, {}
+        at_hand = set(days.due) - days.kept
+        wanted = [day for day in wanted if all((version, day) in at_hand for version in versions)]
+        for start in range(0, len(wanted), _DAYS_AT_ONCE):
+            some = wanted[start : start + _DAYS_AT_ONCE]
+            batches = days.job.map(
+                partial(days.slicer.daily_pairs, versions=versions, days=some, loss=loss_for(metric))
+            )
+            settings = days.slicer.settings_of(days.job.settings, *versions)
+            for day in some:
+                found[day] = PairedDay.of(Pairs.merge([batch[day] for batch in batches if day in batch]), settings)
+        return found
