@@ -75,6 +75,10 @@ def test_a_plan_fills_no_gap_in_the_actuals(table):
         assert "'Target' in the forecasts was not used, as actual_col names 'Sales'." in report.notes
 
 
+def test_a_target_that_is_all_the_actuals_have_is_no_plan(table):
+    assert out(score(table("time,target,price,yhat; 2,4,9,5"), table("time,target; 1,1")))["mae"] == 1
+
+
 def test_a_plan_in_the_table_of_actuals(table):
     forecasts, actuals = table("date,Forecast; 2024-01-01,82"), table("date,Target,Sales; 2024-01-01,100,80")
     assert out(follow_advice(forecasts, actuals, match="may be a plan", freq="MS"))["mae"] == 2
@@ -115,6 +119,14 @@ def test_mean_is_the_forecast_only_when_nothing_else_could_be(table):
 def test_a_column_that_the_actuals_have_too_is_a_feature(table):
     forecasts, actuals = table("time,price,gbm; 2,7,5"), table("time,price,y; 1,7,1; 2,7,4")
     assert out(score(forecasts, actuals))["mae"] == 1
+
+
+def test_a_column_named_after_the_actuals_is_told_by_its_values(table):
+    actuals = table("time,sales; 1,1; 2,4")
+    assert out(score(table("time,sales,gbm; 2,4,5"), actuals))["mae"] == 1
+    assert (
+        out(follow_advice(table("time,sales,temperature; 2,5,20"), actuals, match="could be the forecast"))["mae"] == 1
+    )
 
 
 def test_a_column_of_numbers_named_model_is_a_forecast(table):

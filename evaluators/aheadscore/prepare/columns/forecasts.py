@@ -7,6 +7,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
+import pyarrow as pa
+
 from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.options import Options
 from aheadscore.prepare.columns.header import DOUBTFUL_NAMES, NAMES, USUAL_NAMES, are_probabilities, match
@@ -14,7 +17,7 @@ from aheadscore.prepare.columns.keys import KeySearch
 from aheadscore.prepare.columns.parts import Columns, TimeRange
 from aheadscore.prepare.columns.repeats import forecast_one_thing, model_names, several_models
 from aheadscore.prepare.columns.values import ValueSearch, quantity_of
-from aheadscore.read.base import Source, column_key
+from aheadscore.read.base import Kind, Source, column_key
 
 _LIKE_A_FORECAST = re.compile(r"pred|forecast|fcst|hat\b|prob|score|^value$")
 
@@ -93,6 +96,8 @@ class _ModelSearch:
     def _check_actual(self) -> None:
         """`target` is the actual only if no column is left that could be."""
         header, target = self._header, self._keys.actual or self._keys.actual_at_origin
+        if self._search.actuals and target and match(self._search.actuals.columns, target):
+            return  # then that table settles it
         if target and self._keys.actual_in_doubt and (others := header.could_be_actuals(self._free_values(), target)):
             if self._options.task == "forecasting" and target not in self._source.numeric:
                 raise self._no_actuals()
@@ -167,13 +172,26 @@ class _ModelSearch:
         numbers = [column for column in values if column in self._source.numeric or column in usual]
         taken = [*numbers, *map(quantity_of, numbers), *filter(None, header.set_aside)]
         models = [*numbers, *(name for name in self._values.models if column_key(name) not in map(column_key, taken))]
-        actuals = self._search.actuals
-        features = {column for column in numbers if actuals and match(actuals.columns, column)} - set(usual)
-        if models := [name for name in models if name not in features or name in self._values.models]:
+        if models := [name for name in models if name in usual or not self._is_a_feature(name, len(models))]:
             return models
         if self._values.has_nameless:
             return []
         return numbers or self._named_after_actuals() or (values if len(values) == 1 else [])
+
+    def _is_a_feature(self, name: str, candidates: int) -> bool:
+        """Whether the actuals have this column too. If it is all that they have, it must also hold their values."""
+        actuals = self._search.actuals
+        theirs = actuals and name not in self._values.models and match(actuals.columns, name)
+        if not (actuals and theirs):
+            return False
+        keys = {match(actuals.columns, key) for key in self._keys.keys}
+        if candidates == 1 or actuals.numeric - keys - set(actuals.index) != {theirs}:
+            return True
+        own = self._header.first_numbers(name).astype(np.float32)
+        met = np.zeros(len(own), bool)
+        for batch in actuals.batches({theirs: Kind.NUMBER}):
+            met |= np.isin(own, batch[theirs].cast(pa.float32(), safe=False).to_numpy())
+        return 2 * int(met.sum()) >= len(own)
 
     def _named_after_actuals(self) -> list[str]:
         """sktime and Darts give a forecast the name of what it forecasts."""

@@ -99,7 +99,8 @@ class ValueSearch:
         notes = []
         for pair in bounds:
             if level := self._level(pair):
-                found += pair.at(level)
+                known = {round(quantile.probability, 10) for quantile in found}
+                found += [quantile for quantile in pair.at(level) if round(quantile.probability, 10) not in known]
             else:
                 notes.append(
                     f"{pair.lower!r} and {pair.upper!r} were not scored, as their names do not say what they cover. "
