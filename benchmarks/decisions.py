@@ -1,154 +1,183 @@
-"""Seeded simulations of how often comparisons and alerts are right. Prints the tables of the docs.
+"""How often alerts and daily verdicts are right, on real forecasts. Prints the tables of docs/alerts.md.
 
-python benchmarks/decisions.py [compare | alerts] [--effort 0.1]
+python benchmarks/decisions.py [healthy | faults | settings | verdicts] [--data FOLDER] [--trials 16]
+
+The data is the folder `replay` in AHEADSCORE_REFERENCE_DATA.
 """
 
 from __future__ import annotations
 
 import argparse
-import zlib
+import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from functools import cache, partial
+from math import inf
+from pathlib import Path
+from statistics import mean, median
 
 import numpy as np
-import pandas as pd
-from scipy import signal, stats
+from replay import CLASSIFIERS, FORECASTERS, MODELS, Deployment, broken, load, weekly
 
-import aheadscore
-from aheadscore.daily.alerts import Day, DaySummary, find_alerts
+from aheadscore.daily.alerts import HISTORY_PERIODS, Day, Episode, PairedDay
+from aheadscore.daily.alerts.verdict import LEAST_DAYS, Losses, judge
 
-HORIZON = 48
-START = pd.Timestamp("2024-01-01")
-COMMON = 0.4  # the correlation between any two series' errors
-SHARED = 0.5  # the correlation between two models' errors
-RECORD_DAYS, BACKTEST_DAYS = 100, 45
-FAULT_DAYS = (21, 35, 49, 63, 77, 91)
-PROCESSES = {"by time": 0.75, "by origin": 0.85, "heavy tails": 0.6, "persistent": 0.97}
+HOURLY = FORECASTERS[:4]
+FAULTS = {
+    "frozen": FORECASTERS,
+    "wrong units": FORECASTERS,
+    "one series at zero": ("cta",),
+    "shifted by an hour": HOURLY,
+    "intervals halved": FORECASTERS,
+    "errors doubled": FORECASTERS,
+    "errors 30% larger": FORECASTERS,
+    "scores shuffled": CLASSIFIERS,
+    "scores constant": CLASSIFIERS,
+}
+RECORD_BEFORE, FOUND_WITHIN = 60, 28  # periods
+LATE_DAYS = 3
+
+Rows = Iterator[Sequence[object]]
+Run = Callable[[Deployment, Sequence[Day], date | None], list[Episode]]
+"""Gives the episodes of some days, from a first one."""
 
 
-def draw_errors(rng: np.random.Generator, process: str, series: int, origins: int, spacing: int) -> np.ndarray:
-    """Errors by series, origin and step, from hourly shocks that all origins and, in part, all series share.
+class Study:
+    def __init__(self, folder: Path, trials: int) -> None:
+        self._load, self._trials = cache(partial(load, folder)), trials
 
-    "by origin" and "persistent" are the errors of an AR(1) forecaster: the shocks since the origin, fading.
-    In the others every origin makes the same AR(1) error for a given hour, larger the further ahead it is.
+    def healthy(self) -> Rows:
+        yield "Data", "Model-years", "Episodes a year", "With a sibling", "Rules"
+        rates = {}
+        for name in (*FORECASTERS, *CLASSIFIERS):
+            one, other = (self._load(name, model) for model in MODELS)
+            years = (len(one.days) + len(other.days)) / 365
+            alone = one.episodes(one.healthy) + other.episodes(other.healthy)
+            together = one.episodes(one.healthy, other.healthy) + other.episodes(other.healthy, one.healthy)
+            rates[name] = len(alone) / years, len(together) / years
+            rules = ", ".join(f"{count} `{rule}`" for rule, count in Counter(e.fault.rule for e in alone).most_common())
+            yield name, f"{years:.1f}", *(f"{rate:.1f}" for rate in rates[name]), rules
+        yield "Forecasters, mean", "", *(f"{mean(rates[name][i] for name in FORECASTERS):.1f}" for i in (0, 1)), ""
+
+    def faults(self) -> Rows:
+        yield "Fault", "Trials", "Median days", "Found in 28"
+        for fault, names in FAULTS.items():
+            yield fault, *_summary([wait for name in names for wait in self._waits(self._load(name), fault, _alone)])
+        waits = []
+        for name in FORECASTERS:
+            beside = partial(_beside, self._load(name, "sibling").healthy)
+            waits += self._waits(self._load(name), "errors 30% larger", beside)
+        yield "errors 30% larger, with a sibling", *_summary(waits)
+        waits = []
+        for model in (self._load(name, model) for name in CLASSIFIERS for model in MODELS):
+            inverted = model.with_rows(
+                broken(model.rows, "scores inverted", date(2000, 1, 1), np.random.default_rng(0))
+            )
+            for start in self._starts(model):
+                days = inverted.score(model.days[start : start + FOUND_WITHIN])
+                waits.append(_wait(inverted.episodes(days), days))
+        yield "scores inverted from the first day", *_summary(waits)
+
+    def settings(self) -> Rows:
+        yield "Setting", "Healthy: episodes a year", "Trials", "Errors doubled: median periods", "Found in 28"
+        variants: dict[str, tuple[list[Deployment], Run]] = {
+            "four bins of 6 hours": ([self._load(name, bins=6) for name in HOURLY], _alone),
+            f"actuals {LATE_DAYS} days late": ([self._load(name) for name in FORECASTERS], _late),
+            "weekly totals": ([weekly(self._load("cta", model)) for model in MODELS], _alone),
+        }
+        for setting, (models, run) in variants.items():
+            rate = mean(len(run(one, one.healthy, None)) * 365 / one.period / len(one.days) for one in models)
+            waits = [wait for model in models for wait in self._waits(model, "errors doubled", run)]
+            yield setting, f"{rate:.1f}", *_summary(waits)
+
+    def verdicts(self) -> Rows:
+        yield "Data", "Equal, weekly coin", "Equal, long spells", "20% less in 90 days", "10% less in a year"
+        for name in FORECASTERS:
+            days = zip(*(self._load(name, model).healthy for model in MODELS), strict=True)
+            paired = [PairedDay.of_digests(one.digest, other.digest, "mae") for one, other in days]
+            losses, rng = [day.losses["all"] for day in paired if day], np.random.default_rng(0)
+            shares = (
+                mean(_called_better(_equalised(losses, *case, rng)) for _ in range(10 * self._trials))
+                for case in ((365, 1, False), (365, 1, True), (90, 0.8, False), (365, 0.9, False))
+            )
+            yield name, *(f"{share:.0%}" for share in shares)
+
+    def _starts(self, model: Deployment) -> list[int]:
+        return np.linspace(RECORD_BEFORE, len(model.days) - FOUND_WITHIN - 1, self._trials).astype(int).tolist()
+
+    def _waits(self, model: Deployment, fault: str, run: Run) -> list[float]:
+        """For faults that begin at evenly spaced days, how many periods pass until an episode opens."""
+        waits, rng = [], np.random.default_rng(0)
+        for start in self._starts(model):
+            faulty = model.with_rows(broken(model.rows, fault, model.days[start], rng))
+            before = model.healthy[max(start - HISTORY_PERIODS, 0) : start]
+            for count in (7, FOUND_WITHIN):  # most are found in a week, which spares scoring the rest
+                days = faulty.score(model.days[start : start + count])
+                if (wait := _wait(run(faulty, before + days, before[-7].day), days)) < inf:
+                    break
+            waits.append(wait)
+        return waits
+
+
+def _alone(model: Deployment, days: Sequence[Day], first: date | None) -> list[Episode]:
+    return model.episodes(days, first=first)
+
+
+def _beside(sibling: Sequence[Day], model: Deployment, days: Sequence[Day], first: date | None) -> list[Episode]:
+    return model.episodes(days, sibling, first)
+
+
+def _late(model: Deployment, days: Sequence[Day], first: date | None) -> list[Episode]:
+    return model.episodes_with_late_actuals(days, LATE_DAYS, first)
+
+
+def _wait(episodes: Sequence[Episode], faulty: Sequence[Day]) -> float:
+    """The faulty periods up to the first on which a job would tell of a new episode."""
+    new = [one.seen for one in episodes if one.opened >= faulty[0].day]
+    return sum(day.day <= min(new) for day in faulty) if new else inf
+
+
+def _summary(waits: Sequence[float]) -> tuple[int, str, str]:
+    middle = median(waits)
+    return len(waits), "over 28" if middle == inf else f"{middle:g}", f"{mean(wait < inf for wait in waits):.0%}"
+
+
+def _equalised(
+    losses: Sequence[Losses], count: int, factor: float, spells: bool, rng: np.random.Generator
+) -> list[Losses]:
+    """A stretch of days whose two models are swapped by a coin tossed weekly. The second is then scaled.
+
+    With `spells` it is tossed on one day in seven at random, so that one model is now and then ahead for a month.
     """
-    memory, size = PROCESSES[process], (series + 1, 100 + origins * spacing + HORIZON)
-    shocks = rng.standard_t(4, size) if process == "heavy tails" else rng.standard_normal(size)
-    shocks = COMMON**0.5 * shocks[:1] + (1 - COMMON) ** 0.5 * shocks[1:]
-    hours = 100 + spacing * np.arange(origins)[:, None] + np.arange(HORIZON)
-    if process in ("by origin", "persistent"):
-        return signal.lfilter([1], [1, -memory], shocks[:, hours])
-    return signal.lfilter([1], [1, -memory], shocks)[:, hours] * np.linspace(1, 1.5, HORIZON)
+    start = rng.integers(len(losses) - count)
+    tosses = rng.random(count) < 1 / 7 if spells else np.arange(count) % 7 == 0
+    swapped = (rng.random(count + 1) < 0.5)[np.cumsum(tosses)]
+    return [
+        Losses(rows, weight, *((second, factor * first) if swap else (first, factor * second)))
+        for (rows, weight, first, second), swap in zip(losses[start : start + count], swapped, strict=True)
+    ]
 
 
-def lay_out(series: int, origins: int, spacing: int) -> pd.DataFrame:
-    ids, origin, step = np.indices((series, origins, HORIZON)).reshape(3, -1)
-    issued = START + pd.to_timedelta(origin * spacing - 1, "h")
-    return pd.DataFrame({"series": ids, "origin": issued, "time": issued + pd.to_timedelta(step + 1, "h")})
-
-
-def seeded(*case: object) -> np.random.Generator:
-    return np.random.default_rng(zlib.crc32(repr(case).encode()))
-
-
-def verdicts(process: str, series: int, origins: int, spacing: int, ratio: float, trials: int) -> Counter[str]:
-    """Count our verdicts, and the rejections of a paired t-test over rows, when errors stand in a given ratio."""
-    rng, table = seeded(process, series, origins, spacing, ratio), lay_out(series, origins, spacing)
-    found: Counter[str] = Counter()
-    for _ in range(trials):
-        shared, *own = (draw_errors(rng, process, series, origins, spacing).ravel() for _ in range(3))
-        old, new = (SHARED**0.5 * shared + (1 - SHARED) ** 0.5 * errors for errors in own)
-        rows = table.assign(actual=0.0, old=old, new=ratio * new)
-        found[aheadscore.compare(rows, champion_col="old", challenger_col="new", freq="h").verdict] += 1
-        found["t-test"] += stats.ttest_rel(abs(old), ratio * abs(new)).pvalue < 0.05
-    return found
-
-
-def comparisons(effort: float) -> Iterator[Sequence[object]]:
-    yield "Equal models: errors", "Series", "Origins", "Hours apart", "Called different", "By a t-test", "At most 6%"
-    trials = round(500 * effort)
-    for process in PROCESSES:
-        for shape in ((1, 30, 24), (20, 60, 24), (1, 30, 1), (5, 120, 1)):
-            found = verdicts(process, *shape, 1.0, trials)
-            wrong = (found["better"] + found["worse"]) / trials
-            yield process, *shape, f"{wrong:.1%}", f"{found['t-test'] / trials:.0%}", met(wrong <= 0.06)
-    yield ()
-    yield "15% less error: errors", "Series", "Origins", "Hours apart", "Found", "At least 80%"
-    trials = round(150 * effort)
-    for spacing in (24, 1):
-        for process in PROCESSES:
-            share = verdicts(process, 20, 60, spacing, 0.85, trials)["better"] / trials
-            yield process, 20, 60, spacing, f"{share:.0%}", met(share >= 0.8)
-
-
-class Deployment:
-    """A calibrated forecaster with 80% intervals, run daily on actuals whose seasonal naive has twice its error."""
-
-    def __init__(self, rng: np.random.Generator, process: str, series: int) -> None:
-        origins = BACKTEST_DAYS + RECORD_DAYS + 1
-        sample = abs(draw_errors(rng, process, 1, 5000, 24))
-        ids, hour = np.indices((series, 24 * (origins + 31))).reshape(2, -1)
-        time = START + pd.to_timedelta(hour - 24 * 30, "h")
-        levels = rng.normal(100, 2**0.5 * sample.mean() / 0.8, len(ids))
-        self.actuals = pd.DataFrame({"series": ids, "time": time, "actual": levels})
-        self.table = lay_out(series, origins, 24).merge(self.actuals, "left")
-        self.error = draw_errors(rng, process, series, origins, 24).ravel()
-        self.margin = np.tile(np.quantile(sample, 0.8, axis=(0, 1)), series * origins)
-        self.number = (self.table["time"] - START).dt.days.to_numpy() - BACKTEST_DAYS - 1
-
-    def digest(self, rows: np.ndarray, factor: float = 1) -> DaySummary:
-        table, margin = self.table[rows], self.margin[rows]
-        forecast = table["actual"] + factor * self.error[rows]
-        table = table.assign(yhat=forecast, yhat_lower=forecast - margin, yhat_upper=forecast + margin)
-        return DaySummary.of(aheadscore.score(table, self.actuals, freq="h"))
-
-    def day(self, number: int, factor: float = 1) -> Day:
-        day = START.date() + timedelta(BACKTEST_DAYS + 1 + number)
-        return Day(day=day, final=True, scored_on=day, digest=self.digest(self.number == number, factor))
-
-
-def fired(days: list[Day], backtest: DaySummary) -> list[str]:
-    found = find_alerts(days, model="load", version="1", today=days[-1].day, lookback=7, backtest=backtest)
-    return [alert.rule for alert in found.alerts]
-
-
-def alerts(effort: float) -> Iterator[Sequence[object]]:
-    yield "Errors", "Series", "Healthy: alerts per 100 days", "At most 1", "Doubling found in 3 days", "At least 90%"
-    runs = max(round(15 * effort), 1)
-    for process in PROCESSES:
-        for series in (1, 20):
-            rng, false, caught = seeded(process, series), 0, 0
-            for _ in range(runs):
-                model = Deployment(rng, process, series)
-                backtest = model.digest(model.number < 0)
-                days = [model.day(number) for number in range(RECORD_DAYS)]
-                false += sum(len(fired(days[: number + 1], backtest)) for number in range(RECORD_DAYS))
-                for first in FAULT_DAYS:
-                    faulty = days[:first] + [model.day(first + later, 2) for later in range(3)]
-                    rules = {rule for later in (1, 2, 3) for rule in fired(faulty[: first + later], backtest)}
-                    caught += bool(rules & {"record", "backtest"})
-            rate, share = 100 * false / (runs * RECORD_DAYS), caught / (runs * len(FAULT_DAYS))
-            yield process, series, f"{rate:.2f}", met(rate <= 1), f"{share:.0%}", met(share >= 0.9)
-
-
-def met(target: bool) -> str:
-    return "met" if target else "**missed**"
+def _called_better(days: Sequence[Losses]) -> bool:
+    return any(judge("all", days[:count], 1).verdict == "better" for count in range(LEAST_DAYS, len(days) + 1))
 
 
 def main() -> None:
-    studies = {"compare": comparisons, "alerts": alerts}
+    names = ("healthy", "faults", "settings", "verdicts")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", nargs="?", choices=studies, help="both by default")
-    parser.add_argument("--effort", type=float, default=1, help="scales the number of trials")
+    parser.add_argument("study", nargs="?", choices=names, help="all by default")
+    parser.add_argument("--data", type=Path, default=Path(os.environ.get("AHEADSCORE_REFERENCE_DATA", ""), "replay"))
+    parser.add_argument(
+        "--trials", type=int, default=16, help="for each fault and data set; ten times as many verdicts"
+    )
     arguments = parser.parse_args()
-    for name in [arguments.study] if arguments.study else studies:
-        header = True
-        for row in studies[name](arguments.effort):
-            print(f"| {' | '.join(map(str, row))} |" if row else "", flush=True)
-            if header:
+    study = Study(arguments.data, arguments.trials)
+    for name in [arguments.study] if arguments.study else names:
+        for number, row in enumerate(getattr(study, name)()):
+            print(f"| {' | '.join(map(str, row))} |", flush=True)
+            if not number:
                 print("|---" * len(row) + "|")
-            header = not row
         print()
 
 

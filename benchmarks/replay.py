@@ -71,8 +71,9 @@ class Deployment:
         return [Day(day=d, final=with_actuals, scored_on=d, digest=one) for d, one in zip(days, digests, strict=True)]
 
     def episodes(self, days: Sequence[Day], sibling: Sequence[Day] = (), first: date | None = None) -> list[Episode]:
-        """Those of a backfill of the days, from the `first`."""
-        return self._job(days, sibling, [], first or days[0].day, days[-1].day)
+        """Those of a backfill of the days, from the `first`. Each counts as seen on the day that it opened."""
+        episodes = self._job(days, sibling, [], first or days[0].day, days[-1].day)
+        return [episode.model_copy(update={"seen": episode.opened}) for episode in episodes]
 
     def episodes_with_late_actuals(self, days: Sequence[Day], delay: int, first: date | None = None) -> list[Episode]:
         """Those of one job a day, each of which lacks the actuals of its last `delay` days."""

@@ -33,7 +33,7 @@ ALERTS = "alerts.json"
 COMPARISON_PAGE = "comparison.html"
 Json = dict[str, Any]
 Findings = dict[str, list[Any]]
-"""Lists of `alerts`, `resolved` alerts, `verdicts` and `notes`, as JSON."""
+"""Lists of `alerts`, `resolved` alerts, `verdicts` and `notes`, as JSON. A backfill's older alerts are `past`."""
 
 
 def review(days: ModelDays, written: Collection[VersionDay]) -> Findings:
@@ -57,7 +57,7 @@ def review(days: ModelDays, written: Collection[VersionDay]) -> Findings:
     )
     presenter = _Presenter(days, recall, replay, notes)
     with _unless_refused(notes, "The alerts and verdicts were not stored with their days."):
-        for (_, day), run in list(days.runs.items()):
+        for (_, day), run in sorted(days.runs.items(), key=lambda each: each[0][1]):
             if recall.start <= day <= calendar.last:
                 presenter.attach(run)
 
@@ -98,6 +98,7 @@ class _Presenter:
     def __init__(self, days: ModelDays, recall: Recall, replay: Replay, notes: list[str]) -> None:
         self._days, self._record, self._replay, self._champion = days, days.record, replay, days.deployed[0]
         self._history, self._links = recall.history, dict[str, str | None]()
+        self._shown: dict[str, Json] = {}
         self._settled = {(version, one.day) for version, own in recall.history.items() for one in settled(own)}
         self._paired: dict[str, tuple[str, dict[date, PairedDay]]] = {}
         for version in days.deployed[1:]:
@@ -113,7 +114,10 @@ class _Presenter:
             if version in latest and (comparison := self._compare(version, last)):
                 verdicts.append(self._verdict(comparison, latest[version], last))
         rule_notes = [note for own in self._replay.notes.values() for note in own]
-        return {**self._linked(self._replay.alerts_on(last)), "verdicts": verdicts, "notes": [*notes, *rule_notes]}
+        found = self._linked(self._replay.alerts_on(last))
+        current = {alert["id"] for alerts in found.values() for alert in alerts}
+        past = [alert for name, alert in self._shown.items() if name not in current]
+        return {**found, "past": past, "verdicts": verdicts, "notes": [*notes, *rule_notes]}
 
     def attach(self, run: Entry) -> None:
         """A day before the last keeps what it was given, unless its open alerts change or its actuals arrive."""
@@ -164,6 +168,7 @@ class _Presenter:
                 self._links[alert["id"]] = alert_link(self._record, {**alert, "url": None})
             url = self._links[alert["id"]]
             linked = {**alert, "text": f"{alert['text']} See {url}" if url else alert["text"], "url": url}
+            self._shown[alert["id"]] = linked
             found["resolved" if alert["state"] == "resolved" else "alerts"].append(linked)
         return found
 
