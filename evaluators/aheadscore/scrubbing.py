@@ -20,7 +20,7 @@ _LOGIN = re.compile(
     r"""(?<=://) [^/\s:@\[]* : (?!\d+\b|/) [^@\n]* @ (?:[^\s?]*@)?  # no port follows, so a password, spaces and all
       | (?<=://) [^/\s:\[]* : [^\s?]* @                             # a password that starts as a port would
       | (?<=://) [^/\s?]* @                                         # a user or a token alone
-      | (?<![^\s'"(=]) [A-Za-z_][\w.-]* : [^\s/]+ @ (?=\w)          # user:password@host, with no scheme""",
+      | (?<![^\s'"(=]) [A-Za-z_][\w.-]* : (?!\\) [^\s/]+ @ (?=\w)   # user:password@host, with no scheme""",
     re.VERBOSE,
 )
 _QUERY = re.compile(r"""(?<=[\w/*])\?([\w%.-]+=[^\s'"]*?|[\w%.~-]{16,})(?=[.,:;)]*(?:[\s'"]|$))""")

@@ -332,3 +332,8 @@ def test_a_count_that_passes_through_the_day_numbers_is_a_count(tmp_path, small_
 def test_a_stray_quote_does_not_join_rows(tmp_path, small_blocks):
     path = save(tmp_path / "t.csv", 'id,y\n12" pipe,1\n' + "a,2\n" * 200)
     assert [row["id"] for row in read(path, {"id": Kind.ID, "y": Kind.NUMBER})] == ['12" pipe'] + ["a"] * 200
+
+
+def test_a_no_break_space_in_an_id_is_a_space(tmp_path):
+    path = save(tmp_path / "t.csv", "id,y\nNew York,1\nNew\u00a0York,2\n")
+    assert read(path, {"id": Kind.ID}, where={"id": ["New\u00a0York"]}) == [{"id": "New York"}] * 2

@@ -63,7 +63,7 @@ def test_parquet_of_countless_equal_rows_is_refused(tmp_path):
 
 
 def document(tmp_path, text):
-    (tmp_path / "c.yaml").write_text(text)
+    (tmp_path / "c.yaml").write_text(text, encoding="utf-8")
     return Document.read(tmp_path / "c.yaml").data
 
 
@@ -84,6 +84,7 @@ def test_ordinary_anchors_work_and_ids_stay_text(tmp_path):
     [
         ("a:\n\tb: 1", "line 2: .*tab.*spaces.$", "a:\n  b: 1"),
         ("a:\n  b:\t1", "line 2: .*tab.*spaces.$", "a:\n  b: 1"),
+        ("a:\u00a01\nb: 2", "line 1: .*no-break space", "a: 1\nb: 2"),
         ("a: {model}/f.csv", "line 1: put quotes .* {", 'a: "{model}/f.csv"'),
         ("a: [*-old]", r"line 1: put quotes .* \*", 'a: ["*-old"]'),
         ('a: "C:\\data\\f.csv"', "single quotes", "a: 'C:\\data\\f.csv'"),

@@ -44,6 +44,7 @@ def test_secrets_and_terminal_codes_are_taken_out(text, shown):
     [
         "http://mlflow:5000/#/experiments/1/runs?workflowType=machine_learning&workspace=team for a@b.org",
         "models:/load@champion",
+        r"C:\Users\a@b\f.csv",
         "s3://bucket/day=2024-03-0?/a@b.csv",
         "Did you mean 'season'? Pass season=7.\n\tZürich, 2024-03-01 10:00",
         "Check the token, or the user name and password.",

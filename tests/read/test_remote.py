@@ -77,11 +77,13 @@ def test_a_server_s_fault_is_named_without_the_secrets(web, name, cause, passing
 
 
 @pytest.mark.parametrize(
-    "table", ["sql:postgresql://u:hunter2@127.0.0.1/x", "Server=db;password=hunter2", "no\x1b[2J.csv"]
+    "table", ["sql:postgresql://u:hunter2@127.0.0.1/x", "Server=db;password=hunter2", "no\x1b]0;title\x07.csv"]
 )
-def test_the_command_shows_no_secret_and_no_escape_code(table, capsys):
+def test_the_command_shows_no_secret_and_no_escape_code(table, capsys, tmp_path, monkeypatch):
+    (tmp_path / "t.db").touch()
+    monkeypatch.setenv("PLANT", f"sqlite:///{tmp_path}/t.db")
     with pytest.raises(SystemExit, match="2"):
-        main(["score", table])
+        main(["score", table, *["--connection", "PLANT"] * table.startswith("sql:")])
     shown = capsys.readouterr().err
     assert shown.startswith("Error: ")
     assert "hunter2" not in shown and "\x1b" not in shown

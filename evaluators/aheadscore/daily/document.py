@@ -101,8 +101,10 @@ def _explain(error: yaml.MarkedYAMLError, content: bytes) -> str:
     text = "".join(lines[at : at + 1])
     if "\t" in text and "\\t" in str(error.problem):
         return f"line {at + 1}: YAML does not take a tab here. Replace the tabs with spaces."
+    if odd := [number for number, line in enumerate(lines[: at + 1], 1) if re.search(r"(^\s*|:)\u00a0", line)]:
+        return f"line {odd[0]}: YAML does not take a no-break space here. Type the spaces again."
     if "escape" in str(error.problem) or "escape" in str(error.context):
         return f"line {at + 1}: between double quotes a backslash is special. Use single quotes."
-    if special := re.search(r"(?:^\s*|[:,\[-]\s+|[\[{])([*@%`]|\{(?=\w+\}))", text):
+    if special := re.search(r"(?:^\s*|[:,\[-]\s+|[\[{])([*@%]|\{(?=\w+\}))", text):
         return f"line {at + 1}: {_QUOTE} {special[1]}."
     return f"line {at + 1}: {error.problem}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -68,6 +69,11 @@ def with_uuid_text(cells: Cells) -> Cells:
         return pa.array([raw and str(UUID(bytes=raw)) for raw in ids.to_pylist()], pa.string())
 
     return per_distinct(cells.cast(pa.binary(16)), spell).cast(ID_TEXT)
+
+
+def as_typed(cell: str) -> str | None:
+    """A name as its reader sees it: without outer spaces, and with its spaces and accents stored in one way."""
+    return unicodedata.normalize("NFC", cell.strip().replace("\u00a0", " ").replace("\u202f", " ")) or None
 
 
 def tidy(text: Cells, missing: Sequence[str] = MISSING) -> Cells:

@@ -132,7 +132,9 @@ class Numbers:
     def _fix(self, words: Cells, filled: int) -> str:
         distinct = pc.unique(words)
         fix = "Correct it, or leave the cell empty if there is no value."
-        if len(distinct) <= 3 and not count(matches(distinct, r".*\d[^!]*")):  # a digit shows a value, but for #DIV/0!
+        if len(distinct) <= 3 and not count(
+            matches(distinct, r".*\p{Nd}[^!]*")
+        ):  # a digit shows a value, but for #DIV/0!
             missing = json.dumps([*(self.options.missing_values or ()), *distinct.to_pylist()], ensure_ascii=False)
             fix = f"Correct it or, if it says that there is no value, pass missing_values={missing}."
         if len(words) == filled and len(distinct) <= 2:

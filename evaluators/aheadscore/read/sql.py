@@ -48,6 +48,8 @@ def sql(
 
     if bool(table) == bool(query):
         raise InputError("Give either a table or a query.")
+    if table and "://" in table:  # the database would repeat parts of it, which may be a password
+        raise InputError("A URL stands where a table's name belongs. Give the URL as the database, or the connection.")
     place = database if isinstance(database, sa.Engine) else parse_url(database)
     return SqlTable(place, table, query, dict(params or {}))
 
@@ -118,7 +120,7 @@ class SqlSource(StoredSource):
             stored, texts = self.sample[name].type, spellings(values)
             plain = all(type(value) in (str, int) and str(value).lower() not in ("true", "false") for value in values)
             if plain and stored in (pa.string(), pa.int64()) and "" not in texts and len(texts) <= _MOST_BOUND_VALUES:
-                yield sa.func.trim(sa.cast(sa.column(name), sa.String)).in_(texts)
+                yield sa.func.trim(_as_text(name), type_=sa.Unicode).in_(texts)
 
     @contextmanager
     def profile(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Iterator[Piece]]:
@@ -172,10 +174,18 @@ def inside(days: Days, stored: pa.DataType, options: Options) -> list[sa.ColumnE
         after = [column >= bound(days.first)] if days.first > date.min else []
         return [*after, column < bound(days.stop)] if days.stop < date.max else after
     if pa.types.is_string(stored) and not options.date_format:  # only ISO dates sort as text
-        text = sa.cast(column, sa.String)
+        text = _as_text(days.column)
         undated = sa.and_(text.not_like("____-__-__%"), text.not_like("%infinity"))
         return [sa.or_(undated, text.between(str(days.first), str(days.stop)))]
     return []
+
+
+def _as_text(column: str) -> sa.ColumnElement[str]:
+    import sqlalchemy as sa
+
+    return sa.cast(
+        sa.column(column), sa.String().with_variant(sa.Unicode(), "mssql").with_variant(sa.String(4000), "oracle")
+    )
 
 
 def _place(name: str, start: int, index: int) -> str:

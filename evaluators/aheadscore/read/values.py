@@ -15,7 +15,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aheadscore.read.cells import Cells, among, is_numeric, is_text, per_distinct, plain, plain_type, with_uuid_text
+from aheadscore.read.cells import (
+    Cells,
+    among,
+    as_typed,
+    is_numeric,
+    is_text,
+    per_distinct,
+    plain,
+    plain_type,
+    with_uuid_text,
+)
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")  # with a leading zero, as in 06, it is an id
 _TIME_UNITS = "minutes", "seconds", "milliseconds", "microseconds"
@@ -48,7 +58,7 @@ def spellings(values: Iterable[Any]) -> list[str]:
     found = set()
     for value in values:
         text = "" if value is None else str(value).strip()
-        found.add(text)
+        found |= {text, as_typed(text) or ""}
         if text.lower() in ("true", "false"):
             found |= {text.lower(), text.title(), text.upper()}
         number = _number(value)

@@ -79,11 +79,6 @@ class TableFile(ABC):
         return max(size * len(first_lines) // sum(map(len, first_lines)), len(first_lines))
 
 
-def as_typed(cell: str) -> str | None:
-    """A name as its reader sees it: without outer spaces, and with its accents stored in one way."""
-    return unicodedata.normalize("NFC", cell.strip()) or None
-
-
 def filled(cell: object) -> bool:
     return cell is not None and str(cell).strip() != ""
 

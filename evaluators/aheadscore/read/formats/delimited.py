@@ -20,8 +20,8 @@ from aheadscore.blocks import THREADS
 from aheadscore.errors import InputError, plural
 from aheadscore.options import Options
 from aheadscore.read.base import SAMPLE_ROWS, Kind
-from aheadscore.read.cells import ID_TEXT, Cells, matches
-from aheadscore.read.formats.base import EmptyFile, TableFile, as_typed, filled, find_header, name_columns
+from aheadscore.read.cells import ID_TEXT, Cells, as_typed, matches
+from aheadscore.read.formats.base import EmptyFile, TableFile, filled, find_header, name_columns
 from aheadscore.read.formats.unpacking import LONGEST_LINE, read_line
 from aheadscore.read.locations import Location
 from aheadscore.read.pieces import Piece

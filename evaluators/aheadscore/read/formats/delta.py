@@ -46,7 +46,8 @@ class DeltaFolder(TableFile):
 
     def _named_partitions(self, files: list[dict[str, Any]]) -> tuple[list[str], list[dict[str, Any]]]:
         """The condition that keeps the rows of the live files that the address names, and those files."""
-        named, others = [], []
+        named: list[dict[str, Any]] = []
+        others: list[dict[str, Any]] = []
         for file in files:
             pattern = reduce(Pattern.below, unquote(file["path"]).split("/"), self.location.wanted)
             (named if pattern.matches or self.location.wanted.matches else others).append(file)
@@ -132,7 +133,7 @@ def _uri_and_settings(location: Location) -> tuple[str, dict[str, str]]:
     url = urlsplit(location.address)
     if url.scheme.startswith("abfs"):  # the host names the account, and the path here starts with the container
         return f"{url.scheme}://{url.netloc}/{location.path.partition('/')[2]}", {}
-    query, settings = dict(parse_qsl(url.query)), {}
+    query, settings = dict(parse_qsl(url.query)), dict[str, str]()
     if url.scheme == "s3" and url.username:
         settings |= {"aws_access_key_id": unquote(url.username), "aws_secret_access_key": unquote(url.password or "")}
     if region := query.get("region"):

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.options import Options
 from aheadscore.read.base import SAMPLE_ROWS, Kind, column_key
-from aheadscore.read.cells import count, from_values, is_text, matches
-from aheadscore.read.formats.base import EmptyFile, TableFile, as_typed, find_header, name_columns
+from aheadscore.read.cells import as_typed, count, from_values, is_text, matches
+from aheadscore.read.formats.base import EmptyFile, TableFile, find_header, name_columns
 from aheadscore.read.formats.unpacking import check_ratio
 from aheadscore.read.locations import Location
 from aheadscore.read.pieces import Piece

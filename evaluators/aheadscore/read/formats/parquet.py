@@ -19,7 +19,7 @@ from aheadscore.read.pieces import Piece
 from aheadscore.read.window import Days
 
 BATCH_ROWS = 1 << 20
-MOST_ROWS_A_BYTE = 50
+MOST_ROWS_A_BYTE = 100
 _ANY_SIZE_ROWS = 10_000_000
 
 
