@@ -233,6 +233,13 @@ def test_the_only_dates_are_the_time_and_the_error_names_the_key(table):
     assert (out(report)["mase"], report.settings["columns"]["time"]) == (1, "Month")
 
 
+def test_dates_written_as_numbers_are_the_time(table):
+    lines = "Month,y,yhat; {},1,2; {},7,8; {},3,4"
+    assert out(score(table(lines.format(202401, 202403, 202402)), season=1))["mase"] == approx(1 / 3)
+    assert "If 'Month' is the time, pass time_col='Month'." in score(table(lines.format(1, 3, 2))).notes
+    assert out(score(table(lines.format(45292, 45352, 45323)), season=1, date_format="serial"))["mase"] == approx(1 / 3)
+
+
 def test_dates_that_may_be_something_else(table):
     with pytest.raises(InputError, match="could be the time: 'made', 'due'"):
         score(table("made,due,y,yhat; 2024-01-01,2024-01-02,1,2"))
@@ -282,6 +289,16 @@ def test_dates_can_be_left_out(table):
 def test_the_key_of_the_actuals_is_named_too(table):
     forecasts, actuals = table("shop,time,yhat; a,1,2"), table("shop,time,y; a,1,1; b,1,7")
     assert out(follow_advice(forecasts, actuals, match="They differ in 'shop'"))["mae"] == 1
+
+
+def test_the_id_of_a_classifiers_events_is_named(table):
+    lines = "series,event,date,y,yhat; a,e1,2024-01-01,1,0.9; a,e2,2024-01-01,0,0.6; a,e3,2024-01-02,0,0.1"
+    assert out(follow_advice(table(lines), match="id_col='event'", task="classification"))["accuracy"] == approx(2 / 3)
+
+
+def test_one_table_may_be_passed_as_both(table):
+    both = table("time,origin,target,prediction,0.1,0.9; 1,0,4,5,3,6; 2,0,4,5,3,6")
+    assert out(score(both, both))["mae"] == 1
 
 
 def test_a_measurement_tells_no_rows_apart(table):

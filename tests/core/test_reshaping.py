@@ -113,6 +113,22 @@ def test_the_median_is_the_point_forecast(table):
     assert (found["mae"], found["pinball"], found["coverage80"]) == approx((3, 31 / 30, 0.5))
 
 
+def test_a_row_with_no_probability_is_the_point_forecast():
+    report = score(pd.concat([HUB, HUB[:1].assign(p=np.nan, value=13)]), quantile_col="p")
+    assert (report["mae"], "were taken as the point forecast" in report.notes[0]) == ((3 + 5) / 2, True)
+
+
+def test_blank_lines_are_no_model_and_no_point_forecast(tmp_path):
+    blocks = [HUB.assign(model=name).to_csv(index=False, header=name == "a") for name in "ab"]
+    (path := tmp_path / "models.csv").write_text(",,,,\n".join(blocks))
+    board = rank(path, quantile_col="p")
+    assert (board.models, board["b"]["mae"], board["b"].settings["columns"]["forecast"]) == (
+        ["a", "b"],
+        3,
+        "value at 0.5",
+    )
+
+
 def test_missing_and_repeated_quantile_rows_are_counted():
     assert any("a quantile which is missing: 1 out" in note for note in score(HUB[1:], quantile_col="p").notes)
     assert score(pd.concat([HUB, HUB[:3]]), quantile_col="p").counts["outOfSample"]["duplicates"] == 1

@@ -92,7 +92,7 @@ class _Forecasts:
         self._values = as_numbers(table[shape.value])
 
     def with_quantiles(self) -> pa.Table:
-        """A row with no probability holds the point forecast. The least and the greatest value are left out."""
+        """A row with no probability holds the point forecast, or else the median stands in. Rows for 0 and 1 go."""
         names = self._shape.quantiles or {}
         labels = as_numbers(self._table[self._shape.label])
         places = pd.Index(list(names), dtype=np.float64).get_indexer(labels)
@@ -101,6 +101,8 @@ class _Forecasts:
         self._check_agreement(kept, places[kept], len(names) + 1)
         cells = np.full((len(names) + 1, self._count), np.nan)
         cells[places[kept], self._forecast[kept]] = self._values[kept]
+        if median := [place for place, label in enumerate(names) if label == self._shape.median]:
+            cells[-1] = np.where(np.isnan(cells[-1]), cells[median[0]], cells[-1])
         columns = dict(zip([*names.values(), self._shape.value], cells, strict=True))
         return self._with_repeats(pa.table(self._shared_columns() | columns), kept, places[kept], len(names) + 1)
 

@@ -68,6 +68,8 @@ def _time(header: Header, forecasts: Columns) -> tuple[str | None, str | None]:
 
 def _actual(header: Header, forecasts: Columns) -> str:
     own = forecasts.actual or forecasts.actual_at_origin
+    if header.match(own):  # this may be the table of forecasts again, whose other columns are then no rivals
+        header.claim(*map(header.match, (*forecasts.keys, forecasts.forecast, *forecasts.quantiles.values())))
     actual = None if forecasts.actual_in_doubt else header.match(own)
     actual = actual or _quantity(header, forecasts) or header.one_by_name("actual")
     if actual is None and (target := header.doubtful("actual")):

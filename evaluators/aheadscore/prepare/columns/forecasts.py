@@ -15,8 +15,9 @@ from aheadscore.options import Options
 from aheadscore.prepare.columns.header import DOUBTFUL_NAMES, NAMES, USUAL_NAMES, are_probabilities, match
 from aheadscore.prepare.columns.keys import KeySearch
 from aheadscore.prepare.columns.parts import Columns, TimeRange
-from aheadscore.prepare.columns.repeats import forecast_one_thing, model_names, several_models
+from aheadscore.prepare.columns.repeats import forecast_one_thing, several_models
 from aheadscore.prepare.columns.values import ValueSearch, quantity_of
+from aheadscore.prepare.series import as_text
 from aheadscore.read.base import Kind, Source, column_key
 
 _LIKE_A_FORECAST = re.compile(r"pred|forecast|fcst|hat\b|prob|score|^value$")
@@ -114,7 +115,8 @@ class _ModelSearch:
         asked = self._options.model_col or self._names or not_columns or self._taking != "one"
         if column is None or (repeats_are_refused and not asked):
             return []
-        names = model_names(self._source, column, self._window)
+        found = self._header.distinct({column: Kind.ID}, keys.time or keys.origin, self._window)[0]
+        names = sorted({name or "" for name in as_text(found).to_pylist()})  # in one order wherever the table is
         if wanted := self._names or not_columns:
             if set(wanted) <= set(names) and (len(names) > 1 or not all(map(self._model_named, wanted))):
                 return wanted

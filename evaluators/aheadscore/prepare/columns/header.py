@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.options import Options
 from aheadscore.prepare.columns.layouts import Layout, named_like
 from aheadscore.prepare.labels import label_text
-from aheadscore.read.base import Source, column_key
+from aheadscore.read.base import Kind, Source, Window, column_key
 
 USUAL_NAMES = {
     "series": ("series", "unique_id", "item_id", "series_id"),
@@ -35,6 +36,8 @@ NOT_VALUES = re.compile(
     r"step|samples_ahead|h|horizon|lead_?time|fold|\.?id|index|level_0|unnamed: 0|model_(version|index)"
     r"|quantile(_level)?|output_type_id|sample_id"
 )
+_PERIOD = r"(.*[_ ])?(date|day|week|month|quarter|year|period)([_ ](start|end|ending|id|no))?"
+_DATE_AS_NUMBER = re.compile(r"[345]\d{4}|(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")
 
 
 def match(columns: Sequence[str], name: str) -> str | None:
@@ -138,15 +141,24 @@ class Header:
 
     def texts(self) -> list[str]:
         """The unused columns that hold neither numbers nor dates."""
-        return [column for column in self._not_numbers(self.unused()) if not self.source.is_dated(column)]
+        apart = self.source.numeric | self.source.lists
+        return [column for column in self.unused() if column not in apart and not self.source.is_dated(column)]
 
     def dates(self) -> list[str]:
         """The columns of dates that could be the time. One that gives segments could."""
         free = [*self.unused(), *filter(None, map(self.match, self.options.by or ()))]
-        return [c for c in self._not_numbers(dict.fromkeys(free)) if c not in self.claimed and self.source.is_dated(c)]
+        return [c for c in dict.fromkeys(free) if c not in self.claimed and self._holds_dates(c)]
 
-    def _not_numbers(self, columns: Iterable[str]) -> list[str]:
-        return [c for c in columns if c not in self.source.numeric and c not in self.source.lists]
+    def periods(self) -> list[str]:
+        """The unused columns of numbers that are named after a stretch of time, such as Week."""
+        return [column for column in named_like(_PERIOD, self.unused()) if column in self.source.numeric]
+
+    def _holds_dates(self, column: str) -> bool:
+        """Dates that lost their format count, under a name such as Month: 45306 or 202401."""
+        if column not in self.source.numeric:
+            return column not in self.source.lists and self.source.is_dated(column)
+        labels = self.first_labels(column) if named_like(_PERIOD, [column]) else ()
+        return bool(labels) and all(map(_DATE_AS_NUMBER.fullmatch, labels))
 
     def index_time(self, needed: bool) -> str | None:
         """The last index level, unless it may only number the rows."""
@@ -162,6 +174,13 @@ class Header:
             self.claim(*levels)
             return levels
         return (named,) if named else ()
+
+    def distinct(self, wanted: Mapping[str, Kind], date: str | None, window: Window | None) -> pa.Table:
+        """The different rows of some columns. A file's blank lines are passed over only if its dates are read too."""
+        rows = self.source.distinct(wanted, window)
+        if date and any(column.null_count for column in rows.columns):
+            return self.source.distinct({**wanted, date: Kind.TIME}, window).select(list(wanted))
+        return rows
 
     def first_labels(self, column: str) -> set[str]:
         return {label_text(cell) for cell in self.source.head(column).to_pylist() if not pd.isna(cell)}

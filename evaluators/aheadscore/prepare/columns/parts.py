@@ -22,6 +22,8 @@ class InRows:
     value: str
     quantiles: Mapping[float, str] | None = None
     """The column that each label's values go to. None for draws."""
+    median: float | None = None
+    """Its label: 0.5, or 50 among percentages."""
 
 
 @dataclass(frozen=True)

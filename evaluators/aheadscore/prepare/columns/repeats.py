@@ -11,7 +11,6 @@ import pyarrow as pa
 from aheadscore.errors import listing
 from aheadscore.prepare.columns.header import USUAL_NAMES, are_probabilities, numbers_among
 from aheadscore.prepare.columns.parts import Columns
-from aheadscore.prepare.series import as_text
 from aheadscore.read.base import Kind, Source, Window, column_key
 
 MOST_TELLING = 4
@@ -21,11 +20,6 @@ _DRAW = re.compile(r"(draw|sample|sim(ulation)?|path|member|trajectory|scenario|
 _STEP = re.compile(r"horizon|lead.*|steps?_ahead")
 _QUANTITY = re.compile(r"target(_name|_variable)?|variable|metric|measure|output_type|version|model_version")
 _VINTAGE = re.compile(r".*(vintage|revision|version|release).*")
-
-
-def model_names(source: Source, column: str, window: Window | None) -> list[str]:
-    """In the same order wherever the table is. A row with no model gives ""."""
-    return sorted({name or "" for name in as_text(source.distinct({column: Kind.ID}, window)[0]).to_pylist()})
 
 
 def several_models(column: str, names: Sequence[str]) -> str:
@@ -62,6 +56,9 @@ class Repeats:
         self, source: Source, columns: Columns, keys: Sequence[str], others: Sequence[str], window: Window | None
     ) -> None:
         self._source, self._columns, self._keys, self._window = source, columns, list(keys), window
+        self._events = source.options.task == "classification" and not (columns.origin or columns.step or columns.id)
+        self._unique: set[str] = set()
+        """The columns that `telling` found to have a value of their own in each row."""
         self._others = [name for name in others[:MOST_EXAMINED] if not pa.types.is_nested(source.head(name).type)]
 
     def telling(self, values: Sequence[str]) -> dict[str, list[object]]:
@@ -74,6 +71,7 @@ class Repeats:
         values = [name for name in values if name not in self._source.lists]
         wanted = dict.fromkeys([*self._keys, *self._others, *values], Kind.ID)
         rows = _frame(self._source, self._keys, wanted, self._window)
+        self._unique = {name for name in self._others if rows[name].is_unique and not self._source.is_dated(name)}
         rows = rows[rows.duplicated(self._keys, keep=False)]
         codes = pd.DataFrame({name: pd.factorize(rows[name])[0] for name in rows})
 
@@ -114,6 +112,14 @@ class Repeats:
         """How to have the telling columns read."""
         if not telling:
             return None
+        name = next(iter(telling))
+        if (
+            self._events
+            and len(telling) == 1
+            and name in self._unique
+            and self._fix(name, telling[name], False) is None
+        ):
+            return f"They differ in {name!r}. If that identifies an event, pass id_col={name!r}."
         fixes = {name: self._fix(name, values, of_actuals) for name, values in telling.items()}
         sentences = [f"They differ in {listing(telling)}.", *filter(None, fixes.values())]
         if series := [name for name, fix in fixes.items() if fix is None]:

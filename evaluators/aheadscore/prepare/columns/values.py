@@ -70,7 +70,7 @@ class ValueSearch:
         if self.label:
             found = self._with_rows(found, self.label)
         quantity = keys.quantity or (model and quantity_of(model))
-        notes = (*found.notes, *self._unused_actuals(found))
+        notes = (*found.notes, *self._unused_actuals(found), *self._unused_periods(found))
         return replace(found, name=found.name or found.forecast or found.draws, quantity=quantity, notes=notes)
 
     def _with_quantiles(self, keys: Columns, model: str | None, alone: bool) -> Columns:
@@ -191,16 +191,23 @@ class ValueSearch:
             )
         names = {number: f"{value} at {number / whole:.10g}" for number in numbers if 0 < number < whole}
         quantiles = by_probability((number / whole, name) for number, name in names.items())
-        forecast = value if len(numbers) < len(labels) or not quantiles else quantiles.get(0.5)
-        return replace(found, forecast=forecast, quantiles=quantiles, in_rows=InRows(label, value, names))
+        found = replace(found, quantiles=quantiles, in_rows=InRows(label, value, names, whole / 2))
+        if len(numbers) < len(labels):
+            return replace(found, notes=(f"Rows with no probability in {label!r} were taken as the point forecast.",))
+        return replace(found, forecast=quantiles.get(0.5) if quantiles else value)
 
     def _labels(self, found: Columns, label: str) -> list[float | None]:
         """The different labels on one model's rows. None is that of a point forecast."""
         wanted = {label: Kind.NUMBER} | ({found.model: Kind.ID} if found.model else {})
-        rows = self._source.distinct(wanted, self._window)
+        rows = self._header.distinct(wanted, found.time or found.origin, self._window)
         labels = rows[label].cast(pa.float64(), safe=False).to_pylist()
         models = as_text(rows[found.model]).to_pylist() if found.model else [found.name] * len(labels)
         return [each for each, model in zip(labels, models, strict=True) if model == found.name]
+
+    def _unused_periods(self, found: Columns) -> list[str]:
+        if found.time or found.origin or self._options.time_col == () or self._options.task != "forecasting":
+            return []
+        return [f"If {name!r} is the time, pass time_col={name!r}." for name in self._header.periods()[:1]]
 
     def _unused_actuals(self, found: Columns) -> list[str]:
         named = self._options.actual_col
