@@ -102,6 +102,7 @@ def test_days_that_are_not_read_cost_nothing_and_may_be_half_written(store, layo
         store.pipe(f"/t{reach}/README.md", b"Forecasts")
         store.requests.clear()
         assert set(values(f"counted://t{reach}", column)) == {9, 10}
+        assert open_source(f"counted://t{reach}", Options()).is_dated(column)
         requests.append(len(store.requests))
         with pytest.raises(InputError, match="Is it complete"):
             values(f"counted://t{reach}")
@@ -119,6 +120,12 @@ def test_folders_named_after_the_day_of_issue_are_all_looked_at(tmp_path):
     for day in pd.date_range("2024-03-01", "2024-03-20").date:
         save(tmp_path / f"date={day}/part.parquet", parquet(time=[day + timedelta(6)], y=[day.day]))
     assert values(tmp_path, "time") == [3, 4, 5]
+
+
+def test_folders_whose_times_cannot_be_checked_alone_are_all_looked_at(tmp_path):
+    for issued, forecast in {"02-20": "01/03", "02-28": "10/03", "02-29": "13/03", "03-30": "05/04"}.items():
+        save(tmp_path / f"date=2024-{issued}/part.csv", f"time,y\n{forecast}/2024,{forecast[:2]}\n")
+    assert values(tmp_path, "time") == [10]
 
 
 def test_a_local_day_reaches_into_the_next_folder_of_utc_days(tmp_path):

@@ -33,6 +33,7 @@ class FileSet:
         self._name, self._options = address, options
         self._opened: dict[str, TableFile | EmptyFile | None] = {}
         self._leads: dict[tuple[str, str], timedelta | None] = {}
+        self._seen_to_fit: set[str] = set()
         with explained(address):
             self._address = Address(address)
         self._left_out = not any(self._locations(self._admits))
@@ -81,7 +82,7 @@ class FileSet:
             if (lead := self._leads[key]) is None:
                 return None
             leads.append(lead)
-        return leads
+        return leads if days.column in self._seen_to_fit else None
 
     def _lead(self, file: TableFile, column: str) -> timedelta | None:
         span, wanted = named_days(file.location.partition), {column: Kind.TIME}
@@ -101,7 +102,10 @@ class FileSet:
         found = pc.min_max(times.cast(pa.timestamp("us"), safe=False)).as_py()
         before = datetime.combine(span[0], time.min) - found["min"]
         after = found["max"] - datetime.combine(span[1], time.max)
-        return max(before, timedelta()) if max(before, after) <= _FURTHEST_ZONE else None
+        if max(before, after) > _FURTHEST_ZONE:
+            return None
+        self._seen_to_fit.add(column)
+        return max(before, timedelta())
 
     def _admits(self, partition: Partition) -> bool:
         return admits(self._options, partition)

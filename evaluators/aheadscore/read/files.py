@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import takewhile
 
 import pyarrow as pa
 
-from aheadscore.errors import InputError, listing
+from aheadscore.errors import InputError, TemporaryError, listing
 from aheadscore.options import Options
 from aheadscore.read.base import Kind, column_key
 from aheadscore.read.cells import ID_TEXT, is_number_list
@@ -47,7 +47,7 @@ class FileSource(StoredSource):
         self.index, self.periods = first.index or tuple(unnamed), first.periods
         self.dated_index = bool(self.index) and looks_dated(first.sample[self.index[-1]], options)
         self.ordered = all(file.ordered for file in files)
-        self._first = first
+        self._samples = files
 
     def rows(self) -> int | None:
         if any(files.by_day for files in self._sets):
@@ -61,11 +61,17 @@ class FileSource(StoredSource):
                 found = True
                 yield piece
         if not found:
-            if self.where.values and not days and self._first.rows:  # it has left out every folder
-                folders = {key: [value] for key, value in self._first.location.partition.items()}
+            if self.where.values and not days and self._samples[0].rows:  # it has left out every folder
+                folders = {key: [value] for key, value in self._samples[0].location.partition.items()}
                 raise self.where.leaves_nothing(self.name, pa.table(folders))
             sample = self.sample[:0]
             yield Piece(pa.table({name: sample[name] if name in sample.column_names else [] for name in wanted}))
+
+    def first_pieces(self, wanted: Mapping[str, Kind]) -> Iterator[Piece]:
+        """From the files that are open already. One that fails is a fault only when its rows are needed."""
+        for file in self._samples:
+            with suppress(InputError, TemporaryError):
+                yield from _pieces(file, wanted, None)
 
     @contextmanager
     def profile(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Iterator[Piece]]:

@@ -82,8 +82,12 @@ class StoredSource(Source):
         sample = self.where.keep(Piece(self.sample)).table
         if len(sample) > 1 and {column, *self.where.values} <= set(sample.column_names):
             return sample[self.sample.column_names.index(column)]
-        found = (piece.table[column] for piece in self.kept({column: Kind.ID}, None) if len(piece.table))
-        return next(found, pa.chunked_array([], pa.null()))
+        pieces = map(self.where.keep, self.first_pieces(dict.fromkeys([column, *self.where.values], Kind.ID)))
+        return next((piece.table[column] for piece in pieces if len(piece.table)), pa.chunked_array([], pa.null()))
+
+    def first_pieces(self, wanted: Mapping[str, Kind]) -> Iterator[Piece]:
+        """Where to look for first cells when the sample shows none."""
+        return self.pieces(wanted, None)
 
     def place_of(self, column: str, wanted: Callable[[pa.ChunkedArray], Cells]) -> str | None:
         kinds = {column: Kind.LABEL}
