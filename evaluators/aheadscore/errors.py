@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from enum import IntEnum
+from enum import IntEnum, auto
 from typing import Any, SupportsInt
 
 from aheadscore.scrubbing import scrub
@@ -49,26 +49,28 @@ class MissingForecastWarning(UserWarning):
 class Check(IntEnum):
     """The checks on rows, in the order in which they run."""
 
-    CELLS = 1
-    EMPTY_SERIES = 2
-    SAMPLES = 3
-    EMPTY_TIME = 4
-    INFINITE = 5
-    CLOCK_CHANGE = 6
-    GRID = 7
-    STEP_AGREES = 8
-    STEP_POSITIVE = 9
-    HORIZON = 10
-    SPAN = 11
-    FORECASTS_DIFFER = 12
-    OWN_ACTUALS_DIFFER = 13
-    ACTUALS_DIFFER = 14
-    WEIGHTS = 15
-    COLUMNS_DIFFER = 16
+    CELLS = auto()
+    EMPTY_SERIES = auto()
+    LOOKALIKE_IDS = auto()
+    SAMPLES = auto()
+    EMPTY_TIME = auto()
+    INFINITE = auto()
+    UNMET = auto()
+    LABELS_UNCLEAR = auto()
+    GRID = auto()
+    STEP_AGREES = auto()
+    STEP_POSITIVE = auto()
+    HORIZON = auto()
+    SPAN = auto()
+    FORECASTS_DIFFER = auto()
+    OWN_ACTUALS_DIFFER = auto()
+    ACTUALS_DIFFER = auto()
+    WEIGHTS = auto()
+    COLUMNS_DIFFER = auto()
 
 
 class BadRows(InputError):
-    """Rows that fail a check. Faults found in separate parts of a table merge into the message of the whole.
+    """Rows that fail a check. Faults found in separate batches merge into the message of the whole.
 
     `cause` follows the count, with singular and plural forms in brackets: "[has|have] no time".
     `examples` are texts, shown in their own order or, given a mapping, in the order of its keys.
@@ -88,7 +90,7 @@ class BadRows(InputError):
 
 
 def first_fault(faults: Sequence[InputError]) -> InputError:
-    """The error that the whole table would raise, given those that its parts raised."""
+    """The error that the whole table would raise, given those that its batches raised."""
     rows = [fault for fault in faults if isinstance(fault, BadRows)]
     if len(rows) < len(faults):
         return next(fault for fault in faults if not isinstance(fault, BadRows))

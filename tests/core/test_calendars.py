@@ -164,12 +164,6 @@ def test_zoned_and_unzoned_tables_need_a_timezone():
     assert_same_report(score(*tables, timezone="Europe/Berlin", season=1, bins=6), score(forecasts, actuals))
 
 
-def test_a_repeated_local_hour_is_refused():
-    times = dates("2023-10-29 00:00", "h")
-    with pytest.raises(InputError, match="clock change in Europe/Berlin skips or repeats.*2023-10-29 02:00"):
-        score(forecast(times[1:5], times[0]), timezone="Europe/Berlin")
-
-
 @pytest.mark.parametrize(
     "times",
     [dates("2024-01-02", "D")[:1], dates("2024-01-02", "h")[:8] + pd.to_timedelta([3, 9, 1, 14, 6, 2, 31, 8], "s")],

@@ -14,11 +14,14 @@ from aheadscore.engines.repeated_rows import naming_what_differs, notes_on_repea
 from aheadscore.engines.tables import Tables
 from aheadscore.kernel.placing import horizon_of
 from aheadscore.options import Options
+from aheadscore.prepare.arrange import arrange
 from aheadscore.prepare.batch import SeriesBatch
 from aheadscore.prepare.columns import TimeRange
 from aheadscore.prepare.doubts import refuse_doubtful
+from aheadscore.prepare.labels import has_label
 from aheadscore.prepare.profile import BatchProfile, profile_batch
-from aheadscore.prepare.settings import Settings, settle
+from aheadscore.prepare.settings import Settings
+from aheadscore.prepare.settling import settle
 from aheadscore.read.spark import SparkSource
 
 __all__ = ["Job", "TimeRange", "open_job"]
@@ -40,18 +43,24 @@ class Job:
         with naming_what_differs(tables):
             self._batches = _engine(tables.inputs)(tables.inputs, tables.decoder, cleanup)
             profiles = self._batches.map(first_look)
-        settings = settle(profiles, reading, awaiting_actuals)
-        notes = (note for columns in reading.forecasts for note in columns.notes)
-        self.settings = replace(settings, notes=tuple(dict.fromkeys([*notes, *settings.notes])))
+            self.settings = settle(profiles, self._batches.map, reading, awaiting_actuals, self._place_of_label)
         if reading.options.hierarchy is not None and len(profiles) > 1:
             self.settings = replace(self.settings, horizon=max(self.map(horizon_of)))
 
     def map(self, work: Callable[[SeriesBatch, Settings], T]) -> list[T]:
-        """The work's result for each batch that has forecasts."""
+        """The work's result for each batch that has forecasts, as `arrange` gives it."""
         settings = self.settings
+
+        def on_batch(batch: SeriesBatch) -> list[T]:
+            return [work(arrange(batch, settings), settings)] if any(map(len, batch.forecasts)) else []
+
         with naming_what_differs(self._tables):
-            found = self._batches.map(lambda batch: [work(batch, settings)] if any(map(len, batch.forecasts)) else [])
+            found = self._batches.map(on_batch)
         return [result for results in found for result in results]
+
+    def _place_of_label(self, label: str) -> str | None:
+        table = self._tables.actuals or self._tables.forecasts[-1]
+        return table.source.place_of(str(table.models[0].actual), lambda column: has_label(column, label))
 
     @cached_property
     def notes_on_repeats(self) -> list[str]:

@@ -11,6 +11,7 @@ from aheadscore.blocks import Array, each_block, fill, find, has_nan, lazy
 from aheadscore.kernel.actuals import place_actuals
 from aheadscore.kernel.aligned import AlignedTable, History, Model
 from aheadscore.kernel.counted_out import PerRow
+from aheadscore.kernel.events import chart_grid, place_events, with_own_labels
 from aheadscore.kernel.joining import join_tables
 from aheadscore.kernel.own_columns import ActualsLookUp, Coded, coded, coded_ids, numbers
 from aheadscore.kernel.placing import Places, one_model_a_table, place
@@ -26,13 +27,17 @@ from aheadscore.read.base import is_numeric
 def align(batch: SeriesBatch, settings: Settings) -> AlignedTable:
     """All models of a batch, on every row that any of them has."""
     tables = align_each_table(batch, settings)
-    return tables[0] if len(tables) == 1 else join_tables(tables, batch)
+    return tables[0] if len(tables) == 1 else join_tables(tables, tables[0].batch)
 
 
 def align_each_table(batch: SeriesBatch, settings: Settings) -> list[AlignedTable]:
     """The batch's tables of forecasts, which share one history."""
+    batch = with_own_labels(batch) if settings.events else batch.without_set_aside()
     rows, of_rows = one_model_a_table(batch, settings)
-    timeline, stretches, all_places, given_slots = place(rows, of_rows)
+    placing, remarks = place_events(rows, of_rows) if settings.events else (place(rows, of_rows), [])
+    timeline, stretches, all_places, given_slots = placing
+    if settings.events:
+        settings = replace(settings, grid=chart_grid(settings), bins=None)
     own = _OwnColumns(rows, settings, given_slots, timeline.size)
     checked = []
     for table, places, numbered in zip(rows.forecasts, all_places, batch.side_by_side, strict=True):
@@ -57,7 +62,7 @@ def align_each_table(batch: SeriesBatch, settings: Settings) -> list[AlignedTabl
         actual = table.actual if revised is None else None
         keys = {"in_sample": table.in_sample, "day": day, "repeats": repeats, "actual": actual}
         aligned = AlignedTable(batch, settings, history, table.series, places, models, **keys)  # type: ignore[arg-type]
-        tables.append(replace(aligned, columns=columns, by=segments, remarks=batch.remarks))
+        tables.append(replace(aligned, columns=columns, by=segments, remarks=(*batch.remarks, *remarks)))
         _check_weights(tables[-1], table)
     return tables
 

@@ -52,7 +52,7 @@ def _with_samples(table: Forecasts, fitted: bool) -> Forecasts:
 
 
 def horizon_of(batch: SeriesBatch, settings: Settings) -> int:
-    return max(places.horizon for places in place(*one_model_a_table(batch, settings))[2])
+    return max(places.horizon for places in place(*one_model_a_table(batch.without_set_aside(), settings))[2])
 
 
 def place(batch: SeriesBatch, settings: Settings) -> Placing:

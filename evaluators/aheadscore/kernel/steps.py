@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from aheadscore.blocks import Array, each_block, extremes, fill, find
 from aheadscore.kernel.counted_out import PerRow
 from aheadscore.options import MAX_HORIZON
 from aheadscore.prepare import row_checks
 from aheadscore.prepare.batch import NO_STEP, Forecasts, Observations, SeriesBatch
+from aheadscore.prepare.phases import usual_phases
 from aheadscore.prepare.settings import Settings
 from aheadscore.prepare.times import DAY, NULL, Times
 
@@ -39,11 +39,10 @@ class Ticker:
 
 def tick_tables(batch: SeriesBatch, settings: Settings) -> tuple[Ticker, list[Array]]:
     """The ticks of each table's times."""
-    row_checks.local_times_exist(batch, settings.grid)
     ticker = Ticker(settings)
     ticked = [_ticks(table, ticker) for table in batch.tables]
     if any(len(off) for _, off in ticked) and not settings.shared_phase:
-        ticker = Ticker(settings, _usual_phases(batch, settings))
+        ticker = Ticker(settings, usual_phases(batch.tables, settings.grid, batch.series_count))
         ticked = [_ticks(table, ticker) for table in batch.tables]
     for table, (_, off) in zip(batch.tables, ticked, strict=True):
         row_checks.times_are_on_grid(batch, table, off, settings.grid, settings.shared_phase)
@@ -63,27 +62,6 @@ def _ticks(table: Observations, ticker: Ticker) -> tuple[Array, Array]:
         return off
 
     return ticks, find(len(table), is_off)
-
-
-def _usual_phases(batch: SeriesBatch, settings: Settings) -> Array:
-    """The phase that most of each series' rows have."""
-
-    def phase_of(table: Observations) -> Array:
-        return fill(
-            len(table), np.int64, lambda block: settings.grid.positions(table.time[block]) % settings.grid.width
-        )
-
-    series = np.concatenate([table.series for table in batch.tables])
-    found = np.concatenate([phase_of(table) for table in batch.tables])
-    phases, greatest = extremes(series, found, batch.series_count)
-    if (mixed := phases < greatest).any():
-        rows = mixed[series]
-        counts = pd.DataFrame({"series": series[rows], "phase": found[rows]}).groupby(["series", "phase"]).size()
-        usual = counts.sort_values(ascending=False, kind="stable").reset_index().drop_duplicates("series")
-        phases[usual["series"].to_numpy()] = usual["phase"].to_numpy()
-    if settings.grid.unit == "business":
-        phases[phases % DAY == DAY - 1] = settings.grid.phase  # a weekend is no series' phase
-    return phases
 
 
 class Steps(NamedTuple):
@@ -114,9 +92,13 @@ def count_steps(batch: SeriesBatch, ticks: Sequence[Array], ticker: Ticker) -> l
 
 def _known_steps(batch: SeriesBatch, table: Forecasts, ticks: Array, ticker: Ticker) -> Steps:
     """From origins and the step column; NO_STEP for rows that have neither."""
-    counted = _since_origin(table, ticks, ticker) if table.origin and ticker.settings.grid.unit != "unknown" else None
+    counted = None
+    if table.origin and table.lag is None and ticker.settings.grid.unit != "unknown":
+        counted = _since_origin(table, ticks, ticker)
     step = lag = _choose_steps(batch, table, counted, ticker.settings)
-    if ticker.settings.options.step_col and counted is not None:
+    if table.lag is not None:
+        lag = np.maximum(table.lag, step)
+    elif ticker.settings.options.step_col and counted is not None:
         lag = np.where(counted >= 1, counted, step)
     row_checks.steps_are_positive(batch, table, step)
     return Steps(step, lag)

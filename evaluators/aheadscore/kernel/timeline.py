@@ -32,6 +32,8 @@ class Timeline:
     size: int
     first_tick: int
     last_tick: int
+    pooled: int = 1
+    """How many ticks count as one origin in a paired test: for events, a day's."""
 
     def slots(self, points: Array) -> Array:
         """The slot at or before each point."""

@@ -19,9 +19,13 @@ from aheadscore.prepare import row_checks
 from aheadscore.prepare.batch import NO_STEP, Forecasts, Observations, SeriesBatch
 from aheadscore.prepare.columns import Columns
 from aheadscore.prepare.draws import as_matrix, summarise
-from aheadscore.prepare.labels import decode_classes, decode_samples
+from aheadscore.prepare.labels import count_classes, decode_classes, decode_samples
+from aheadscore.prepare.lookalikes import naming, without_actuals
+from aheadscore.prepare.numbering import turns
+from aheadscore.prepare.remarks import Remark
 from aheadscore.prepare.series import encode_series
 from aheadscore.prepare.times import NULL, Times, as_array
+from aheadscore.prepare.vintages import rank_vintages
 from aheadscore.read.base import Kind, is_numeric
 from aheadscore.read.text import conform
 
@@ -51,65 +55,150 @@ class Reading:
         firsts = tuple(self.forecasts[self.table_of.index(table)] for table in dict.fromkeys(self.table_of))
         return firsts if self.actuals is None else (*firsts, self.actuals)
 
+    @property
+    def first_step(self) -> int:
+        return 1 if self.options.first_step is None else self.options.first_step
+
+    @property
+    def timed_by_steps(self) -> bool:
+        """Whether times are to be worked out from origins and steps."""
+        return any(roles.time is None and roles.origin for roles in self.forecasts)
+
+    @property
+    def needs_no_grid(self) -> bool:
+        """A classifier's rows that say nothing of a horizon need none."""
+        stepped = any(roles.origin or roles.step or self.steps_of(roles) for roles in self.forecasts)
+        return self.options.task == "classification" and not stepped
+
+    def steps_of(self, roles: Columns) -> str | None:
+        """How to count steps for rows with neither origin nor step: as the caller says, or the table's producer."""
+        implied = (layout.steps for layout in roles.layouts if layout.steps and not (roles.origin or roles.step))
+        return self.options.steps or next(implied, None)
+
 
 def decode(tables: Sequence[pa.Table], reading: Reading) -> SeriesBatch:
     """A batch from tables of whole series: those of forecasts, then that of actuals if there is one."""
-    codes, ids = _series(tables, reading)
+    _check_id_col(reading)
+    given = tables[-1]
+    codes, ids, lacking = _series(tables, reading)
+    events, folds = (_shared_codes(tables, reading, part) for part in ("id", "fold"))
     labels: set[str] = set()
     actuals = None
     if reading.actuals is not None:
-        table, series = tables[-1], codes[-1]
-        if ids.num_columns and series.max(initial=0) >= ids.num_rows:
-            wanted = series < ids.num_rows
-            valued = {reading.actuals.time, reading.actuals.actual, *reading.own_columns[-1].values()}
+        wanted = _of_forecasts(codes, ids, events)
+        table, series, event = given, codes[-1], events[-1]
+        if wanted is not None:
+            roles = reading.actuals
+            valued = {roles.time, roles.actual, roles.vintage, *reading.own_columns[-1].values()}
             table = table.select([name for name in table.column_names if name in valued]).filter(wanted)
-            series = series[wanted]
-        actuals = _observations(table, series, -1, reading, labels)
-    shared = {i: _shared_rows(tables[i], codes[i], i, reading, labels) for i in dict.fromkeys(reading.table_of)}
-    if actuals is not None and reading.forecasts[0].time is None:  # in row order, the actuals come first
-        history = np.bincount(actuals.series, minlength=max(ids.num_rows, 1))
+            series, event = series[wanted], None if event is None else event[wanted]
+        tables, actuals = [*tables[:-1], table], replace(_observations(table, series, -1, reading, labels), event=event)
+    shared = {
+        i: replace(_shared_rows(tables[i], codes[i], i, reading, labels), event=events[i], fold=folds[i])
+        for i in dict.fromkeys(reading.table_of)
+    }
+    if actuals is not None and not (reading.forecasts[0].time or reading.timed_by_steps or reading.roles[-1].id):
+        history = np.bincount(actuals.series, minlength=max(ids.num_rows, 1))  # in row order, the actuals come first
         actuals = replace(actuals, time=Times(actuals.time.values - history[actuals.series], "integer"))
     keys = SeriesBatch(ids, tuple(shared.values()), actuals)
     _check_clocks(keys, reading)
     for rows, stored, roles in zip(keys.tables, tables, reading.roles, strict=True):
-        if roles.time and stored[roles.time].null_count:
-            row_checks.times_are_given(keys, rows, roles.time)
+        dated = None if rows is actuals and roles.id else roles.time or roles.origin
+        if dated and stored[dated].null_count:
+            row_checks.times_are_given(keys, rows, dated)
 
     shared = {i: with_train_end(rows, reading.options) for i, rows in shared.items()}
     models = zip(reading.table_of, reading.forecasts, strict=True)
-    forecasts = tuple(_with_model(shared[i], tables[i], roles, reading.options, labels) for i, roles in models)
-    batch = SeriesBatch(ids, forecasts, actuals, frozenset(labels), 0 if actuals is None else tables[-1].num_rows)
+    batch = SeriesBatch(
+        ids,
+        tuple(_with_model(shared[i], tables[i], roles, reading.options, labels) for i, roles in models),
+        actuals,
+        frozenset(labels),
+        0 if actuals is None else given.num_rows,
+        classes=_classes(tables, reading),
+        without_actuals=lacking,
+        actuals_end=_actuals_end(given, reading),
+        labels_have_series=reading.actuals is not None and bool(reading.actuals.series),
+    )
     _check_values(batch, reading)
     return batch
 
 
-def _series(tables: Sequence[pa.Table], reading: Reading) -> tuple[list[Array], pa.Table]:
-    """Each table's codes, and the ids of the series that have forecasts; any higher code has only actuals."""
+def _series(tables: Sequence[pa.Table], reading: Reading) -> tuple[list[Array], pa.Table, Remark | None]:
+    """Each table's codes, and the ids of the series that have forecasts; any higher code has only actuals.
+
+    The remark names the series that have no actuals.
+    """
     keyed = [(table, roles) for table, roles in zip(tables, reading.roles, strict=True) if roles.series]
     nameless = [np.zeros(table.num_rows, np.int32) for table in tables]
     if not keyed:
-        return nameless, pa.table({})
-    names = keyed[0][1].series
+        return nameless, pa.table({}), None
+    names, count = keyed[0][1].series, reading.table_of[-1] + 1
     if any(len(roles.series) != len(names) for _, roles in keyed):
         raise InputError(f"Series are told apart by {listing(names)} in only one of the tables. Use the same in both.")
     codes, ids = encode_series([[table[name] for name in roles.series] for table, roles in keyed], names)
+    by_id = reading.actuals is not None and reading.actuals.id is not None
     if len(keyed) == len(tables):
-        used = max(int(series.max(initial=-1)) for series in codes[: reading.table_of[-1] + 1]) + 1
-        return codes, ids.slice(0, used)
+        used = max(int(series.max(initial=-1)) for series in codes[:count]) + 1
+        lacking = () if reading.actuals is None else without_actuals(ids, codes[:count], codes[-1], names)
+        return codes, ids.slice(0, used), naming(ids.take(lacking)) if len(lacking) and not by_id else None
+    if by_id and len(keyed) == count and not reading.roles[-1].series:
+        return [*codes, nameless[-1]], ids, None
+    if ids.num_rows > 1 and by_id and not reading.roles[0].series:  # the id is enough to find a label
+        return nameless, pa.table({}), None
     if ids.num_rows > 1:
         raise InputError(
             f"One table holds {ids.num_rows:,} series in {listing(names)}, and another has no series column. "
             "Give that column one name in both tables, and pass it as series_col=..."
         )
-    return nameless, ids if ids.num_rows else pa.table({})
+    return nameless, ids if ids.num_rows else pa.table({}), None
+
+
+def _shared_codes(tables: Sequence[pa.Table], reading: Reading, part: str) -> list[Array | None]:
+    """Codes of the events' ids or of the folds, for each table that has the column."""
+    names = {number: name for number, roles in enumerate(reading.roles) if (name := getattr(roles, part))}
+    if not names:
+        return [None] * len(tables)
+    first = next(iter(names.values()))
+    for number, name in names.items():
+        row_checks.ids_are_given(tables[number][name], name)
+    codes, ids = encode_series([[tables[number][name]] for number, name in names.items()], [first])
+    if part == "id" and reading.actuals is not None and reading.actuals.id:
+        without_actuals(ids, codes[:-1], codes[-1], [first])
+    by_table = dict(zip(names, codes, strict=True))
+    return [by_table.get(number) for number in range(len(tables))]
+
+
+def _of_forecasts(codes: Sequence[Array], ids: pa.Table, events: Sequence[Array | None]) -> Array | None:
+    """Which actuals are of a series or an event that was forecast. None if all are."""
+    wanted = codes[-1] < ids.num_rows if ids.num_columns and codes[-1].max(initial=0) >= ids.num_rows else None
+    if events[-1] is None:
+        return wanted
+    forecast = events[-1] <= max(int(event.max(initial=-1)) for event in events[:-1] if event is not None)
+    return forecast if wanted is None else forecast & wanted
+
+
+def _classes(tables: Sequence[pa.Table], reading: Reading) -> dict[object, int]:
+    """From the table whose actuals count."""
+    column = reading.roles[-1].actual
+    return count_classes(tables[-1][column]) if column and reading.options.task == "classification" else {}
+
+
+def _actuals_end(table: pa.Table, reading: Reading) -> Times | None:
+    if not (reading.options.absent and reading.actuals and reading.actuals.time and table.num_rows):
+        return None
+    times = Times.of(table[reading.actuals.time], reading.actuals.time)
+    return times[[times.values.argmax()]]
 
 
 def _observations(table: pa.Table, series: Array, number: int, reading: Reading, labels: set[str]) -> Observations:
     roles, options = reading.roles[number], reading.options
-    if roles.time is None:
-        time = Times(pd.Series(series).groupby(series).cumcount().to_numpy(np.int64) + 1, "integer")
-    else:
+    if roles.time is not None:
         time = Times.of(table[roles.time], roles.time)
+    elif roles.origin is not None:
+        time = _origins(table, roles) or Times.of(table[roles.origin], roles.origin)
+    else:
+        time = Times(turns(series).astype(np.int64) + 1, "integer")
     actual = None
     if roles.actual is not None and options.task == "forecasting":
         actual = as_numbers(_numeric_actuals(table[roles.actual], roles.actual, options))
@@ -117,7 +206,8 @@ def _observations(table: pa.Table, series: Array, number: int, reading: Reading,
         actual, met = decode_classes(table[roles.actual], options.positive)
         labels |= met
     own = {name: table[spelled] for name, spelled in reading.own_columns[number].items()}
-    return Observations(series, time, actual, columns=own)
+    vintage = None if roles.vintage is None else rank_vintages(table[roles.vintage], roles.vintage)
+    return Observations(series, time, actual, columns=own, vintage=vintage)
 
 
 def _numeric_actuals(column: pa.ChunkedArray, name: str, options: Options) -> pa.ChunkedArray:
@@ -145,11 +235,13 @@ def _shared_rows(table: pa.Table, series: Array, number: int, reading: Reading, 
         base.time,
         base.actual,
         origin=_origins(table, roles),
-        step=None if roles.step is None else _steps(table[roles.step], roles.step),
+        step=None if roles.step is None else _steps(table[roles.step], roles.step, reading.first_step),
         in_sample=in_sample,
         columns=base.columns,
         extra={name: table[name] for name in reading.extra if name in table.column_names},
         sample_codes=sample_codes,
+        vintage=base.vintage,
+        timed_by_steps=roles.time is None and roles.origin is not None,
     )
 
 
@@ -183,21 +275,33 @@ def _origins(table: pa.Table, roles: Columns) -> Times | None:
     return replace(origin, values=np.where(origin.values == NULL, NULL, origin.values + clock))
 
 
-def _steps(column: pa.ChunkedArray, name: str) -> Array:
-    """Steps as int32. Those past the limit stay past it."""
-    if pa.types.is_signed_integer(column.type) and not column.null_count:
+def _steps(column: pa.ChunkedArray, name: str, first_step: int) -> Array:
+    """Steps from 1, as int32. Those past the limit stay past it."""
+    if pa.types.is_signed_integer(column.type) and not column.null_count and first_step == 1:
         return np.clip(column.to_numpy(), -MAX_HORIZON, np.int64(MAX_HORIZON + 1)).astype(np.int32)
-    steps = np.clip(as_numbers(column), -MAX_HORIZON, MAX_HORIZON + 1)
+    steps = np.clip(as_numbers(column) + (1 - first_step), -MAX_HORIZON, MAX_HORIZON + 1)
     if len(broken := steps[steps % 1 > 0]):
-        raise InputError(f"The steps in {name!r} must be whole numbers of samples, unlike {broken.min():g}.")
+        raise InputError(
+            f"The steps in {name!r} must be whole numbers of samples, unlike {broken.min() + first_step - 1:g}."
+        )
     return np.where(np.isnan(steps), NO_STEP, steps).astype(np.int32)
+
+
+def _check_id_col(reading: Reading) -> None:
+    if (name := reading.options.id_col) and not reading.needs_no_grid:
+        raise InputError(
+            "id_col identifies a classifier's events, which have task='classification' and no origin, step or steps. "
+            f"If {name!r} tells series apart, pass series_col={name!r} instead."
+        )
 
 
 def _check_clocks(batch: SeriesBatch, reading: Reading) -> None:
     kinds = {}
     for table, roles in zip(batch.tables, reading.roles, strict=True):
         where = "forecasts" if isinstance(table, Forecasts) else "actuals"
-        for name, times in ((roles.time, table.time), (roles.origin, getattr(table, "origin", None))):
+        if where == "actuals" and roles.id:  # labels that are joined by id need no time
+            continue
+        for name, times in ((roles.time or roles.origin, table.time), (roles.origin, getattr(table, "origin", None))):
             if times is not None and len(times):
                 kinds[times.kind] = f"{name!r} in the {where}"
     if "integer" in kinds and len(kinds) > 1:

@@ -155,6 +155,15 @@ def _stride(gaps: Array, most_strays: int | None = None) -> int:
     return usual if _only_strays(gaps % usual == 0, usual / common, most_strays) else common
 
 
+def weekdays_elsewhere(spacing: Spacing, grid: Grid) -> bool:
+    """Whether days with a time zone would be business days in another, as Berlin's midnights are in UTC."""
+    clock = grid.phase % DAY
+    if (grid.unit, grid.count, spacing.times.kind) != ("day", 1, "zoned") or not clock:
+        return False
+    days = Times(spacing.times.wall(grid.zone) + (DAY if clock >= 10 * HOUR else -DAY), "naive")
+    return _skips_weekends(replace(spacing, times=days, origins=days[:0]), None, partial=False)
+
+
 def _skips_weekends(spacing: Spacing, zone: str | None, partial: bool) -> bool:
     days = np.unique(spacing.times.wall(zone) // DAY)
     weekdays = np.is_busday(days.astype("datetime64[D]"))

@@ -70,6 +70,11 @@ class Grid:
         return self.count * {"day": DAY, "business": DAY, "month": MONTH}.get(self.unit, 1)
 
     @property
+    def length(self) -> int:
+        """About how long a sample is, to tell the coarser of two grids. A year is twelve months exactly."""
+        return self.count * {"day": DAY, "business": DAY, "month": 30 * DAY, "unknown": 0}.get(self.unit, 1)
+
+    @property
     def freq(self) -> int | str | None:
         """The frequency as pandas spells it, which the `freq` option takes."""
         count, name = self.count, "B"

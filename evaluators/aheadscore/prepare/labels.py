@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from aheadscore.blocks import Array, fill
-from aheadscore.errors import BadRows, Check, InputError, listing
+from aheadscore.errors import BadRows, Check, InputError, listing, plural
 from aheadscore.options import Options
 from aheadscore.prepare.series import encode
 
@@ -21,6 +24,7 @@ SAMPLES = {
     "testing": False,
     "production": False,
 }
+MOST_SPELLINGS = 24
 MOST_LABELS = 4  # enough to show that there are too many
 
 
@@ -44,6 +48,42 @@ def decode_classes(column: pa.ChunkedArray, positive: object) -> tuple[Array, fr
     table = np.array([np.nan if label is None else label == wanted for label in labels], np.float64)
     met = sorted({label for label in labels if label is not None})[:MOST_LABELS]
     return fill(len(codes), np.float64, lambda block: table.take(codes[block])), frozenset(met)
+
+
+def count_classes(column: pa.ChunkedArray) -> dict[Any, int]:
+    """How often each value occurs, if there are few enough to be spellings of three classes."""
+    codes, values = encode(column.cast(pa.int8()) if pa.types.is_boolean(column.type) else column)
+    counts = zip(values.to_pylist(), np.bincount(codes).tolist(), strict=True) if len(values) <= MOST_SPELLINGS else ()
+    return {value: count for value, count in counts if value is not None and value == value and label_text(value)}
+
+
+def refuse_a_third_class(
+    classes: Mapping[Any, int], column: str, positive: object, place_of: Callable[[str], str | None]
+) -> None:
+    """One odd label beside two classes, such as a drawn game, is shown with the way to leave it out."""
+    counts: Counter[str] = Counter()
+    for value, count in classes.items():
+        counts[label_text(value)] += count
+    if len(counts) != 3:
+        return
+    usual = {"0", "1"} if positive is None else {label_text(positive)}
+    odd = min(counts, key=lambda label: (label in usual, counts[label], label))
+    kept = sorted((_as_typed(value) for value in classes if label_text(value) != odd), key=str)
+    place = place_of(odd)
+    raise InputError(
+        f"Classification is of two classes, but {plural(counts[odd], 'row')} of {column!r} "
+        f"{'has' if counts[odd] == 1 else 'have'} a third label, {odd!r}{f', first in {place}' if place else ''}. "
+        f"Leave such rows out with where={ {column: kept}!r}, or give them one of the two classes."
+    )
+
+
+def has_label(column: pa.ChunkedArray, label: str) -> pa.Array:
+    codes, labels = _distinct(column)
+    return pa.array(np.array([own == label for own in labels], bool)[codes])
+
+
+def _as_typed(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def check_classes(labels: frozenset[str], positive: object) -> None:

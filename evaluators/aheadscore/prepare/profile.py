@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,17 @@ from aheadscore.prepare.decode import Reading
 from aheadscore.prepare.frequency import Spacing, evident_grid
 from aheadscore.prepare.grid import Grid
 from aheadscore.prepare.labels import label_text
+from aheadscore.prepare.matching import Meeting, meeting_at_a_glance
+from aheadscore.prepare.remarks import Remark
 from aheadscore.prepare.runs import run_edges, run_ends
-from aheadscore.prepare.times import NULL, Times
+from aheadscore.prepare.times import NULL, SECOND, Times
 
 GLANCE = 4_000
 """About how many rows of a table show its grid. If any other row is off that grid, all rows are asked."""
+MINUTE = 60 * SECOND
+
+Survey = Callable[[Callable[[SeriesBatch], Any]], list[Any]]
+"""Puts a question to every batch. Only tables that the profiles leave in doubt are asked more."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class TableFacts:
     after_origin: bool
     labelled: bool
     probabilities: bool
+    percentages: bool
     forecast_values: frozenset[str]
     """Up to three of the distinct forecasts of a classifier."""
 
@@ -41,38 +49,109 @@ class BatchProfile:
     actuals_given: int
     actuals_matched: int
     zone: str | None
-    spacing: Spacing
+    spacing: Spacing | None
+    """None for events that are stamped to the second, which are on no grid worth finding."""
+    neighbours: tuple[Times, ...]
+    """For each table, the two closest of its first series' first times."""
+    longest_step: int
+    """Where steps give the times."""
+    meeting: Meeting
+    classes: Mapping[Any, int]
+    like_a_classifier: bool | None
+    """Whether actuals of 0 and 1 have forecasts between them. None if the batch says nothing either way."""
+    without_actuals: Remark | None
+    actuals_end: Times | None
 
 
 def profile_batch(batch: SeriesBatch, reading: Reading) -> BatchProfile:
-    clocks = [table.time for table in batch.tables] + [table.origin for table in batch.forecasts if table.origin]
+    by_id = reading.actuals is not None and reading.actuals.id is not None
+    tables = batch.tables[:-1] if by_id else batch.tables
+    clocks = [table.time for table in tables] + [table.origin for table in batch.forecasts if table.origin]
     zones = sorted((times.zone for times in clocks if times.zone), key=lambda zone: zone[0] in "+-")  # names first
     zone = reading.options.timezone or next(iter(zones), None)
     facts = [
         _facts(table, zone, reading, any(layout.fitted_before_origin for layout in roles.layouts))
         for table, roles in zip(batch.forecasts, reading.forecasts, strict=True)
     ]
-    spacing = _telling_spacing(batch, reading.freq, zone)
-    return BatchProfile(tuple(facts), batch.labels, batch.actuals_given, len(batch.actuals or ()), zone, spacing)
+    glances = [_glance(table, batch.series_count) for table in tables]
+    spacing = None
+    if not (reading.needs_no_grid and any(_has_seconds(table.time) for table in tables)):
+        freq = None if reading.options.aggregate else reading.freq
+        spacing = _telling_spacing(tables, glances, batch.series_count, freq, zone)
+    steps = (table.step for table in batch.forecasts if table.timed_by_steps and table.step is not None)
+    return BatchProfile(
+        tuple(facts),
+        batch.labels,
+        batch.actuals_given,
+        len(batch.actuals or ()),
+        zone,
+        spacing,
+        tuple(map(_neighbours, glances)),
+        max((int(step.max(initial=0)) for step in steps), default=0),
+        meeting_at_a_glance(batch, zone),
+        batch.classes,
+        reading.options.task == "forecasting" and _like_a_classifier(batch),
+        batch.without_actuals,
+        batch.actuals_end,
+    )
 
 
-def _telling_spacing(batch: SeriesBatch, freq: int | str | None, zone: str | None) -> Spacing:
+def spacing_by_table(batch: SeriesBatch, zone: str | None) -> list[Spacing]:
+    count = batch.series_count
+    return [_telling_spacing([table], [_glance(table, count)], count, None, zone) for table in batch.tables]
+
+
+def _has_seconds(times: Times) -> bool:
+    def has(block: slice) -> bool:
+        return bool((times.values[block] % MINUTE).any())
+
+    return times.kind != "integer" and (has(slice(GLANCE)) or any(each_block(len(times), has)))
+
+
+def _neighbours(table: Observations) -> Times:
+    """A series with one time has its origin for a neighbour."""
+    rows = np.flatnonzero(table.series[:GLANCE] == table.series[:1])
+    times, origin = np.unique(table.time.values[rows]), getattr(table, "origin", None)
+    if len(times) == 1 and origin is not None and origin.kind == table.time.kind and origin.values[0] != NULL:
+        times = np.array([origin.values[0], times[0]])
+    closest = int(np.diff(times).argmin()) if len(times) > 1 else 0
+    return Times(times[closest : closest + 2], table.time.kind, table.time.zone)
+
+
+def _like_a_classifier(batch: SeriesBatch) -> bool | None:
+    """The first rows nearly always rule it out."""
+    actuals = [table.actual for table in batch.tables if table.actual is not None]
+    forecasts = [table.forecast for table in batch.forecasts if table.forecast is not None]
+    for rows in (slice(GLANCE), slice(None)):
+        if any((np.abs(values[rows] - 0.5) > 0.5).any() for values in (*forecasts, *actuals)):
+            return False
+    if any((np.abs(values - 0.5) < 0.5).any() for values in actuals):
+        return False
+    return any((np.abs(values - 0.5) < 0.5).any() for values in forecasts) or None
+
+
+def _telling_spacing(
+    tables: Sequence[Observations],
+    glances: Sequence[Observations],
+    series_count: int,
+    freq: int | str | None,
+    zone: str | None,
+) -> Spacing:
     """The spacing of a few rows, if it shows a grid that holds all of them; else that of all rows."""
-    glances = [_glance(table, batch.series_count) for table in batch.tables]
     spacing = spacing_of(glances, zone)
-    if sum(map(len, glances)) == sum(map(len, batch.tables)):
+    if sum(map(len, glances)) == sum(map(len, tables)):
         return spacing
     grid = evident_grid(spacing, freq, zone)
-    holds = grid is not None and _holds(grid, batch, one_phase=grid.unit == "integer" and freq is None)
-    return spacing if holds else spacing_of(batch.tables, zone)
+    holds = grid is not None and _holds(grid, tables, series_count, one_phase=grid.unit == "integer" and freq is None)
+    return spacing if holds else spacing_of(tables, zone)
 
 
-def _holds(grid: Grid, batch: SeriesBatch, one_phase: bool) -> bool:
+def _holds(grid: Grid, tables: Sequence[Observations], series_count: int, one_phase: bool) -> bool:
     """Whether every time is on the grid. Unless all need `one_phase`, origins too, each series may have its own."""
     if grid.width == 1:
         return True
     columns = []
-    for table in batch.tables:
+    for table in tables:
         edges = run_edges(table, grid)
         rows = slice(None) if edges is None else run_ends(edges)
         columns.append((table.series[rows], table.time[rows]))
@@ -94,9 +173,7 @@ def _holds(grid: Grid, batch: SeriesBatch, one_phase: bool) -> bool:
         return True
     if one_phase or grid.unit == "business":
         return False
-    least, greatest = zip(
-        *(extremes(codes, phases(times), batch.series_count) for codes, times in columns), strict=True
-    )
+    least, greatest = zip(*(extremes(codes, phases(times), series_count) for codes, times in columns), strict=True)
     return not (np.minimum.reduce(least) < np.maximum.reduce(greatest)).any()
 
 
@@ -128,15 +205,16 @@ def spacing_of(tables: Sequence[Observations], zone: str | None) -> Spacing:
     times = np.concatenate([common(table.time) for table in tables])
     ranks, distinct = pd.factorize(times, sort=True)
     series, ranks = np.divmod(np.sort(pd.unique(series * np.int64(len(distinct)) + ranks)), max(len(distinct), 1))
-    follows = (series[1:] == series[:-1]) & (distinct[ranks[:-1]] != NULL)
+    follows = series[1:] == series[:-1]
     earlier, later = np.divmod(pd.unique((ranks[:-1] * len(distinct) + ranks[1:])[follows]), max(len(distinct), 1))
     origins = [pd.unique(common(table.origin)) for table in tables if isinstance(table, Forecasts) and table.origin]
     known = np.concatenate([np.empty(0, np.int64), *origins])
-    found = distinct[distinct != NULL], distinct[earlier], distinct[later], known[known != NULL]
+    found = distinct, distinct[earlier], distinct[later], known[known != NULL]
     return Spacing(*(Times(values, kind, zone) for values in found))
 
 
 def merge_spacing(several: Sequence[Spacing]) -> Spacing:
+    several = [spacing for spacing in several if len(spacing.times)] or several[:1]
     if len(several) == 1:
         return several[0]
     kind, zone = several[0].times.kind, several[0].times.zone
@@ -157,12 +235,13 @@ def _facts(table: Forecasts, zone: str | None, reading: Reading, may_be_fitted: 
             if after := bool((time > origin).any()):
                 break
             before = bool((time < origin).any())
-    probabilities, values = True, frozenset[str]()
+    lowest, highest, values = 0.0, 0.0, frozenset[str]()
     if reading.options.task == "classification" and (scores := table.forecast) is not None:
-        probabilities = not any(each_block(len(table), lambda b: bool(((scores[b] < 0) | (scores[b] > 1)).any())))
+        lowest, highest = np.fmin.reduce(scores, initial=0), np.fmax.reduce(scores, initial=0)
         values = _few_values(scores)
     in_sample = table.in_sample is not None and bool(table.in_sample.any())
-    return TableFacts(len(table), in_sample, table.sample_codes, before, after, table.labelled, probabilities, values)
+    kinds = table.labelled, bool(lowest >= 0 and highest <= 1), bool(lowest >= 0 and highest <= 100)
+    return TableFacts(len(table), in_sample, table.sample_codes, before, after, *kinds, values)
 
 
 def _few_values(scores: Array) -> frozenset[str]:

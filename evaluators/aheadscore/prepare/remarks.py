@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import IntEnum
 
 from aheadscore.errors import EXAMPLES, plural
 
@@ -15,6 +16,8 @@ class Remark:
     count: int = 0
     noun: str = ""
     examples: tuple[str, ...] = ()
+    counted: str = ""
+    """For rows that were set aside, their place in the report's counts, such as "outOfSample.clockChange"."""
 
     def __str__(self) -> str:
         if not self.noun:
@@ -24,13 +27,38 @@ class Remark:
         return self.sentence.replace("{count}", counted).replace("{examples}", examples)
 
 
+class Reason(IntEnum):
+    """Why a forecast is set aside."""
+
+    CLOCK_CHANGE = 1
+    INCOMPLETE_PERIOD = 2
+
+    def remark(self, count: int, in_sample: bool) -> Remark:
+        key, sentence = _SET_ASIDE[self]
+        sample, words = ("inSample", "in-sample") if in_sample else ("outOfSample", "out-of-sample")
+        return Remark(sentence, count, f"{words} row", counted=f"{sample}.{key}")
+
+
+_SET_ASIDE = {
+    Reason.CLOCK_CHANGE: (
+        "clockChange",
+        "In an hour that a clock change skips, or repeats with nothing to tell its two moments apart, so not scored: "
+        "{count}. Times with UTC offsets leave no such doubt.",
+    ),
+    Reason.INCOMPLETE_PERIOD: (
+        "incompletePeriod",
+        "For an incomplete period, which its forecast covers only in part, so not scored: {count}.",
+    ),
+}
+
+
 def merge_remarks(remarks: Iterable[Remark]) -> tuple[Remark, ...]:
     """One for each sentence, whose examples do not depend on the order of the remarks."""
-    alike: dict[tuple[str, str], list[Remark]] = {}
+    alike: dict[tuple[str, str, str], list[Remark]] = {}
     for remark in remarks:
-        alike.setdefault((remark.sentence, remark.noun), []).append(remark)
+        alike.setdefault((remark.sentence, remark.noun, remark.counted), []).append(remark)
     merged = []
-    for (sentence, noun), several in alike.items():
+    for (sentence, noun, counted), several in alike.items():
         examples = sorted({example for remark in several for example in remark.examples})[:EXAMPLES]
-        merged.append(Remark(sentence, sum(remark.count for remark in several), noun, tuple(examples)))
+        merged.append(Remark(sentence, sum(remark.count for remark in several), noun, tuple(examples), counted))
     return tuple(merged)

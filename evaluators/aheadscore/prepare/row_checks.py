@@ -5,17 +5,19 @@ A check either finds its rows itself or, where finding them is a by-product of o
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from aheadscore.blocks import Array, find
-from aheadscore.errors import Check
+from aheadscore.errors import BadRows, Check, listing
 from aheadscore.options import MAX_HORIZON, MAX_SPAN
 from aheadscore.prepare.batch import NO_STEP, Forecasts, Observations, SeriesBatch
 from aheadscore.prepare.grid import Grid
-from aheadscore.prepare.times import NULL, Times
+from aheadscore.prepare.times import DAY, HOUR, NULL
 
+SUNDAY = 3
 SEVERAL_SERIES = 'If the table holds several series, name the column that tells them apart: series_col="store".'
 
 
@@ -35,19 +37,46 @@ def _infinite(values: Array) -> Array:
     return find(len(values), lambda block: np.isinf(values[block]))
 
 
-def local_times_exist(batch: SeriesBatch, grid: Grid) -> None:
-    if (zone := grid.zone) is None or grid.unit not in ("elapsed", "unknown"):
-        return
-    for table in batch.tables:
-        for times in (table.time, getattr(table, "origin", None)):
-            if times is not None and times.kind == "naive" and len(rows := _without_instant(times, zone)):
-                cause = f"[has|have] a time that a clock change in {zone} skips or repeats"
-                fix = "Write the times with their UTC offsets, or leave out timezone if the data ignores clock changes."
-                raise batch.refuse(Check.CLOCK_CHANGE, table, rows, cause, fix)
+def ids_are_given(ids: pa.ChunkedArray, column: str) -> None:
+    if ids.null_count:
+        raise BadRows(
+            Check.EMPTY_SERIES, f"[has|have] no value in {column!r}", ids.null_count, (), "Fill or drop them."
+        )
 
 
-def _without_instant(times: Times, zone: str) -> Array:
-    return find(len(times), lambda block: (times[block].instants(zone) == NULL) & (times.values[block] != NULL))
+def ids_are_spelled_alike(pairs: Sequence[str], rows: int, columns: Sequence[str]) -> None:
+    """`pairs` show an id of the forecasts that the actuals lack, beside the one that they have in its place."""
+    if pairs:
+        cause = (
+            f"[of the forecasts has|of the forecasts have] an id in {listing(columns)} that the actuals have only "
+            "with another case, leading zeros or '.0'"
+        )
+        fix = "Spell the ids the same way in both tables. To keep leading zeros, read and save the column as text."
+        raise BadRows(Check.LOOKALIKE_IDS, cause, rows, pairs, fix)
+
+
+def steps_give_times(batch: SeriesBatch, table: Forecasts) -> None:
+    assert table.step is not None
+    if len(rows := np.flatnonzero(table.step == NO_STEP)):
+        cause = "[has|have] neither a time nor a step"
+        raise batch.refuse(Check.EMPTY_TIME, table, rows, cause, "Fill or drop them.", by_origin=False)
+    steps_are_within_limit(batch, table, table.step)
+
+
+def unmet(batch: SeriesBatch, table: Forecasts, rows: Array) -> BadRows | None:
+    """The refusal for rows that lie among their series' actuals. It holds only if no other row has met one either."""
+    cause = "[lies|lie] within the times of the actuals, and yet no forecast meets a row there"
+    fix = "Stamp the times alike in both tables. If a time with no row in the actuals was 0, pass absent='zero'."
+    if batch.labels:
+        fix = "Stamp the times alike in both tables, or name the column that identifies an event in both: id_col=..."
+    return batch.refuse(Check.UNMET, table, rows, cause, fix, by_origin=False) if len(rows) else None
+
+
+def labels_can_be_joined(batch: SeriesBatch, table: Forecasts, doubtful: Array) -> None:
+    if len(doubtful):
+        cause = "[has|have] a time with several labels in the actuals, so it is not known which is whose"
+        fix = "Name the column that identifies an event in both tables: id_col=..."
+        raise batch.refuse(Check.LABELS_UNCLEAR, table, doubtful, cause, fix)
 
 
 def times_are_on_grid(batch: SeriesBatch, table: Observations, off: Array, grid: Grid, with_origins: bool) -> None:
@@ -55,6 +84,8 @@ def times_are_on_grid(batch: SeriesBatch, table: Observations, off: Array, grid:
         return
     cause = f"[of the {_whose(table)} has|of the {_whose(table)} have] a time off the grid of freq={grid.freq!r}"
     fix = "Correct those times, or name a frequency that they all lie on with freq=..."
+    if not isinstance(table, Forecasts) and not batch.labels:
+        fix += " If they are finer values, combine them with aggregate='sum' or aggregate='mean'."
     if table.time.kind == "zoned" and grid.unit != "elapsed":
         fix += " If they are local midnights, name their zone with timezone=..."
     raise batch.refuse(Check.GRID, table, off, cause, fix, by_origin=with_origins)
@@ -77,8 +108,8 @@ def steps_are_positive(batch: SeriesBatch, table: Forecasts, step: Array) -> Non
         cause = "[is out-of-sample with|are out-of-sample with] a step below 1"
         fix = (
             "An origin is the last moment whose actual was known, so the first forecast is for the sample after it: "
-            "step 1. Move the origins back if they are the first time forecast, or mark fitted rows with sample_col "
-            "or train_end."
+            "step 1. If the origins are the first time forecast, or the steps count from 0, pass first_step=0. "
+            "Mark fitted rows with sample_col or train_end."
         )
         raise batch.refuse(Check.STEP_POSITIVE, table, rows, cause, fix)
 
@@ -100,19 +131,38 @@ def spans_are_within_limit(batch: SeriesBatch, spans: Array) -> None:
 
 
 def repeats_agree(batch: SeriesBatch, table: Forecasts, differing: Array) -> None:
-    if len(differing):
-        cause, fix = "share a series, origin and time but have different forecasts", SEVERAL_SERIES
-        if table.origin is None and table.step is None:
-            fix += " If it holds forecasts from several origins, name their column: origin_col=..."
-        raise batch.refuse(Check.FORECASTS_DIFFER, table, differing, cause, fix)
+    if not len(differing):
+        return
+    cause, fix = "share a series, origin and time but have different forecasts", SEVERAL_SERIES
+    if table.event is not None:
+        cause, fix = "share an id but have different forecasts", "Keep one of each, or name a finer id with id_col=..."
+    elif table.origin is None and table.step is None:
+        fix += " If it holds forecasts from several origins, name their column: origin_col=..."
+        if batch.labels:
+            fix += " If each row is an event of its own, name the column that identifies it: id_col=..."
+    raise batch.refuse(Check.FORECASTS_DIFFER, table, differing, cause, _clock_change(table, differing) + fix)
 
 
 def actuals_agree_within_table(batch: SeriesBatch, table: Observations, differing: Array) -> None:
     if len(differing):
         check = Check.OWN_ACTUALS_DIFFER if isinstance(table, Forecasts) else Check.ACTUALS_DIFFER
-        cause = f"of the {_whose(table)} share a series and time but have different actuals"
-        fix = f"Keep the latest value of each. {SEVERAL_SERIES}"
-        raise batch.refuse(check, table, differing, cause, fix, by_origin=False)
+        key = "a series and time" if table.event is None else "an id"
+        cause = f"of the {_whose(table)} share {key} but have different actuals"
+        fix = f"Keep the latest value of each, or name the column that orders them with vintage_col. {SEVERAL_SERIES}"
+        if isinstance(table, Forecasts) and table.timed_by_steps:
+            fix = f"Their times come from origin and step, so check how long a step is: freq='h'. {SEVERAL_SERIES}"
+        raise batch.refuse(check, table, differing, cause, _clock_change(table, differing) + fix, by_origin=False)
+
+
+def _clock_change(table: Observations, rows: Array) -> str:
+    """Advice for rows that clash only in the small hours of a weekend, when clocks go back."""
+    if table.time.kind != "naive" or table.time.second is not None:
+        return ""
+    days, clock = np.divmod(table.time.values[rows] + HOUR, DAY)
+    at_night = (days % 7 == SUNDAY) & (clock < 5 * HOUR)
+    has_hours = (table.time.values % DAY).any()
+    advice = "If that is the hour that a clock change repeats, name the zone, such as timezone='America/New_York'. "
+    return advice if has_hours and at_night.all() else ""
 
 
 def actuals_agree_between_tables(batch: SeriesBatch, table: Forecasts, differing: Array) -> None:
@@ -127,6 +177,12 @@ def own_columns_agree(batch: SeriesBatch, table: Observations, differing: Array,
         cause = f"of the {_whose(table)} repeat a row but for its value in {column!r}"
         fix = f"Keep one of each. If it tells series apart, add it to series_col: series_col=[..., {column!r}]."
         raise batch.refuse(Check.COLUMNS_DIFFER, table, differing, cause, fix)
+
+
+def segments_hold_for_periods(batch: SeriesBatch, table: Observations, changing: Array, column: str) -> None:
+    if len(changing):
+        cause = f"[has|have] another value in {column!r} than the row before, within a period that is combined"
+        raise batch.refuse(Check.COLUMNS_DIFFER, table, changing, cause, "Leave that column out of by=...")
 
 
 def weights_are_not_negative(batch: SeriesBatch, table: Observations, weights: Array, column: str) -> None:

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from aheadscore.errors import InputError, NoForecasts, listing
-from aheadscore.metrics import Metric, Offer, choose_metrics
+from aheadscore.errors import InputError
+from aheadscore.metrics import SKILL, Metric, Offer, choose_metrics
 from aheadscore.metrics.choosing import check_loss
 from aheadscore.options import Options
 from aheadscore.prepare.bins import Bins
 from aheadscore.prepare.columns import Columns
-from aheadscore.prepare.decode import Reading
-from aheadscore.prepare.frequency import UnknownFrequency, settle_grid
 from aheadscore.prepare.grid import Grid
-from aheadscore.prepare.labels import check_classes, label_text
 from aheadscore.prepare.own_columns import upper_levels
-from aheadscore.prepare.profile import BatchProfile, TableFacts, merge_spacing
+from aheadscore.prepare.resolution import Resolution
 
-STORED_WHEN_SET = {"by", "weight_col", "baseline_col", "hierarchy"}
+STORED_WHEN_SET = {
+    *("by", "weight_col", "baseline_col", "hierarchy"),
+    *("first_step", "aggregate", "stamp", "absent", "missing_values", "sheet"),
+    *("model_col", "quantile_col", "draw_col", "step_cols"),
+}
 
 ScoreKind = Literal["labels", "probabilities", "scores"]
 
@@ -63,10 +64,21 @@ class Settings:
     """The last step of all batches, where a batch must know it."""
     notes: tuple[str, ...] = ()
     """Sentences for the report, on choices that its reader should know of."""
+    resolution: Resolution = field(default_factory=Resolution)
+    events: bool = False
+    """A classifier's rows stand each for itself, and `grid` only describes their times."""
+    ordered: bool = True
+    """False if there is no time column and the rows come in no order that could stand in for it."""
+    version_col: str | None = None
+    """The extra column that tells apart forecasts that are otherwise of one series and origin."""
 
     @property
     def task(self) -> str:
         return self.options.task
+
+    @property
+    def first_step(self) -> int:
+        return 1 if self.options.first_step is None else self.options.first_step
 
     def of_models(self, models: Sequence[int]) -> Settings:
         """The settings for some of the models alone, with the metrics that apply to the first of them."""
@@ -74,12 +86,19 @@ class Settings:
         return replace(self, tables=tables, metrics=self.metrics_of(models[0]))
 
     def metrics_of(self, model: int) -> tuple[Metric, ...]:
-        return choose_metrics(self.options.metrics, self.tables[model].offer(self.options))
+        metrics = choose_metrics(self.options.metrics, self.tables[model].offer(self.options))
+        return tuple(metric for metric in metrics if not self.lacks_order_for(metric))
+
+    def lacks_order_for(self, metric: Metric) -> bool:
+        uses_naive = metric is SKILL and self.options.baseline_col is None
+        return not self.ordered and (metric.scaled or uses_naive)
 
     def compared_by(self, loss: Metric) -> Settings:
         """Refuse a loss that a model does not allow. One over all quantiles is over those that all models have."""
         offer = self.shared_offer
         check_loss(loss, offer)
+        if self.lacks_order_for(loss):
+            raise InputError(f"{loss.name} needs the rows in time order. Add a time column, or ORDER BY to the query.")
         if not loss.built_in or loss.interval or loss.needs not in ("quantiles", "symmetric"):
             return self
         shared = (
@@ -118,8 +137,7 @@ class Settings:
         return {
             "task": self.task,
             "columns": table.roles.describe(),
-            "actuals_columns": self.actuals
-            and {"series": list(self.actuals.series), "time": self.actuals.time, "actual": self.actuals.actual},
+            "actuals_columns": self.actuals and _of_actuals(self.actuals.describe()),
             "freq": self.grid.freq,
             "timezone": self.zone,
             "season": self.season,
@@ -133,107 +151,14 @@ class Settings:
             "metrics": [metric.name for metric in self.metrics],
             **options.model_dump(include={"level", "sample_values", "date_format", "decimal", "encoding"}),
             **options.model_dump(mode="json", include=STORED_WHEN_SET, exclude_none=True),
+            **({"where": _as_json(options.where)} if options.where else {}),
+            **({} if self.ordered else {"ordered": False}),
         }
 
 
-def settle(profiles: Sequence[BatchProfile], reading: Reading, awaiting_actuals: bool = False) -> Settings:
-    """Decide from the profiles of all batches. With `awaiting_actuals`, one table with forecasts is enough."""
-    options = reading.options
-    facts = list(zip(*(profile.tables for profile in profiles), strict=True))
-    filled = [any(fact.rows for fact in table) for table in facts]
-    if not any(filled) or not (all(filled) or awaiting_actuals):
-        raise NoForecasts("The table of forecasts has no rows. Check the path, or the filter that made it.")
-    if reading.actuals is not None and not awaiting_actuals:
-        _check_actuals(profiles, reading)
-    labels = frozenset[str]().union(*(profile.labels for profile in profiles))
-    if options.task == "classification":
-        check_classes(labels, options.positive)
-    tables = tuple(
-        _settle_table(roles, table, labels, options) for roles, table in zip(reading.forecasts, facts, strict=True)
-    )
-
-    zone = next((profile.zone for profile in profiles if profile.zone), None)
-    freq = reading.freq
-    spacing = merge_spacing(
-        [profile.spacing for profile in profiles if len(profile.spacing.times)] or [profiles[0].spacing]
-    )
-    grid = settle_grid(spacing, freq, zone)
-    if grid.unit == "integer" and options.bins == "calendar":
-        raise InputError("bins='calendar' counts dates, and these times are not dates. Give a width, such as bins=24.")
-    if grid.unit == "unknown" and (
-        options.bins == "calendar" or any(r.origin and not r.step for r in reading.forecasts)
-    ):
-        raise UnknownFrequency("No series has two different times, so the frequency is not known. Name it: freq='h'.")
-
-    if options.hierarchy is not None:
-        upper_levels(options, reading.forecasts[0].series or (reading.actuals.series if reading.actuals else ()))
-        if not all(table.offer(options).point for table in tables):
-            raise InputError(
-                "A hierarchy adds up point forecasts, and quantiles do not add. Name one: forecast_col=..."
-            )
-
-    width, season = grid.defaults
-    has_history = reading.actuals is not None or any(table.fitted for table in tables)
-    has_history = has_history or any(fact.in_sample for table in facts for fact in table)
-    return Settings(
-        options,
-        tables,
-        reading.actuals,
-        grid,
-        zone,
-        shared_phase=grid.unit == "integer" and freq is None,
-        season=options.season or season,
-        scale=options.scale or ("history" if has_history else "window"),
-        bins=options.bins or width,
-        metrics=choose_metrics(options.metrics, tables[0].offer(options)),
-        threshold=0.5 if options.threshold is None else options.threshold,
-    )
+def _of_actuals(columns: dict[str, object]) -> dict[str, object]:
+    return {part: columns[part] for part in ("series", "time", "actual", "hour", "id", "vintage") if part in columns}
 
 
-def _check_actuals(profiles: Sequence[BatchProfile], reading: Reading) -> None:
-    if not any(profile.actuals_given for profile in profiles):
-        raise InputError("The table of actuals has no rows. Check the path, or the filter that made it.")
-    if not any(profile.actuals_matched for profile in profiles):
-        raise InputError(
-            f"The forecasts and the actuals share no series in {listing(reading.forecasts[0].series)}. "
-            "Spell the ids the same way in both tables, with the same case and leading zeros."
-        )
-
-
-def _settle_table(
-    roles: Columns, facts: Sequence[TableFacts], labels: frozenset[str], options: Options
-) -> TableSettings:
-    codes = frozenset[str]().union(*(fact.sample_codes for fact in facts))
-    if len(codes) > 1:
-        raise InputError(
-            f"The column {roles.sample!r} holds the codes {listing(sorted(codes))}, which do not say which rows are "
-            f"in-sample. Pass train_end=..., or say what each means: sample_values={{{min(codes)!r}: 'inSample', ...}}."
-        )
-    implied = None if roles.origin or roles.step else next(filter(None, (lay.steps for lay in roles.layouts)), None)
-    fitted = any(fact.before_origin for fact in facts) and not any(fact.after_origin for fact in facts)
-    scores, positive = (
-        _kind_of_scores(roles, facts, labels, options) if options.task == "classification" else (None, None)
-    )
-    return TableSettings(roles, options.steps or implied, fitted, scores, positive)
-
-
-def _kind_of_scores(
-    roles: Columns, facts: Sequence[TableFacts], labels: frozenset[str], options: Options
-) -> tuple[ScoreKind, float | None]:
-    values = frozenset[str]().union(*(fact.forecast_values for fact in facts))
-    positive = "1" if options.positive is None else label_text(options.positive)
-    classes = values | labels | {positive}
-    if any(fact.labelled for fact in facts):
-        return "labels", 1.0
-    if len(classes) <= 2 and all(label.lstrip("-").isdigit() for label in classes):
-        return "labels", float(positive)
-    if values <= {"0", "1"}:
-        return "labels", 1.0
-    if all(fact.probabilities for fact in facts):
-        return "probabilities", None
-    if options.threshold is None:
-        raise InputError(
-            f"The scores in {roles.forecast!r} are not all between 0 and 1, so they are not probabilities. "
-            "Say from which score a forecast is positive: threshold=0."
-        )
-    return "scores", None
+def _as_json(where: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
+    return {column: list(map(str, values)) for column, values in where.items()}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -32,6 +32,8 @@ class Times:
     kind: Literal["integer", "naive", "zoned"]
     zone: str | None = None
     """The zone that the column carried."""
+    second: Array | None = None
+    """Which naive times are the second moment of an hour that a clock change repeats."""
 
     @classmethod
     def of(cls, column: pa.ChunkedArray, name: str) -> Times:
@@ -58,13 +60,20 @@ class Times:
         return len(self.values)
 
     def __getitem__(self, rows: Any) -> Times:
-        return replace(self, values=self.values[rows])
+        return Times(self.values[rows], self.kind, self.zone, None if self.second is None else self.second[rows])
 
     def instants(self, zone: str | None) -> Array:
-        """Elapsed time. A naive time that a clock change in the zone skips or repeats gives NULL."""
+        """Elapsed time. A naive time that a clock change skips is read as if the clocks had not changed yet."""
         if self.kind != "naive" or zone is None:
             return self.values
-        return _convert(self.values, zone, _exact_instants)
+        instants = _convert(self.values, zone, _first_instants)
+        if self.second is not None and self.second.any():
+            instants[self.second] = _localize(self.values[self.second], zone, first=False)
+        return instants
+
+    def unclear(self, zone: str) -> Array:
+        """Which naive times a clock change in the zone skips or repeats."""
+        return (_convert(self.values, zone, _clear_instants) == NULL) & (self.values != NULL)
 
     def wall(self, zone: str | None) -> Array:
         """What a clock in the zone shows."""
@@ -115,5 +124,23 @@ def _exact_wall(values: Array, zone: str) -> Array:
     return _index(values).tz_localize("UTC").tz_convert(zone).tz_localize(None).asi8
 
 
-def _exact_instants(values: Array, zone: str) -> Array:
+def _clear_instants(values: Array, zone: str) -> Array:
     return _index(values).tz_localize(zone, ambiguous="NaT", nonexistent="NaT").asi8
+
+
+def _localize(values: Array, zone: str, first: bool) -> Array:
+    """A repeated time's first or second moment. Which of them is summer time differs between zones."""
+    both = [
+        _index(values).tz_localize(zone, ambiguous=np.full(len(values), summer), nonexistent="NaT").asi8
+        for summer in (True, False)
+    ]
+    return np.minimum(*both) if first else np.maximum(*both)
+
+
+def _first_instants(values: Array, zone: str) -> Array:
+    instants = _clear_instants(values, zone)
+    if len(unclear := np.flatnonzero(instants == NULL)):
+        instants, moments = instants.copy(), _localize(values[unclear], zone, first=True)
+        as_the_day_before = _localize(values[unclear] - DAY, zone, first=True) + DAY
+        instants[unclear] = np.where(moments == NULL, as_the_day_before, moments)
+    return instants

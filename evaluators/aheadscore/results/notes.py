@@ -64,12 +64,18 @@ def write_notes(
         yield f"The two tables differ on {plural(sum_tables.revised, 'actual')}; the table of actuals was used."
     if settings["bins"] == "calendar" and settings["timezone"] in ("UTC", "Etc/UTC"):
         yield "The calendar bins count dates in UTC. For local dates, pass timezone."
-    if settings["columns"]["time"] is None:
+    columns = settings["columns"]
+    if not (columns["time"] or columns["origin"]) and settings.get("ordered", True):
         yield "There is no time column, so the order of the rows was taken as time."
-    if unknown := int(sum_tables.cells["rows"].to_numpy()[sum_tables.cells["step"].to_numpy() == 0].sum()):
+    are_events = settings["task"] == "classification" and (
+        columns.get("id") or not (columns["series"] and settings["freq"])
+    )
+    unknown = int(sum_tables.cells["rows"].to_numpy()[sum_tables.cells["step"].to_numpy() == 0].sum())
+    if unknown and not are_events and settings.get("ordered", True):
         yield (
             f'Neither origin nor step, so only in "all": {plural(unknown, "row")}. Pass steps="one-ahead" if each was '
-            'forecast from the sample before it, or steps="from-start" if each series is one forecast.'
+            'forecast from the sample before it, steps="day-ahead" if each day was forecast the day before, or '
+            'steps="from-start" if each series is one forecast.'
         )
     yield from _undefined(sides, metrics, settings["scores"])
 

@@ -1,0 +1,111 @@
+"""Local times on the days when the clocks change: an hour that is skipped, and one that is repeated."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from aheadscore.blocks import Array, find
+from aheadscore.prepare.batch import NO_STEP, Forecasts, Observations, SeriesBatch
+from aheadscore.prepare.numbering import count_of, number_rows, turns, varies
+from aheadscore.prepare.remarks import Reason
+from aheadscore.prepare.times import DAY, Times
+
+
+def with_clock_changes(batch: SeriesBatch, zone: str, version_col: str | None) -> SeriesBatch:
+    """Give each row of a repeated hour its moment. Forecasts that have none are set aside, and such actuals dropped."""
+
+    def placed(table: Forecasts) -> dict[str, object]:
+        times, origins = _unclear(table.time, zone), _unclear(table.origin, zone)
+        if not (len(times) or len(origins)):
+            return {}
+        issue = _issues(table, times, table.versions(version_col))
+        second, lost = _moments(table, times, issue, zone)
+        lost |= _of_unclear_origin(table, origins, issue, zone)
+        lost[_contradicted(table, times[~lost[times]], second)] = True
+        return {"time": replace(table.time, second=second), "set_aside": lost * np.int8(Reason.CLOCK_CHANGE)}
+
+    batch = batch.with_shared(placed)
+    if (actuals := batch.actuals) is None or not len(unclear := _unclear(actuals.time, zone)):
+        return batch
+    actuals = actuals.take(~_restated(actuals, unclear))
+    second, lost = _moments(actuals, _unclear(actuals.time, zone), number_rows(actuals.series, actuals.vintage), zone)
+    return replace(batch, actuals=replace(actuals, time=replace(actuals.time, second=second)).take(~lost))
+
+
+def _unclear(times: Times | None, zone: str) -> Array:
+    if times is None or times.kind != "naive":
+        return np.empty(0, np.int64)
+    return find(len(times), lambda block: times[block].unclear(zone))
+
+
+def _skipped(times: Times, zone: str) -> Array:
+    return Times(times.instants(zone), "zoned").wall(zone) != times.values
+
+
+def _near(times: Times, unclear: Array) -> Array:
+    """The rows within a day of a clock change. Their order is what tells, however much else was read."""
+    days = np.unique(times.values[unclear] // DAY)
+    return np.flatnonzero(np.isin(times.values // DAY, np.concatenate([days - 1, days, days + 1])))
+
+
+def _issues(table: Forecasts, unclear: Array, versions: Array | None) -> Array:
+    """A number for the rows that follow each other in time: those of one forecast, or of one step."""
+    issue = number_rows(table.series, versions, table.fold, table.vintage)
+    if table.origin is not None or table.step is None:
+        return number_rows(issue, None if table.origin is None else table.origin.values)
+    by_step = number_rows(issue, table.step)
+    if turns(number_rows(by_step[unclear], table.time.values[unclear])).any():
+        return by_step
+    step = table.step.astype(np.int64)
+    starts_again = np.diff(step, prepend=step[:1]) < 0
+    return number_rows(issue, np.where(step == NO_STEP, -1, starts_again.cumsum()))
+
+
+def _moments(table: Observations, unclear: Array, issue: Array, zone: str) -> tuple[Array, Array]:
+    """Which rows take the second moment of a repeated time, and which can be given none."""
+    second, lost = np.zeros(len(table), bool), np.zeros(len(table), bool)
+    lost[unclear] = _skipped(table.time[unclear], zone)
+    repeated = unclear[~lost[unclear]]
+    same_time = number_rows(issue[repeated], table.time.values[repeated])
+    second[repeated] = turns(same_time) > 0
+
+    near = _near(table.time, repeated)
+    near = near[np.argsort(issue[near], kind="stable")]
+    instants = replace(table.time, second=second)[near].instants(zone)
+    goes_back = (np.diff(instants) < 0) & (np.diff(issue[near]) == 0)
+    sharing = np.bincount(same_time)[same_time]
+    lost[repeated] = (sharing > 2) | ((sharing == 2) & np.isin(issue[repeated], issue[near][1:][goes_back]))
+    return second & ~lost, lost
+
+
+def _of_unclear_origin(table: Forecasts, unclear: Array, issue: Array, zone: str) -> Array:
+    """One forecast from the repeated hour is from its first moment. Two look like one, and cannot be told apart."""
+    lost = np.zeros(len(table), bool)
+    if table.origin is not None and len(unclear):
+        origins, times, issues = table.origin[unclear], table.time.wall(zone)[unclear], issue[unclear]
+        is_one_of_two = (turns(number_rows(issues, times)) > 0) | (times <= origins.values)
+        lost[unclear] = np.isin(issues, issues[is_one_of_two]) & ~_skipped(origins, zone)
+    return lost
+
+
+def _contradicted(table: Forecasts, rows: Array, second: Array) -> Array:
+    """Rows that were given one moment, although their actuals show that they are of both."""
+    if table.actual is None:
+        return rows[:0]
+    rows = rows[~np.isnan(table.actual[rows])]
+    vintage = None if table.vintage is None else table.vintage[rows]
+    moment = number_rows(table.series[rows], table.time.values[rows], second[rows], vintage)
+    return rows[varies(moment, table.actual[rows], count_of(moment))[moment]]
+
+
+def _restated(actuals: Observations, unclear: Array) -> Array:
+    """Rows that say again what an earlier one said. Two equal values in the repeated hour are its two moments."""
+    near = _near(actuals.time, unclear)
+    rows = actuals.take(near)
+    same_time = number_rows(rows.series, rows.time.values, rows.vintage)
+    is_pair = np.isin(near, unclear) & (np.bincount(same_time)[same_time] == 2)
+    restated = np.zeros(len(actuals), bool)
+    restated[near] = (turns(number_rows(same_time, rows.actual)) > 0) & ~is_pair
+    return restated
