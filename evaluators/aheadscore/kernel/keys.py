@@ -25,9 +25,13 @@ class Keys:
         self.day = Key("day", 0, 0 if day is None else int(day.max(initial=0)), lambda rows: rows.table.day[rows.which])
         self.series = Key("series", 0, table.batch.series_count - 1, lambda rows: rows.codes, lambda rows: rows.series)
         self.tick = Key("tick", timeline.first_tick, timeline.last_tick, lambda rows: rows.tick)
-        # A row whose step is not known has its time as origin.
+        # A row whose step is not known has its time as origin. Events have their day.
+        pooled = timeline.pooled
         self.origin = Key(
-            "origin", timeline.first_tick - horizon, timeline.last_tick, lambda rows: rows.tick - rows.step
+            "origin",
+            (timeline.first_tick - horizon) // pooled,
+            timeline.last_tick // pooled,
+            lambda rows: rows.tick - rows.step if pooled == 1 else rows.tick // pooled,
         )
 
         # A brand follows from the series, so the sums by series need no key for it. A promotion does not.

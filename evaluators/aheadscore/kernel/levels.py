@@ -140,7 +140,7 @@ def _sum_level(rows: _WithoutActuals, keys: Keys, group: Array) -> LevelSums:
     def gap(block: AlignedRows) -> Array:
         return np.where(block.step > 0, table.places.lag[block.which] - block.step, 0)
 
-    gaps = gap(table.rows(slice(None))) if table.settings.options.step_col else np.zeros(1, np.int64)
+    gaps = gap(table.rows(slice(None)))
     gap_key = Key("gap", int(gaps.min(initial=0)), int(gaps.max(initial=0)), gap)
     baseline = table.settings.options.baseline_col
 

@@ -16,8 +16,9 @@ from aheadscore.kernel.sum_tables import SERIES_VALUE, Level, label_columns, wit
 from aheadscore.metrics import Metric
 from aheadscore.prepare.remarks import Remark, merge_remarks
 
+OF_THE_GRID = ("freq", "season", "bins")
 SAME_TO_MERGE = (
-    *("task", "freq", "season", "scale", "bins", "positive", "threshold"),
+    *("task", "scale", "positive", "threshold", "aggregate", "stamp", "absent", "first_step"),
     *("by", "weight_col", "baseline_col", "hierarchy"),
 )
 
@@ -44,7 +45,10 @@ def merge_sums(
 
 
 def _essentials(sums: SumTables, settings: dict[str, Any]) -> dict[str, Any]:
+    stepped = settings["steps"] or settings["columns"]["origin"] or settings["columns"]["step"]
+    needs_grid = stepped or settings["task"] != "classification"  # events have one only for their charts
     return {name: settings.get(name) for name in SAME_TO_MERGE} | {
+        **{name: settings[name] if needs_grid else None for name in OF_THE_GRID},
         "quantiles": list(settings["columns"]["quantiles"]),
         "id columns": len(sums.id_columns),
         "timezone": settings["timezone"] if settings["bins"] == "calendar" else None,

@@ -141,6 +141,10 @@ class Report:
             sums = {name: int(self.side("all", sample).sums[name][0]) for name in ("rows", *COUNTS)}
             scored = sums.pop("rows")
             counts[sample] = {"rows": scored + sum(sums[name] for name in LEFT_OUT), "scored": scored, **sums}
+        for remark in self.sum_tables.remarks:
+            if remark.counted:  # rows that were set aside before scoring
+                sample, _, reason = remark.counted.partition(".")
+                counts[sample] |= {"rows": counts[sample]["rows"] + remark.count, reason: remark.count}
         return counts
 
     @cached_property
