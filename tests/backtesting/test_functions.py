@@ -173,7 +173,8 @@ def test_a_series_comes_back_as_a_series_with_its_frequency():
 
     history = pd.Series(np.arange(30.0), pd.date_range("2020-01-01", periods=30, freq="MS"))
     table = backtest(model, history, 3, 2)
-    assert (table.value - table.forecast).tolist() == [1, 2, 3] * 2
+    assert list(table.columns) == ["origin", "time", "step", "actual", "forecast"]
+    assert mae_by_step(table) == mae_by_step(table, actuals=history) == [1, 2, 3]
 
 
 def test_a_ragged_panel_takes_one_call_an_origin():
@@ -211,6 +212,13 @@ def test_output_is_joined_whatever_its_shape(reshape):
 
     table = backtest(lambda *given: reshape(drifting(*given)), panel(), 5, 3)
     pd.testing.assert_frame_equal(table, backtest(drifting, panel(), 5, 3))
+
+
+def test_an_old_forecast_in_the_history_does_not_hide_the_models():
+    table = backtest(
+        lambda past, h: {"yhat": [7.0] * h, "yhat_lower": 6.0, "yhat_upper": 8.0}, days().assign(yhat=0), 2
+    )
+    assert set(table.yhat) == {7}
 
 
 def test_several_id_columns_and_intervals():

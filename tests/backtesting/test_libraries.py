@@ -104,9 +104,11 @@ def test_rows_that_a_model_was_fitted_on_are_never_out_of_sample():
     assert "train_end is 2024-03-10, where the model's own training data ends" in table.attrs["aheadscore.notes"][0]
 
 
-def test_a_fitted_model_is_for_one_series():
+def test_a_fitted_model_must_forecast_the_actuals_of_one_series():
     with pytest.raises(InputError, match="fitted to one series, and the history holds 2"):
         backtest(AutoReg(TRAIN, 1).fit(), pd.concat(HISTORY.assign(series=name) for name in "ab"), 7)
+    with pytest.raises(InputError, match="forecasts changes"):
+        backtest(SARIMAX(TRAIN, order=(1, 1, 0), simple_differencing=True).fit(disp=False), HISTORY, 7)
     with pytest.raises(InputError, match="several series at once"):
         backtest(VAR(pd.concat([TRAIN, TRAIN_PROMO], axis=1)).fit(1), HISTORY, 7)
 

@@ -101,7 +101,7 @@ def test_train_end_comes_from_the_tag_or_else_the_versions_creation(client):
 def test_a_pyfunc_with_no_params_may_forecast_further_but_not_less_far(client):
     register("fixed", None)
     assert evaluate("models:/fixed/1", **SCHEDULE, train_end="2024-01-01").metrics[MAE] == 2
-    with refused(client, "Expected 6 forecasts of 'a'.* returned 5"):
+    with refused(client, "Expected 6 forecasts of 'a'.* returned 5.*not told the horizon"):
         evaluate("models:/fixed/1", horizon=6)
 
 

@@ -18,10 +18,6 @@ from aheadscore.errors import InputError, describe, listing, plural
 Forecaster = Callable[[Cut], Forecasts]
 
 
-class ModelFailed(InputError):
-    """The model raised an error at one origin. That error is the cause of this one."""
-
-
 def added_columns(history: History) -> dict[str, str]:
     """The name of each column that a backtest adds. A series column may be called `origin`, as that of flights is."""
     taken = {*history.series, history.time, history.actual}
@@ -75,7 +71,7 @@ def _forecast(model: Forecaster, cut: Cut, earlier_outputs: Collection[str] | No
         return forecasts
     except Exception as error:
         where = f"At the origin {cut.history.clock.text(cut.origin)}"
-        if isinstance(error, InputError) and not isinstance(error, ModelFailed):
-            raise InputError(f"{where}: {error}") from None
+        if isinstance(error, InputError):
+            raise InputError(f"{where}: {describe(error)}") from None
         rows = plural(int(cut.seen.sum()), "row")
-        raise ModelFailed(f"{where}, with {rows} of history, the model failed. {describe(error)}") from error
+        raise InputError(f"{where}, with {rows} of history, the model failed. {describe(error)}") from error

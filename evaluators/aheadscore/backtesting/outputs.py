@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -19,12 +20,8 @@ from aheadscore.read.base import column_key
 FORECAST = "forecast"
 Forecasts = dict[str, Array]
 """Each of a model's outputs by slot, with NaN where it gave none."""
-_KEY_NAMES = {
-    "index",
-    "level",
-    "fold",
-    *(name for role in NAMES.keys() - {"actual", "forecast"} for name in NAMES[role]),
-}
+_KEY_PARTS = ("series", "time", "origin", "step", "sample", "fold")
+_KEY_NAMES = {"index", "level", *(name for part in _KEY_PARTS for name in NAMES[part])}
 
 
 def by_slot(output: pd.DataFrame, cut: Cut, told_horizon: bool) -> Forecasts:
@@ -92,16 +89,14 @@ def _time_column(output: pd.DataFrame, history: History) -> str | None:
 
 def _values(output: pd.DataFrame, history: History) -> dict[str, Array]:
     """The outputs under the model's names for them. The history's own columns are echoes, unless they are all."""
-    names = [name for name in output.columns if column_key(name) not in _KEY_NAMES]
+    names = [name for name in output.columns if column_key(name) not in _KEY_NAMES and not _is_dated(output[name])]
     numbers = {}
     for name in names:
-        try:
+        with suppress(TypeError, ValueError):
             numbers[name] = output[name].to_numpy(np.float64, na_value=np.nan)
-        except (TypeError, ValueError):
-            continue
-    numbers = {name: values for name, values in numbers.items() if not _is_dated(output[name])}
-    own = {name: values for name, values in numbers.items() if name not in history.frame.columns}
-    has_point = len(own) == 1 or any(column_key(name) in NAMES["forecast"] for name in own)
+    usual = [name for name in numbers if column_key(name) in NAMES["forecast"] and name != history.actual]
+    own = {name: values for name, values in numbers.items() if name in usual or name not in history.frame.columns}
+    has_point = len(own) == 1 or usual
     if history.actual in numbers and not has_point and not np.isnan(numbers[history.actual]).all():
         return {FORECAST: numbers[history.actual]} | own  # a forecast that is named after its target
     if own or len(numbers) == 1:

@@ -63,7 +63,7 @@ def backtest(
     from aheadscore.options import parse_options
     from aheadscore.results.chosen import what_was_chosen
     from aheadscore.results.series_file import series_file
-    from aheadscore.tracking.rolling import run_backtest
+    from aheadscore.tracking.rolling import plain_table, run_backtest
 
     for path in filter(None, (output, html)):
         check_output(path, history, model.rpartition(":")[0])
@@ -74,15 +74,16 @@ def backtest(
     title, function = title or scrub(model), _FUNCTION.fullmatch(model)
 
     with redirect_stdout(sys.stderr), ExitStack() as connected:  # models and MLflow print to stdout
-        if log or model.startswith(("models:/", "runs:/")):
+        is_stored = model.startswith(("models:/", "runs:/"))
+        if log or is_stored:
             from aheadscore.tracking.server import reach
 
-            server = connected.enter_context(reach(create=log and not model.startswith(("models:/", "runs:/"))))
+            server = connected.enter_context(reach(create=not is_stored))
         loaded = _imported(function["home"], function["name"]) if function else model
-        table = table_of(history, connection)
-        done = run_backtest(loaded, table, parse_options(options), schedule, env_manager=env_manager)
+        table, asked = table_of(history, connection), parse_options(options)
+        done = run_backtest(loaded, table, asked, schedule, env_manager=env_manager)
         if output:  # before scoring, which may refuse what took long to make
-            write_file(output, series_file(done.table, output))
+            write_file(output, series_file(plain_table(done, asked), output))
             typer.echo(f"Wrote {output}", err=True)
         report = aheadscore.score(done.table, done.actuals, **dict(done.options))
         if html:

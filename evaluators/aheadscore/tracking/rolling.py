@@ -27,6 +27,8 @@ from aheadscore.blocks import Array
 from aheadscore.errors import InputError, NoForecasts, plural
 from aheadscore.keywords import OptionKeywords, shows_options
 from aheadscore.options import Options, parse_options
+from aheadscore.prepare.columns.actuals import MADE_UP_NAMES
+from aheadscore.read.base import column_key
 from aheadscore.tracking.calls import forecasters
 from aheadscore.tracking.loading import OpenModel, open_model
 from aheadscore.tracking.predicting import as_frame
@@ -75,10 +77,20 @@ def backtest(
     no actual. Rows up to `train_end` are marked in-sample. The other options say how to read the history.
     """
     schedule = Schedule.parse({"horizon": horizon, "origins": origins, "stride": stride, "known": known})
-    done = run_backtest(model, history, parse_options(options), schedule, env_manager=env_manager)
+    parsed = parse_options(options)
+    done = run_backtest(model, history, parsed, schedule, env_manager=env_manager)
     if done.one_origin and schedule.origins not in (None, 1):
         warnings.warn(done.notes[0], stacklevel=2)
-    return done.table
+    return plain_table(done, parsed)
+
+
+def plain_table(done: Backtest, asked: Options) -> pd.DataFrame:
+    """The table as a caller gets it. A column that the history told only by its place takes its usual name."""
+    time, actual = done.options.time_col, str(done.options.actual_col)
+    names = {time: "time"} if time in MADE_UP_NAMES and not asked.time_col else {}
+    if not asked.actual_col and column_key(actual) not in ("actual", "y"):
+        names[actual] = "actual"
+    return done.table.rename(columns={old: new for old, new in names.items() if new not in done.table})
 
 
 def run_backtest(
@@ -137,7 +149,12 @@ def _forecaster(model: OpenModel, traits: dict[str, Any], history: History) -> t
         return model.ask(forecasters.forecast, table, horizon=horizon)
 
     def from_history(cut: Cut) -> Forecasts:
-        return by_slot(call(cut.shown(), cut.horizon), cut, traits["told_horizon"])
+        try:
+            return by_slot(call(cut.shown(), cut.horizon), cut, traits["told_horizon"])
+        except Exception as error:
+            if not traits["told_horizon"]:
+                error.add_note("The model's signature has no param named horizon, so it was not told the horizon.")
+            raise
 
     if not traits["fitted"]:
         return from_history, None

@@ -68,6 +68,8 @@ class Statsmodels(Fitted):
         actuals = np.empty(0) if data.orig_endog is None else np.asarray(data.orig_endog, np.float64)
         if actuals.size != len(actuals):
             raise Unfit("This model forecasts several series at once. Wrap it in a function model(history, horizon).")
+        if getattr(self.model.model, "simple_differencing", False):
+            raise Unfit("With simple_differencing=True this model forecasts changes, not actuals. Fit it without that.")
         table = pd.DataFrame({"actual": actuals.ravel()})
         if len(table) and (count := len(self.regressors())):
             regressors = np.asarray(data.orig_exog, np.float64).reshape(len(table), -1)[:, -count:]
