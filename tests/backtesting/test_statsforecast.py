@@ -15,7 +15,7 @@ from tests.support.needs import need
 PANEL = """
 import numpy as np, pandas as pd, aheadscore
 days, random = pd.date_range("2024-01-01", periods=90), np.random.default_rng(0)
-sales = {name: 50 + 9 * (days.dayofweek > 4) + random.normal(size=90) for name in "abc"}
+sales = {name: 50 + 9 * (days.day_of_week > 4) + random.normal(size=90) for name in "abc"}
 panel = pd.concat(pd.DataFrame({"unique_id": n, "ds": days, "y": y})[10 * i :] for i, (n, y) in enumerate(sales.items()))
 """
 CHECK = """

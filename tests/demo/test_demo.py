@@ -74,7 +74,8 @@ def test_it_ends_with_a_verdict_the_alert_of_its_fault_and_the_way_to_the_ui(dem
     verdict, _, alerts = rest.partition("Alerts")
     assert "injected a fault" in progress
     assert "2013-11-09: scored, no alert" in progress
-    assert "2013-11-12: scored, ALERT" in progress
+    assert progress.count("scored, ALERT") == 1
+    assert "2013-11-12: scored, no new alert" in progress
     assert "challenger is better than champion" in verdict
     assert "JFK" in alerts
     assert f"mlflow ui --backend-store-uri {demo.tracking_uri}" in alerts

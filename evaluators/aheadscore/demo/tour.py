@@ -93,12 +93,15 @@ def _seed(console: Console, client: MlflowClient, folder: Path) -> None:
 def _run_dag(console: Console, folder: Path, uri: str) -> bool:
     console.print("Running the DAG aheadscore_daily in Airflow", style="bold")
     stores = {"MLFLOW_TRACKING_URI": uri, "MLFLOW_REGISTRY_URI": uri}
+    quiet = "no alert"
     with progress.track("Scoring", len(DAYS)) as advance:
         for run in run_days(folder / "airflow", folder / CONFIG, DAYS, env=stores):
             if not run.tasks["all_scored"] == run.tasks["summary"] == "success":
                 console.print(f"  {run.day}: scoring failed. See {folder / 'airflow' / 'airflow.log'}.", soft_wrap=True)
                 return False
-            console.print(f"  {run.day}: scored, {'no alert' if run.tasks['alerts'] == 'success' else 'ALERT'}")
+            console.print(f"  {run.day}: scored, {'ALERT' if run.alerted else quiet}")
+            if run.alerted:
+                quiet = "no new alert (one that stays open does not notify again)"
             advance()
     return True
 
