@@ -107,6 +107,8 @@ def test_rows_that_a_model_was_fitted_on_are_never_out_of_sample():
 def test_a_fitted_model_must_forecast_the_actuals_of_one_series():
     with pytest.raises(InputError, match="fitted to one series, and the history holds 2"):
         backtest(AutoReg(TRAIN, 1).fit(), pd.concat(HISTORY.assign(series=name) for name in "ab"), 7)
+    with pytest.raises(InputError, match="fitted to times such as 2024-03-09.*freq='W'"):
+        backtest(AutoReg(TRAIN, 1).fit(), HISTORY[::7], 2)
     with pytest.raises(InputError, match="forecasts changes"):
         backtest(SARIMAX(TRAIN, order=(1, 1, 0), simple_differencing=True).fit(disp=False), HISTORY, 7)
     with pytest.raises(InputError, match="several series at once"):

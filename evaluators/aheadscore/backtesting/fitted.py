@@ -14,7 +14,7 @@ from aheadscore.backtesting.outputs import Forecasts
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, listing, plural
 
-_MATCHED = 24  # how many of the last training values identify their place in a history
+_MATCHED = 24  # how many of the last rows of training show their place in a history
 
 
 class FittedModel:
@@ -43,51 +43,52 @@ class FittedModel:
         """The position of the last sample in training, if that can be found."""
 
     def __call__(self, cut: Cut) -> Forecasts:
+        table = self._every_sample(cut)
+        regressors = table.drop(columns=["actual", "time"])
+        uninformed = regressors.tail(cut.horizon).isna().any(axis=1).to_numpy()
+        output = self._call(table.assign(**regressors.ffill().bfill()), cut.horizon)
+        return {name: np.where(uninformed, np.nan, values) for name, values in output.items()}
+
+    def _every_sample(self, cut: Cut) -> pd.DataFrame:
+        """Before the history begins, the rows are those of training."""
         history, width = self._history, self._history.clock.width
         first_seen = int(history.positions[cut.past].min(initial=cut.origin + width))
         began = None if self.end is None else self.end - (len(self._training) - 1) * width
         start = first_seen if began is None or began > cut.origin else began
         positions = np.arange(start, cut.positions[-1] + 1, width)
         rows = np.where(positions >= first_seen, history.rows_at(np.zeros(len(positions), np.int64), positions), -1)
-        columns = [history.column(name, rows) for name in (history.actual, *self._regressors)]
-        table = pd.DataFrame(dict(enumerate(columns))).set_axis(
-            ["actual", *map("x{}".format, range(len(columns) - 1))], axis=1
-        )
-        table.loc[positions > cut.origin, "actual"] = np.nan
+        table = pd.DataFrame({"actual": history.column(history.actual, np.where(positions <= cut.origin, rows, -1))})
+        for number, name in enumerate(self._regressors):
+            table[f"x{number}"] = history.column(name, rows)
         if start == began and (earlier := self._training[: max(first_seen - start, 0) // width]).size:
             table = table.astype(np.float64)
             table.iloc[: len(earlier), : earlier.shape[1]] = earlier
-
-        regressors = table.drop(columns="actual")
-        uninformed = regressors.tail(cut.horizon).isna().any(axis=1).to_numpy()
-        times = history.clock.times(positions)
-        output = self._call(table.assign(**regressors.ffill().bfill(), time=times), cut.horizon)
-        return {name: np.where(uninformed, np.nan, values) for name, values in output.items()}
+        return table.assign(time=history.clock.times(positions))
 
     def _dated_end(self, times: pd.Series) -> int | None:
-        history = self._history
-        if history.clock.grid.unit == "integer":
+        clock, last = self._history.clock, times.tail(_MATCHED)
+        if clock.grid.unit == "integer":
             return self._matched_end()
-        last = times.tail(1)
-        if history.clock.zone and last.dtype.kind == "M" and last.dt.tz is None:
-            last = last.dt.tz_localize(history.clock.dtype.tz, ambiguous=np.zeros(1, bool))
-        position = history.clock.positions(last, "the model's training data")[0]
-        return int(history.floor(position + history.clock.width - 1))  # a month's start may stand for its end
+        if clock.zone and last.dtype.kind == "M" and last.dt.tz is None:
+            last = last.dt.tz_localize(clock.dtype.tz, ambiguous=np.zeros(len(last), bool), nonexistent="shift_forward")
+        # Rounded up, since a month's start may stand for its end.
+        positions = self._history.floor(clock.positions(last, "the model's training data") + clock.width - 1)
+        if len(positions) > 1 and np.median(np.diff(positions)) != clock.width:
+            raise InputError(
+                f"The model was fitted to times such as {last.iloc[-2]} and {last.iloc[-1]}, but the history's are "
+                f"spaced by freq={clock.grid.freq!r}. Give it a history like the one that it was trained on."
+            )
+        return int(positions[-1])
 
     def _matched_end(self) -> int | None:
         """A model that was fitted to bare numbers is placed by finding them among the actuals."""
         history, trained = self._history, self._training[:, 0]
-        actuals = history.frame[history.actual].to_numpy(np.float64, na_value=np.nan)
-        if not len(trained):
+        actuals, tail = history.frame[history.actual].to_numpy(np.float64, na_value=np.nan), trained[-_MATCHED:]
+        if not 0 < len(tail) <= len(actuals):
             return None
         if len(actuals) >= len(trained) and _same(actuals[: len(trained)], trained).all():
             return int(history.positions[len(trained) - 1])
-        tail = trained[-_MATCHED:]
-        found = (
-            np.flatnonzero(_same(sliding_window_view(actuals, len(tail)), tail).all(axis=1))
-            if len(actuals) >= len(tail)
-            else []
-        )
+        found = np.flatnonzero(_same(sliding_window_view(actuals, len(tail)), tail).all(axis=1))
         return int(history.positions[found[0] + len(tail) - 1]) if len(found) == 1 else None
 
 

@@ -112,9 +112,9 @@ class History:
         self, frame: pd.DataFrame, codes: Array, options: Options, period: str | None
     ) -> tuple[pd.DataFrame, Array, Times]:
         times = read_times(frame[self.time], self.time, options.date_format)
-        if empty := np.count_nonzero(times.values == NULL):
+        if empty := int(np.count_nonzero(times.values == NULL)):
             raise InputError(f"The history has no time in {self.time!r} on {plural(empty, 'row')}. Fill or drop them.")
-        zone = options.timezone or times.zone if times.kind == "zoned" else None
+        zone = (options.timezone or times.zone) if times.kind == "zoned" else None
         freq = period if options.aggregate else options.freq or period  # with aggregate, freq is that of the report
         grid = settle_grid(spacing_of([Observations(codes, times, None)], zone), freq, zone, partial=False)
         if grid.unit == "unknown":

@@ -32,8 +32,10 @@ class Schedule(BaseModel):
     @field_validator("origins")
     @classmethod
     def _count_or_times(cls, value: Any) -> int | tuple[Any, ...] | None:
-        if value is None or (isinstance(value, Integral) and int(value) >= 1):
-            return value and int(value)
+        if value is None:
+            return None
+        if isinstance(value, Integral) and int(value) >= 1:
+            return int(value)
         if hasattr(value, "__iter__") and not isinstance(value, str) and (times := tuple(value)):
             return times
         raise ValueError("give a count of 1 or more, or a list of times")

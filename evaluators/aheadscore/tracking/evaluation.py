@@ -78,8 +78,9 @@ def evaluate(
     table = table_of(dataset, run, options, static=model is None)
     actuals, predict, function = config.get("actuals"), None, private.wrapped_function(model)
     if schedule := _schedule(config, for_extras, model, function):
-        done = run_backtest(function or model, table, options, schedule)
-        table, options, actuals = done.table, done.options, done.actuals if actuals is None else actuals
+        backtest = run_backtest(function or model, table, options, schedule)
+        table, options = backtest.table, backtest.options
+        actuals = backtest.actuals if actuals is None else actuals
     elif model is not None:
         predict = partial(with_forecasts, model, feature_names=chosen_features(dataset))
     forecasts, scoring = predict(table, options) if predict else (table, options)

@@ -49,7 +49,7 @@ def with_forecasts(
         output = opened.ask(predict_rows, features, keys=list(identity), probabilities=classifying)
         train_end = options.train_end if options.train_end is not None else _fitted_until(opened, identity, roles)
 
-    output = _without_echoes(_in_table_order(output, identity), frame, options.forecast_col)
+    output = _without_echoes(_in_table_order(output, identity), frame, options.one_forecast_col)
     column = _forecast_column(output, options)
     if classifying and not (options.forecast_col and column in output.columns):
         column = _positive_column(output, frame[actual], options.positive)
@@ -146,7 +146,7 @@ def _forecast_column(output: pd.DataFrame, options: Options) -> str | None:
             f"The model returns {output.shape[1]} unnamed values for each row. Return one, or a frame whose columns "
             "are named, such as yhat, yhat_lower and yhat_upper."
         )
-    return options.forecast_col
+    return options.one_forecast_col
 
 
 def _positive_column(output: pd.DataFrame, actuals: pd.DataFrame, positive: object) -> str:

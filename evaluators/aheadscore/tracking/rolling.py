@@ -21,13 +21,14 @@ from aheadscore.backtesting.fitted import FittedModel
 from aheadscore.backtesting.history import History
 from aheadscore.backtesting.loop import Forecaster, added_columns, forecast_table
 from aheadscore.backtesting.origins import covered_span, planned_origins
-from aheadscore.backtesting.outputs import Forecasts, by_slot
+from aheadscore.backtesting.outputs import FORECAST, Forecasts, by_slot
 from aheadscore.backtesting.schedule import Covering, Schedule
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, NoForecasts, plural
 from aheadscore.keywords import OptionKeywords, shows_options
 from aheadscore.options import Options, parse_options
 from aheadscore.prepare.columns.actuals import MADE_UP_NAMES
+from aheadscore.prepare.columns.header import match
 from aheadscore.read.base import column_key
 from aheadscore.tracking.calls import forecasters
 from aheadscore.tracking.loading import OpenModel, open_model
@@ -219,8 +220,12 @@ def _train_end(model: Any, opened: OpenModel, history: History, options: Options
 
 
 def _scoring_options(history: History, table: pd.DataFrame, options: Options, train_end: int | None) -> Options:
-    named = {f"{role}_col": name if name in table else None for role, name in added_columns(history).items()}
+    named: dict[str, Any] = {
+        f"{role}_col": name if name in table else None for role, name in added_columns(history).items()
+    }
     named |= {"time_col": (history.time, history.hour) if history.hour else history.time, "actual_col": history.actual}
+    if FORECAST in table and not any(match(list(table), name) for name in options.forecast_cols):
+        named["forecast_col"] = None  # bare values answer to any name
     settled = {"series_col": tuple(history.series), "freq": options.freq or history.clock.grid.freq}
     if train_end is not None:
         settled["train_end"] = history.clock.time(train_end)

@@ -54,8 +54,9 @@ def _registrations(model: LoggedModel | None) -> list[tuple[str, str]]:
 
 def subject_of(model: LoggedModel | None) -> str | None:
     """What to call a model in a run's name and a page's title."""
-    versions = _registrations(model)
-    return "{} v{}".format(*versions[-1]) if versions else model and model.name
+    if versions := _registrations(model):
+        return "{} v{}".format(*versions[-1])
+    return model.name if model else None
 
 
 def _made_from_run(client: MlflowClient, about: Any, logged: LoggedModel | None) -> list[tuple[str, str]]:

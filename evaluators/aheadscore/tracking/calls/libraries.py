@@ -167,7 +167,8 @@ class Prophet(Fitted):
         return list(dict.fromkeys([*model.extra_regressors, *conditions, *limits]))
 
     def training_data(self) -> pd.DataFrame:
-        return self.model.history[["y", "ds"]].set_axis(["actual", "time"], axis=1)
+        """Only its end matters, since Prophet goes by times and not by rows."""
+        return self.model.history[["y", "ds"]].tail(1).set_axis(["actual", "time"], axis=1)
 
     def forecast(self, table: pd.DataFrame, horizon: int) -> pd.DataFrame:
         future = table.tail(horizon).drop(columns="actual").set_axis([*self.regressors(), "ds"], axis=1)
