@@ -16,7 +16,7 @@ PANEL = """
 import numpy as np, pandas as pd, aheadscore
 days, random = pd.date_range("2024-01-01", periods=90), np.random.default_rng(0)
 sales = {name: 50 + 9 * (days.day_of_week > 4) + random.normal(size=90) for name in "abc"}
-panel = pd.concat(pd.DataFrame({"unique_id": n, "ds": days, "y": y})[10 * i :] for i, (n, y) in enumerate(sales.items()))
+panel = pd.concat(pd.DataFrame({"unique_id": name, "ds": days, "y": y}) for name, y in sales.items())[20:]
 """
 CHECK = """
 models = StatsForecast([AutoETS(season_length=7), SeasonalNaive(season_length=7)], freq="D")

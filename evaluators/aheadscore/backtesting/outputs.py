@@ -14,7 +14,7 @@ from aheadscore.backtesting.history import History
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, listing, plural
 from aheadscore.prepare.columns import NAMES
-from aheadscore.prepare.times import NULL, Times
+from aheadscore.prepare.times import Times
 from aheadscore.read.base import column_key
 
 FORECAST = "forecast"
@@ -158,8 +158,8 @@ def _positions(values: pd.Series, codes: Array, cut: Cut) -> Array:
     in_utc = replace(times, kind="zoned")
     readings: list[Times] = [times, in_utc, replace(in_utc, values=times.values - offset)]
     candidates = [clock.grid.positions(reading) for reading in readings]
-    best = max(candidates, key=lambda positions: (NULL not in positions, np.isin(positions, cut.positions).sum()))
-    return best[rows]
+    horizon = pd.unique(cut.positions)
+    return max(candidates, key=lambda positions: np.isin(horizon, positions).sum())[rows]
 
 
 def _counted(output: pd.DataFrame, step: str | None, codes: Array, cut: Cut) -> Array:

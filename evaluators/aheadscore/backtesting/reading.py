@@ -14,6 +14,7 @@ from aheadscore.options import Options
 from aheadscore.prepare.columns import Columns
 from aheadscore.prepare.reshape import reshape
 from aheadscore.prepare.series import encode_series
+from aheadscore.prepare.vintages import rank_vintages
 from aheadscore.read import Kind, Source
 
 
@@ -59,7 +60,8 @@ def flat_rows(
         ids = source.read(dict.fromkeys(columns.series, Kind.ID))
         codes = encode_series([[ids[name] for name in columns.series]], columns.series)[0][0]
     if columns.vintage and columns.time:
-        vintages = source.read({columns.vintage: kinds[columns.vintage]})[columns.vintage].to_pandas()
+        revisions = source.read({columns.vintage: kinds[columns.vintage]})[columns.vintage]
+        vintages = pd.Series(rank_vintages(revisions, columns.vintage))
         latest = vintages == vintages.groupby([codes, frame[columns.time]], dropna=False).transform("max")
         frame, codes = frame[latest], codes[latest.to_numpy()]
     return frame, codes
