@@ -60,10 +60,6 @@ def model_versions(client: MlflowClient, name: str) -> list[Version]:
     ]
 
 
-def registered_versions(client: MlflowClient) -> dict[str, list[Version]]:
-    return {name: model_versions(client, name) for name in registered_models(client)}
-
-
 def model_uri(client: MlflowClient, name: str, version: str) -> str:
     """The URI that loads a version. A `models:/` URI garbles odd names, so it is used only where nothing else loads."""
     if in_unity_catalog() or _registry_scheme() == "databricks":

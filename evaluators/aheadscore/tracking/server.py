@@ -18,7 +18,6 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from aheadscore.errors import InputError, TemporaryError
-from aheadscore.scrubbing import scrub
 from aheadscore.tracking.sites import Site, site_of
 
 # MLflow's own defaults wait four minutes for a server that is down; these give up within one.
@@ -33,7 +32,6 @@ _UNATTENDED = {
 _DATABASE_LOG = logging.getLogger("mlflow.store.db.utils")
 _CLASSIC_ML = {"mlflow.experimentKind": "custom_model_development"}  # or MLflow's UI asks for traces
 _NO_ANSWER = re.compile(r"API request to \S+ failed with (timeout )?exception")
-without_credentials = scrub
 
 
 class ServerDown(TemporaryError):
@@ -111,7 +109,7 @@ def reach(browser_url: str | None = None, create: bool = False) -> Iterator[Serv
     uri = mlflow.get_tracking_uri()
     if not create and (store := _sqlite_file(uri)) and not store.is_file():
         raise InputError(f"There is no MLflow store at {uri}. Check MLFLOW_TRACKING_URI.")
-    ours = {name: value for name, value in _UNATTENDED.items() if name not in os.environ}
+    ours = {name: value for name, value in _unattended(uri).items() if name not in os.environ}
     os.environ.update(ours)
     _DATABASE_LOG.addFilter(_has_no_traceback)
     try:
@@ -139,6 +137,12 @@ def is_outage(error: BaseException) -> bool:
     return isinstance(error, MlflowException) and (
         error.error_code == "TEMPORARILY_UNAVAILABLE" or _NO_ANSWER.search(str(error.message)) is not None
     )
+
+
+def _unattended(uri: str) -> dict[str, str]:
+    """Databricks' SDK waits many minutes for a workspace that is down, whatever is set. A plain token needs no SDK."""
+    plain_token = uri == "databricks" and all(map(os.environ.get, ("DATABRICKS_HOST", "DATABRICKS_TOKEN")))
+    return _UNATTENDED | ({"MLFLOW_ENABLE_DB_SDK": "false"} if plain_token else {})
 
 
 def _sqlite_file(uri: str) -> Path | None:
