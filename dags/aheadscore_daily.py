@@ -9,7 +9,15 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, CronTriggerTimetable
 
 from aheadscore_airflow.days import DAY_PARAMS, config_timezone
-from aheadscore_airflow.operators import AlertOperator, DiscoverOperator, ScoreOperator, SummaryOperator
+from aheadscore_airflow.operators import (
+    AlertOperator,
+    DiscoverOperator,
+    FindAlertsOperator,
+    ScoreOperator,
+    SummaryOperator,
+)
+
+LABEL = "{{ task.batch.label }}"  # the model's name, which Airflow shows in place of a number
 
 with DAG(
     "aheadscore_daily",
@@ -22,11 +30,12 @@ with DAG(
     tags={"aheadscore"},
 ) as dag:
     discover = DiscoverOperator(task_id="discover")
-    score = ScoreOperator.partial(task_id="score", map_index_template="{{ task.batch.label }}").expand(
-        batch=discover.output
-    )
+    score = ScoreOperator.partial(task_id="score", map_index_template=LABEL).expand(batch=discover.output)
     summary = SummaryOperator(task_id="summary", outlets=[Asset("aheadscore_daily")])
+    find_alerts = FindAlertsOperator(task_id="find_alerts")
+    AlertOperator.partial(task_id="alerts", map_index_template=LABEL).expand(batch=find_alerts.output)
 
-    [discover, score] >> summary >> AlertOperator(task_id="alerts")
+    [discover, score] >> summary
+    [discover, score] >> find_alerts
     # Only the last tasks decide a run's state, and the summary succeeds even when a model fails.
     score >> EmptyOperator(task_id="all_scored")

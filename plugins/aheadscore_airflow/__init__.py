@@ -18,13 +18,17 @@ def get_provider_info() -> dict[str, Any]:
                 "hook-class-name": "aheadscore_airflow.hooks.MlflowHook",
                 "hook-name": "MLflow (aheadscore)",
                 "ui-field-behaviour": {
-                    "hidden-fields": ["schema", "port", "extra"],
+                    "hidden-fields": ["schema", "port"],
                     "relabeling": {"host": "Tracking URI", "login": "User name", "password": "Password or token"},
                     "placeholders": {"host": "https://mlflow.example.com", "login": "Leave empty to use a token"},
                 },
+                "conn-fields": {
+                    "registry_uri": {"label": "Registry URI, if it differs", "schema": {"type": ["string", "null"]}},
+                    "workspace": {"label": "MLflow workspace", "schema": {"type": ["string", "null"]}},
+                },
             }
         ],
-        "extra-links": ["aheadscore_airflow.links.RunLink", "aheadscore_airflow.links.FleetLink"],
+        "extra-links": [f"aheadscore_airflow.links.{link}" for link in ("RunLink", "FleetLink", "AlertLink")],
     }
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Mapping
-from datetime import date
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
 from airflow.sdk import Param
+from airflow.sdk.timezone import make_naive
 
-from aheadscore.daily.days import last_complete_day, timezone_of
+from aheadscore.daily.days import last_complete_day, refuse_future, timezone_of
 from aheadscore.errors import InputError
 from aheadscore_airflow import CONFIG_VARIABLE
 
@@ -22,6 +23,7 @@ DAY_PARAMS = {
     "last_day": Param(
         None, type=["null", "string"], format="date", description="To score a range, its last day. `day` is its first."
     ),
+    "force": Param(False, type="boolean", description="Replace stored runs even if the sources now hold less data."),
 }
 
 
@@ -41,14 +43,31 @@ def config_timezone(config: str | Path | None = None) -> str:
         return "UTC"
 
 
+def run_options(dag_run: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+    """What the run was triggered with. A DAG that declares no params takes them too."""
+    return {**params, **(dag_run.conf or {})}
+
+
 def days_of(dag_run: Any, params: Mapping[str, Any], timezone: str) -> tuple[date, date]:
-    """The first and last day to score. Manual and asset-triggered runs have no interval and no logical date."""
-    given = {**params, **(dag_run.conf or {})}
+    """The first and last day to score."""
+    given = run_options(dag_run, params)
     first, last = _day(given, "day"), _day(given, "last_day")
     if last and not (first and first <= last):
         raise InputError(f"last_day is {last}, so day must be the first day of the range: {last} or earlier.")
-    first = first or last_complete_day(dag_run.data_interval_end or dag_run.run_after, timezone)
+    first = first or _day_before(dag_run, timezone)
+    refuse_future(last or first, timezone, datetime.now(UTC))
     return first, last or first
+
+
+def _day_before(dag_run: Any, timezone: str) -> date:
+    """A manual run goes by its logical date, since Airflow's command gives it the interval of the present moment."""
+    if dag_run.run_type != "manual" or dag_run.logical_date is None:
+        return last_complete_day(dag_run.data_interval_end or dag_run.run_after, timezone)
+    # A date typed without a time arrives as midnight in Airflow's own zone. West of it, that is still the day before.
+    typed = make_naive(dag_run.logical_date)
+    if typed.time() == time():
+        return typed.date() - timedelta(days=1)
+    return last_complete_day(dag_run.logical_date, timezone)
 
 
 def _day(given: Mapping[str, Any], name: str) -> date | None:

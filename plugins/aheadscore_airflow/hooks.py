@@ -1,23 +1,27 @@
-"""Airflow connections, turned into what MLflow and SQLAlchemy read."""
+"""An Airflow connection, turned into the variables that MLflow reads."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from airflow.sdk import BaseHook, Connection
-from airflow.sdk.exceptions import AirflowException, AirflowNotFoundException
+from airflow.sdk.exceptions import AirflowNotFoundException
 
-from aheadscore.errors import InputError
+from aheadscore.errors import InputError, describe
 from aheadscore_airflow import CONNECTION_TYPE
+from aheadscore_airflow.databases import url_from_fields
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from sqlalchemy import URL
+
+Variables = dict[str, str | None]
+_WEB = ("http", "https")
+_DATABASES = ("postgres", "mysql", "mssql", "sqlite")
 
 
 class MlflowHook(BaseHook):
@@ -38,104 +42,123 @@ class MlflowHook(BaseHook):
     @contextmanager
     def connected(self) -> Iterator[MlflowClient]:
         """Inside the block every MLflow call goes to this server. MLflow reads credentials anew on each request."""
-        import mlflow
-
         from aheadscore.tracking.server import reach
 
-        before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
-        try:
-            connection = self.get_connection(self.mlflow_conn_id)
-        except AirflowNotFoundException:
-            connection = None
-        if connection:
-            uri, credentials = _tracking_uri(connection), _credentials(connection)
-        elif before and self.mlflow_conn_id == self.default_conn_name:
-            uri, credentials = before, {}
-        else:
-            raise InputError(
-                f"Airflow has no connection {self.mlflow_conn_id!r} that says where MLflow is. Add one of the type "
-                f"{CONNECTION_TYPE}, or name no connection and set MLFLOW_TRACKING_URI on the workers."
-            )
-        with _variables(credentials):
-            mlflow.set_tracking_uri(uri)
-            try:
-                with reach() as server:
-                    yield server.client
-            finally:
-                mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
+        with self._settings(), reach() as server:
+            yield server.client
 
     def test_connection(self) -> tuple[bool, str]:
-        from aheadscore.daily.job import describe_failure
-
         try:
             with self.connected() as client:
                 client.search_registered_models(max_results=1)
         except Exception as error:
-            return False, describe_failure(error)
+            return False, describe(error)
         return True, "MLflow answered."
 
+    def _settings(self) -> AbstractContextManager[None]:
+        import mlflow
 
-def database_url(conn_id: str) -> URL:
-    """The SQLAlchemy URL of a connection: its provider's own if that is installed, else built from its fields."""
-    from airflow.providers.common.sql.hooks.sql import DbApiHook
-    from sqlalchemy import URL, make_url
+        try:
+            return _pointed_at(self.get_connection(self.mlflow_conn_id))
+        except AirflowNotFoundException:
+            if mlflow.is_tracking_uri_set() and self.mlflow_conn_id == self.default_conn_name:
+                return nullcontext()
+        raise InputError(
+            f"Airflow has no connection {self.mlflow_conn_id!r} that says where MLflow is. Add one of the type "
+            f"{CONNECTION_TYPE}, or name no connection and set MLFLOW_TRACKING_URI on the workers."
+        )
 
-    try:
-        connection = BaseHook.get_connection(conn_id)
-    except AirflowNotFoundException:
-        raise InputError(f"The config names the connection {conn_id!r}, which Airflow does not have. Add it.") from None
-    try:
-        hook = connection.get_hook()
-    except AirflowException:
-        hook = None
-    extras = {key: str(value) for key, value in connection.extra_dejson.items()}
-    if isinstance(hook, DbApiHook):
-        # The postgres provider uses sslmode and its kin when it connects, but leaves them out of its URL.
-        tls = {key: extras[key] for key in extras if key.startswith("ssl") and connection.conn_type == "postgres"}
-        return make_url(hook.get_uri()).update_query_dict(tls)
-    if hook or not connection.conn_type:
-        raise InputError(f"The connection {conn_id!r} is not to a database. Give it a type such as postgres.")
-    if connection.conn_type == "sqlite":
-        return URL.create("sqlite", database=connection.host or connection.schema)
-    return URL.create(
-        "postgresql+psycopg" if connection.conn_type == "postgres" else connection.conn_type,
-        username=connection.login or None,
-        password=connection.password or None,
-        host=connection.host or None,
-        port=connection.port,
-        database=connection.schema or None,
-        query=extras,
-    )
+
+@contextmanager
+def _pointed_at(connection: Connection) -> Iterator[None]:
+    """The connection replaces the worker's own registry and workspace too, or its password would be sent there."""
+    import mlflow
+
+    uri, extras = _tracking_uri(connection), connection.extra_dejson
+    if extras.get("workspace") and not hasattr(mlflow, "set_workspace"):
+        raise InputError(
+            f"{connection.conn_id!r} names a workspace, but MLflow {mlflow.__version__} has none. Upgrade."
+        )
+    credentials = _databricks_credentials(connection) if uri.startswith("databricks") else _credentials(connection, uri)
+    places = {
+        "MLFLOW_TRACKING_URI": uri,
+        "MLFLOW_REGISTRY_URI": extras.get("registry_uri"),
+        "MLFLOW_WORKSPACE": extras.get("workspace"),
+    }
+    before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+    with _variables(places | credentials):
+        mlflow.set_tracking_uri(uri)
+        mlflow.set_registry_uri(None)  # type: ignore[arg-type]  # the variable decides, here and after the block
+        try:
+            yield
+        finally:
+            mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
 
 
 def _tracking_uri(connection: Connection) -> str:
-    host = connection.host
+    """The URI that was given. Of one that is given whole, Airflow makes the scheme the type and the path the schema."""
+    host, kind, schema = connection.host, connection.conn_type, connection.schema
+    if kind in _DATABASES:
+        return url_from_fields(connection).render_as_string(hide_password=False)
+    if kind == "databricks":
+        return f"databricks://{host}" if host and not _databricks_host(connection) else "databricks"
     if not host:
         raise InputError(f"The connection {connection.conn_id!r} has no host. Put MLflow's tracking URI there.")
-    uri = host if "://" in host else f"{connection.schema or 'https'}://{host}"
-    parts = urlsplit(uri)
+    if host == "databricks" or host.startswith("arn:"):
+        return host
+    if "://" not in host:
+        plain = kind == "http" and connection.port != 443
+        host = f"{schema if schema in _WEB else 'http' if plain else 'https'}://{host}"
+    parts = urlsplit(host)
+    if parts.scheme not in _WEB:
+        return host
     if connection.port and not parts.port:
-        return parts._replace(netloc=f"{parts.netloc}:{connection.port}").geturl()
-    return uri
+        parts = parts._replace(netloc=f"{parts.netloc}:{connection.port}")
+    if schema and schema not in _WEB and not parts.path:
+        parts = parts._replace(path=schema)
+    return parts.geturl()
 
 
-def _credentials(connection: Connection) -> dict[str, str | None]:
+def _credentials(connection: Connection, uri: str) -> Variables:
     """All three variables, since a worker's own would be sent to this server, and basic auth beats a token."""
-    token = None if connection.login else connection.password
+    login, password = (connection.login, connection.password) if uri.startswith(_WEB) else (None, None)
+    token = None if login else password
     if token and Path("~/.mlflow/credentials").expanduser().exists():
         raise InputError(
             f"MLflow would send the login in the worker's ~/.mlflow/credentials in place of the token of "
             f"{connection.conn_id!r}. Remove that file, or give the connection a login."
         )
     return {
-        "MLFLOW_TRACKING_USERNAME": connection.login,
-        "MLFLOW_TRACKING_PASSWORD": connection.password if connection.login else None,
+        "MLFLOW_TRACKING_USERNAME": login,
+        "MLFLOW_TRACKING_PASSWORD": password if login else None,
         "MLFLOW_TRACKING_TOKEN": token,
     }
 
 
+def _databricks_credentials(connection: Connection) -> Variables:
+    """A token, or a service principal's id and secret. With neither, the worker's own way of logging in applies."""
+    host, secret = _databricks_host(connection), connection.password or connection.extra_dejson.get("token")
+    variables: Variables = {"DATABRICKS_HOST": host, "DATABRICKS_CONFIG_PROFILE": None} if host else {}
+    if secret:
+        principal = connection.login if connection.login != "token" else None
+        variables |= {
+            "DATABRICKS_TOKEN": None if principal else secret,
+            "DATABRICKS_CLIENT_ID": principal,
+            "DATABRICKS_CLIENT_SECRET": secret if principal else None,
+        }
+    return variables
+
+
+def _databricks_host(connection: Connection) -> str | None:
+    """The address in a connection of the type databricks. A host with no dot is a profile's name."""
+    host = connection.host or ""
+    if connection.conn_type != "databricks" or "." not in host:
+        return None
+    return host if "://" in host else f"https://{host}"
+
+
 @contextmanager
-def _variables(values: dict[str, str | None]) -> Iterator[None]:
+def _variables(values: Variables) -> Iterator[None]:
     before = {name: os.environ.pop(name, None) for name in values}
     os.environ.update({name: value for name, value in values.items() if value})
     try:

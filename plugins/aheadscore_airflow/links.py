@@ -14,3 +14,7 @@ class RunLink(BaseOperatorLink):
 
 class FleetLink(RunLink):
     name = "Fleet page"
+
+
+class AlertLink(RunLink):
+    name = "Open the alert"

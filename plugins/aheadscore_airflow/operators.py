@@ -4,26 +4,32 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator, Context, TriggerRule
 from airflow.sdk.configuration import conf
-from airflow.sdk.exceptions import AirflowException, AirflowFailException
+from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
-from aheadscore.errors import InputError, plural
-from aheadscore_airflow.days import config_path, days_of
-from aheadscore_airflow.hooks import MlflowHook, database_url
-from aheadscore_airflow.links import FleetLink, RunLink
+from aheadscore.errors import InputError, describe, plural, worth_retrying
+from aheadscore.scrubbing import printable
+from aheadscore_airflow.databases import database_of
+from aheadscore_airflow.days import config_path, days_of, run_options
+from aheadscore_airflow.hooks import MlflowHook
+from aheadscore_airflow.links import AlertLink, FleetLink, RunLink
 
 if TYPE_CHECKING:
     from aheadscore.daily.config import Config
+    from aheadscore.daily.deployed import Item
 
 PLAN, OUTCOMES, ALERTS = "aheadscore_plan", "aheadscore_outcomes", "aheadscore_alerts"
 LABEL_LENGTH = 250  # The width of the column in which Airflow keeps it.
 NO_OUTCOME = "Its task ended without a result, as after a timeout. See the task's log in Airflow."
+NO_ALERTS = {"label": "none", "items": []}
+
+Json = dict[str, Any]
 
 
 class _JobOperator(BaseOperator):
@@ -41,26 +47,25 @@ class _JobOperator(BaseOperator):
     def _job(self) -> Iterator[Config]:
         from aheadscore.daily.config import load_config
 
-        try:
-            config = load_config(config_path(self.config))
-            with MlflowHook(self.mlflow_conn_id).connected():
+        with ExitStack() as connection:  # open until the error is described, which hides the password in use
+            try:
+                config = load_config(config_path(self.config))
+                connection.enter_context(MlflowHook(self.mlflow_conn_id).connected())
                 yield config
-        except Exception as error:
-            raise _failure([error], self._describe(error)) from None
+            except Exception as error:
+                raise _failure(self._describe(error), worth_retrying(error)) from None
 
     def _describe(self, error: Exception) -> str:
-        """The message without passwords. Of the error itself only the frames are logged, as its text may hold one."""
-        from aheadscore.daily.job import describe_failure
-
+        """The message without secrets. Of the error itself only the frames are logged, as its text may hold one."""
         if not isinstance(error, InputError):
             self.log.error("%s at:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-        return describe_failure(error)
+        return describe(error)
 
 
 class DiscoverOperator(_JobOperator):
     """Fixes the days to score and lists the deployed models. Map a ScoreOperator over its output."""
 
-    def execute(self, context: Context) -> list[dict[str, Any]]:
+    def execute(self, context: Context) -> list[Json]:
         from aheadscore.daily.job import discover
 
         with self._job() as config:
@@ -70,7 +75,8 @@ class DiscoverOperator(_JobOperator):
         models = [item["model"] for item in found["items"]]
         self.log.info("Scoring %s from %s to %s.", plural(len(models), "model"), first, last)
         context["ti"].xcom_push(PLAN, {**days, "models": models, "unconfigured": found["unconfigured"]})
-        return [{**days, **batch} for batch in batches(found["items"], conf.getint("core", "max_map_length"))]
+        force = run_options(context["dag_run"], context["params"]).get("force") is True
+        return [{**days, "force": force, **batch} for batch in batches(found["items"], _most_tasks())]
 
 
 class ScoreOperator(_JobOperator):
@@ -78,29 +84,37 @@ class ScoreOperator(_JobOperator):
 
     operator_extra_links = (RunLink(),)
 
-    def __init__(self, *, batch: dict[str, Any], **kwargs: Any) -> None:
+    def __init__(self, *, batch: Json, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.batch = batch
 
     def execute(self, context: Context) -> None:
+        with self._job() as config:
+            outcomes = [self._score(config, item) for item in self.batch["items"]]
+        failed = [outcome for outcome in outcomes if outcome["failure"]]
+        self.url = next((outcome["url"] for outcome in (*failed, *outcomes) if outcome["url"]), "")
+        context["ti"].xcom_push(OUTCOMES, outcomes)  # A return value would be lost when the task fails.
+        context["ti"].xcom_push(ALERTS, _to_notify([outcome["result"] for outcome in outcomes if "result" in outcome]))
+        if failed:
+            message = "\n".join(f"{printable(outcome['model'])}: {outcome['failure']}" for outcome in failed)
+            raise _failure(message, any(outcome.get("may_pass") for outcome in failed))
+
+    def _score(self, config: Config, item: Item) -> Json:
+        """What became of one model. With no run to show, its link opens the registry, which says that it failed."""
         from aheadscore.daily.job import score_model
+        from aheadscore.tracking.server import reach
 
         first, last = date.fromisoformat(self.batch["first"]), date.fromisoformat(self.batch["last"])
-        outcomes, errors = [], []
-        with self._job() as config:
-            for item in self.batch["items"]:
-                try:
-                    result = score_model(config, item, first, last, resolve=database_url)
-                except Exception as error:
-                    errors.append(error)
-                    outcomes.append({"model": item["model"], "failure": self._describe(error)})
-                else:
-                    self.url = self.url or result["url"] or ""
-                    self.log.info("Scored %r: %s", item["model"], result["url"] or "nothing is due")
-                    outcomes.append({"model": item["model"], "result": result})
-        context["ti"].xcom_push(OUTCOMES, outcomes)  # A return value would be lost when the task fails.
-        if errors:
-            raise _failure(errors, "\n".join(f"{o['model']}: {o['failure']}" for o in outcomes if "failure" in o))
+        model, champion = item["model"], next((one["version"] for one in item["versions"]), None)
+        with reach(config.browser_url) as server:
+            self.url = in_registry = server.model_link(model, champion)  # set now, in case the task times out
+        try:
+            result = score_model(config, item, first, last, resolve=database_of, force=self.batch["force"])
+        except Exception as error:
+            failure = self._describe(error)
+            return {"model": model, "url": in_registry, "failure": failure, "may_pass": worth_retrying(error)}
+        self.log.info("Scored %r: %s", model, result["url"] or "nothing is due")
+        return {"model": model, "url": result["url"] or in_registry, "failure": result["failure"], "result": result}
 
 
 class SummaryOperator(_JobOperator):
@@ -111,61 +125,105 @@ class SummaryOperator(_JobOperator):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "trigger_rule": TriggerRule.ALL_DONE})
 
-    def execute(self, context: Context) -> dict[str, Any]:
+    def execute(self, context: Context) -> Json:
         from aheadscore.daily.job import summarise
 
         plans = _from_upstream(context, PLAN)
         if len(plans) != 1:
             raise AirflowFailException("There is nothing to sum up: one DiscoverOperator must succeed just before.")
-        settings = plans[0]
+        plan = plans[0]
         outcomes = {outcome["model"]: outcome for batch in _from_upstream(context, OUTCOMES) for outcome in batch}
-        ordered = [outcomes.get(model, {"model": model, "failure": NO_OUTCOME}) for model in settings["models"]]
+        ordered = [outcomes.get(model, {"model": model, "failure": NO_OUTCOME}) for model in plan["models"]]
         results = [outcome["result"] for outcome in ordered if "result" in outcome]
-        failures = {outcome["model"]: outcome["failure"] for outcome in ordered if "failure" in outcome}
+        failures = {outcome["model"]: outcome["failure"] for outcome in ordered if "result" not in outcome}
+        context["ti"].xcom_push(ALERTS, _to_notify(results))  # first, so that no fault below can hide them
         with self._job() as config:
-            summary = summarise(
-                config, date.fromisoformat(settings["last"]), results, failures, settings["unconfigured"]
-            )
-        self.url = summary["url"]
+            summary = summarise(config, date.fromisoformat(plan["last"]), results, failures, plan["unconfigured"])
+        for note in summary["notes"]:
+            self.log.warning("%s", note)
+        self.url = summary["url"] or ""
         digest = {
             "day": summary["day"],
             "url": summary["url"],
             "scored": [result["model"] for result in results],
-            "failed": list(failures),
+            "failed": list(summary["failures"]),
             "unconfigured": summary["unconfigured"],
             "alerts": summary["alerts"],
         }
         self.log.info("Summary: %s", digest)
-        context["ti"].xcom_push(ALERTS, summary["alerts"])
         for outlet in self.outlets:
             context["outlet_events"][outlet].extra = digest
         return digest
 
 
-class AlertOperator(BaseOperator):
-    """Fails, with the alerts as its message, if the SummaryOperator just before it found any. It never retries."""
+class FindAlertsOperator(BaseOperator):
+    """Lists the models with an alert to deliver. Put it where a SummaryOperator goes, and map an AlertOperator over it.
+
+    It needs neither MLflow nor the fleet page, so no fault of theirs holds an alert back.
+    """
 
     def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "trigger_rule": TriggerRule.ALL_DONE})
+
+    def execute(self, context: Context) -> list[Json]:
+        if not _from_upstream(context, PLAN):
+            raise AirflowSkipException("No DiscoverOperator succeeded just before, so nothing was scored.")
+        alerting = [item for items in _from_upstream(context, ALERTS) for item in items]
+        return batches(alerting, _most_tasks()) or [NO_ALERTS]  # Airflow would skip a task that is mapped over nothing
+
+
+class AlertOperator(BaseOperator):
+    """Fails, with alerts as its message, so that a notifier delivers them. It does not retry an alert.
+
+    Mapped over a FindAlertsOperator, it is one task for each model that alerts. Without a `batch` it goes directly
+    after a SummaryOperator, and delivers the alerts of all models in one message.
+    """
+
+    operator_extra_links = (AlertLink(),)
+
+    def __init__(self, *, batch: Json | None = None, **kwargs: Any) -> None:
+        if batch is None:
+            kwargs |= {"trigger_rule": TriggerRule.ALL_DONE, "map_index_template": "{{ task.models }}"}
         super().__init__(**{**kwargs, "retries": 0})
+        self.batch = batch
+        self.models = self.url = ""
 
     def execute(self, context: Context) -> None:
-        summaries = _from_upstream(context, ALERTS)
-        if not summaries:
+        items = self.batch["items"] if self.batch else [one for each in _from_upstream(context, ALERTS) for one in each]
+        if items:
+            self.models, self.url = _label(items), items[0]["url"] or ""
+            raise AirflowFailException("\n".join(printable(text) for item in items for text in item["texts"]))
+        if not self.batch and not _from_upstream(context, "return_value"):  # or the run would pass for a healthy one
             raise AirflowFailException("There are no alerts to read: a SummaryOperator must succeed just before.")
-        if alerts := [alert for summary in summaries for alert in summary]:
-            raise AirflowFailException("\n".join(alerts))
 
 
-def batches(items: list[Any], most: int) -> list[dict[str, Any]]:
+def batches(items: list[Any], most: int) -> list[Json]:
     """Deal the models into at most `most` labelled batches: one each where that fits."""
     groups = [items[start::most] for start in range(min(most, len(items)))]
-    return [{"label": ", ".join(item["model"] for item in group)[:LABEL_LENGTH], "items": group} for group in groups]
+    return [{"label": _label(group), "items": group} for group in groups]
 
 
-def _failure(errors: list[Exception], message: str) -> AirflowException:
-    """Bad input would fail again, so Airflow retries only if some fault may pass."""
-    lasting = all(isinstance(error, InputError) and not isinstance(error, ConnectionError) for error in errors)
-    return AirflowFailException(message) if lasting else AirflowException(message)
+def _label(items: list[Json]) -> str:
+    return printable(", ".join(item["model"] for item in items))[:LABEL_LENGTH]
+
+
+def _most_tasks() -> int:
+    return conf.getint("core", "max_map_length")
+
+
+def _to_notify(results: list[Json]) -> list[Json]:
+    """For each model with an alert that is new or due for a reminder: the sentences, and the page of the first."""
+    due = {result["model"]: [alert for alert in result["alerts"] if alert["notify"]] for result in results}
+    return [
+        {"model": model, "texts": [alert["text"] for alert in alerts], "url": alerts[0]["url"]}
+        for model, alerts in due.items()
+        if alerts
+    ]
+
+
+def _failure(message: str, may_pass: bool) -> AirflowException:
+    """Bad input would fail again, so Airflow retries only a fault that may pass."""
+    return AirflowException(message) if may_pass else AirflowFailException(message)
 
 
 def _from_upstream(context: Context, key: str) -> list[Any]:

@@ -1,4 +1,4 @@
-"""A user's own DAG, which records what a notifier would deliver."""
+"""A user's own DAG, which records what a notifier would deliver. It has one task for all alerts, as 0.1.0's DAG has."""
 
 import json
 import os

@@ -18,6 +18,7 @@ from tests.support.stores import free_port, using_store
 
 ZONE, FIRST_DAY, DAY = "America/New_York", date(2024, 2, 20), date(2024, 3, 5)
 GOOD = {"forecasts": "forecasts.parquet", "actuals": "actuals.parquet"}
+WORSE = GOOD | {"alerts": {"limits": [{"metric": "mae", "max": 10}]}}
 ODD = "{{ 1 + 1 }} é"
 PASSWORD = "s3cret@of/the%warehouse"
 
@@ -51,7 +52,7 @@ def test_the_dag_logs_each_models_day_once(home, tmp_path):
         deploy(client, "load", ODD)
         first, again = run_days(home, configure(tmp_path, {"*": GOOD}), [DAY, DAY])
 
-        tasks = ["discover", "score[load]", f"score[{ODD}]", "summary", "alerts", "all_scored"]
+        tasks = ["discover", "score[load]", f"score[{ODD}]", "summary", "find_alerts", "alerts[none]", "all_scored"]
         assert first.tasks == again.tasks == dict.fromkeys(tasks, "success")
         assert first.state == again.state == "success"
         assert len(runs_of(client, ODD, ViewType.ALL)) == 1
@@ -73,11 +74,21 @@ def test_one_failing_model_fails_the_run_and_does_not_stop_the_others(home, tmp_
 
         assert run.state == "failed"
         assert run.tasks == {
-            **dict.fromkeys(["discover", "score[load]", "summary", "alerts"], "success"),
+            **dict.fromkeys(["discover", "score[load]", "summary", "find_alerts", "alerts[none]"], "success"),
             "score[broken]": "failed",
             "all_scored": "upstream_failed",
         }
         assert (len(runs_of(client, "load")), len(runs_of(client, "broken"))) == (1, 0)
+
+
+def test_an_alert_fails_its_models_task_once_and_needs_no_fleet_page(home, tmp_path):
+    with using_store(tmp_path) as client:
+        deploy(client, "load", "worse")
+        client.delete_experiment(client.create_experiment("aheadscore"))
+        days = [date(2024, 3, 4), DAY]
+        first, second = run_days(home, configure(tmp_path, {"load": GOOD, "worse": WORSE}, days), days)
+    assert {task for task, state in first.tasks.items() if state != "success"} == {"alerts[worse]"}
+    assert (first.state, first.alerted, second.state, second.alerted) == ("failed", True, "success", False)
 
 
 def test_no_deployed_model_fails_the_run(home, tmp_path):
@@ -96,7 +107,7 @@ def bad_day(home, tmp_path_factory):
         "broken": GOOD | {"actuals": "absent.csv"},
         "cut-off": GOOD | {"actuals": {"connection": "warehouse", "table": "readings"}},
         "slow": GOOD,
-        "worse": GOOD | {"alerts": {"limits": [{"metric": "mae", "max": 10}]}},
+        "worse": WORSE,
     }
     configure(folder, models, days=(FIRST_DAY, DAY))
     warehouse = {"conn_type": "postgres", "host": "127.0.0.1", "port": free_port(), "login": "a", "password": PASSWORD}
@@ -126,15 +137,14 @@ def test_one_run_scores_a_range_of_days(bad_day):
 
 def test_passing_faults_are_retried_and_bad_input_is_not(bad_day):
     tries = {task: message.tries for task, message in bad_day.outbox.items()}
-    assert tries == {"broken, worse": 1, "cut-off": 2, "slow": 2, "alarm": 1}
+    assert tries == {"broken, worse": 1, "cut-off": 2, "slow": 2, "worse": 1}
     assert "absent.csv" in bad_day.outbox["broken, worse"].text
 
 
 def test_a_notifier_gets_the_alerts_sentence(bad_day):
-    assert (bad_day.run.tasks["page"], bad_day.run.tasks["alarm"]) == ("success", "failed")
-    run = current_runs(bad_day.client, "worse")["1", "2024-03-05"]
-    for part in ("worse", "12.5", "10", run.info.run_id):
-        assert part in bad_day.outbox["alarm"].text
+    assert (bad_day.run.tasks["page"], bad_day.run.tasks["alarm[worse]"]) == ("success", "failed")
+    for part in ("worse", "12.5", "10", "alert.html"):
+        assert part in bad_day.outbox["worse"].text
 
 
 def test_a_timeout_leaves_no_run_running(bad_day):

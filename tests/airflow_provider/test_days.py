@@ -10,9 +10,15 @@ from aheadscore_airflow.operators import batches
 NO_DAYS = {"day": None, "last_day": None}
 
 
-def run(run_after="2030-01-01T00:00Z", interval_end=None, **conf):
-    end = interval_end and datetime.fromisoformat(interval_end)
-    return SimpleNamespace(run_after=datetime.fromisoformat(run_after), data_interval_end=end, conf=conf)
+def run(run_after="2024-03-20T00:00Z", interval_end=None, logical_date=None, **conf):
+    """A run with a logical date is a manual one."""
+    return SimpleNamespace(
+        run_type="manual" if logical_date else "scheduled",
+        run_after=datetime.fromisoformat(run_after),
+        data_interval_end=interval_end and datetime.fromisoformat(interval_end),
+        logical_date=logical_date and datetime.fromisoformat(logical_date),
+        conf=conf,
+    )
 
 
 @pytest.mark.parametrize(
@@ -24,6 +30,9 @@ def run(run_after="2030-01-01T00:00Z", interval_end=None, **conf):
         (run(interval_end="2024-03-11T00:30-04:00"), "America/New_York", date(2024, 3, 10)),  # a 23-hour day
         (run("2024-03-07T02:00Z"), "America/New_York", date(2024, 3, 5)),  # no interval, and still the 6th there
         (run(interval_end="2024-03-06T06:00Z", day="2023-12-31"), "UTC", date(2023, 12, 31)),
+        (run(interval_end="2024-03-20T00:00Z", logical_date="2024-03-06T09:00Z"), "UTC", date(2024, 3, 5)),
+        (run(logical_date="2024-03-06T01:00Z"), "America/New_York", date(2024, 3, 4)),  # the evening of the 5th there
+        *[(run(logical_date="2024-03-06T00:00Z"), zone, date(2024, 3, 5)) for zone in ("America/Lima", "Asia/Tokyo")],
     ],
 )
 def test_a_run_scores_the_day_given_or_the_last_complete_local_one(dag_run, zone, day):
@@ -38,6 +47,9 @@ def test_a_range_of_days():
     ("conf", "message"),
     [
         ({"day": "01/02/2024"}, "YYYY-MM-DD"),
+        ({"day": "2999-01-01"}, "2999-01-01"),
+        ({"day": "2024-03-01", "last_day": "2999-01-01"}, "2999-01-01"),
+        ({"logical_date": "2999-01-02T00:00Z"}, "2999-01-01"),
         ({"last_day": "2024-03-01"}, "first day of the range"),
         ({"day": "2024-03-02", "last_day": "2024-03-01"}, "first day of the range"),
     ],

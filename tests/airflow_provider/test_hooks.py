@@ -1,31 +1,19 @@
 import base64
-import json
 import os
 import threading
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import mlflow
 import pytest
-from airflow.providers.common.sql.hooks.sql import DbApiHook
-from airflow.sdk import BaseHook, Connection
+from airflow.sdk import BaseHook
 
 from aheadscore import InputError
-from aheadscore_airflow.hooks import MlflowHook, database_url
+from aheadscore_airflow.hooks import MlflowHook
 from tests.support.stores import free_port, using_store
 
-
-@pytest.fixture
-def connect(monkeypatch, tmp_path):
-    """Defines an Airflow connection, on a worker that has no MLflow settings."""
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("AIRFLOW__SECRETS__BACKEND", "")
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    monkeypatch.chdir(tmp_path)
-
-    def define(conn_id="aheadscore_mlflow", conn_type="aheadscore_mlflow", **fields):
-        monkeypatch.setenv(f"AIRFLOW_CONN_{conn_id.upper()}", json.dumps({"conn_type": conn_type, **fields}))
-
-    return define
+KEPT = ["databricks", "databricks://prod", "arn:aws:sagemaker:eu-west-1:000000000000:mlflow-tracking-server/ours"]
 
 
 @pytest.fixture
@@ -35,12 +23,14 @@ def gateway():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.seen.append(self.headers["Authorization"])
+            server.workspaces.append(self.headers["X-MLflow-Workspace"])
             self.send_response(server.status)
             self.end_headers()
-            self.wfile.write(b"{}" if server.status == 200 else b"Not authenticated")
+            self.wfile.write(b'{"workspaces_enabled": true}' if server.status == 200 else b"Not authenticated")
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}"
+        server.seen, server.workspaces = [], []
+        server.status, server.url = 200, f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -113,30 +103,55 @@ def test_a_worker_with_no_store_fails_and_creates_none(connect, tmp_path, fields
     assert not list(tmp_path.iterdir())
 
 
-def test_a_database_connection_becomes_a_url(connect):
-    fields = {"host": "db", "port": 6543, "login": "a@b", "password": "p@ss/w%rd", "schema": "sales"}
-    connect("warehouse", "postgres", extra={"sslmode": "require"}, **fields)
-    url = database_url("warehouse")
-    assert url.get_backend_name() == "postgresql" and url.query == {"sslmode": "require"}
-    assert [url.host, url.port, url.username, url.password, url.database] == list(fields.values())
-    connect("local", "sqlite", host="/data/sales.db")
-    assert str(database_url("local")) == "sqlite:////data/sales.db"
+@pytest.mark.parametrize(
+    ("given", "uri"),
+    [
+        ("http://mlflow:5000", "http://mlflow:5000"),
+        ("https://ada:secret@mlflow.invalid/team/mlflow", "https://mlflow.invalid/team/mlflow"),
+        ("aheadscore-mlflow://http://mlflow:5000/mlflow", "http://mlflow:5000/mlflow"),
+        ('{"conn_type": "http", "host": "mlflow", "schema": "https"}', "https://mlflow"),
+        ('{"conn_type": "http", "host": "mlflow", "port": 443}', "https://mlflow:443"),
+        ("databricks://", "databricks"),
+        ("databricks://prod", "databricks://prod"),
+        *[(f'{{"conn_type": "aheadscore_mlflow", "host": "{uri}"}}', uri) for uri in KEPT],
+        ("sqlite:////data/mlflow.db", "sqlite:////data/mlflow.db"),
+    ],
+)
+def test_the_tracking_uri_is_the_one_that_was_given(connect, monkeypatch, given, uri):
+    """No client is made, since these stores do not exist, and SageMaker's needs a plugin."""
+    monkeypatch.setattr("aheadscore.tracking.server.reach", lambda: nullcontext(SimpleNamespace(client=None)))
+    monkeypatch.setenv("AIRFLOW_CONN_GIVEN", given)
+    with MlflowHook("given").connected():
+        assert mlflow.get_tracking_uri() == uri
 
 
-def test_a_providers_url_is_used_and_keeps_the_demand_for_tls(connect, monkeypatch):
-    class ProviderHook(DbApiHook):
-        conn_name_attr = "conn_id"
+@pytest.mark.parametrize("workers_own", ["variable", "call"])
+def test_the_workers_registry_never_gets_the_connections_token(connect, gateway, monkeypatch, workers_own):
+    elsewhere = f"http://127.0.0.1:{free_port()}"
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", elsewhere)
+    monkeypatch.setenv("MLFLOW_WORKSPACE", "theirs")
+    if workers_own == "call":
+        mlflow.set_registry_uri(elsewhere)
+    connect(host=gateway.url, password="a-token")
+    assert MlflowHook().test_connection() == (True, "MLflow answered.")
+    assert (set(gateway.seen), set(gateway.workspaces)) == ({"Bearer a-token"}, {None})
+    assert mlflow.get_registry_uri() == elsewhere
 
-        def get_uri(self):
-            return "postgresql+psycopg2://db/sales"
 
-    monkeypatch.setattr(Connection, "get_hook", lambda connection: ProviderHook(connection.conn_id))
-    connect("warehouse", "postgres", extra={"sslmode": "require", "cursor": "dictcursor"})
-    assert str(database_url("warehouse")) == "postgresql+psycopg2://db/sales?sslmode=require"
+def test_the_connection_can_name_a_registry_and_a_workspace(connect, gateway):
+    connect(host=f"http://127.0.0.1:{free_port()}", extra={"registry_uri": gateway.url, "workspace": "team-a"})
+    assert MlflowHook().test_connection() == (True, "MLflow answered.")
+    assert gateway.workspaces[-1] == "team-a"
 
 
-@pytest.mark.parametrize(("name", "message"), [("absent", "does not have"), ("aheadscore_mlflow", "not to a database")])
-def test_a_source_needs_a_database_connection(connect, name, message):
-    connect(host="http://127.0.0.1")
-    with pytest.raises(InputError, match=message):
-        database_url(name)
+@pytest.mark.parametrize(
+    ("login", "expected"), [(None, ["secret", None, None]), ("principal", [None, "principal", "secret"])]
+)
+def test_a_databricks_connection_replaces_the_workers_login(connect, gateway, monkeypatch, login, expected):
+    names = [f"DATABRICKS_{name}" for name in ("HOST", "TOKEN", "CLIENT_ID", "CLIENT_SECRET")]
+    for name in names:
+        monkeypatch.setenv(name, "the worker's own")
+    connect(conn_type="databricks", host=gateway.url, login=login, password="secret")
+    with MlflowHook().connected():
+        assert (mlflow.get_tracking_uri(), mlflow.get_registry_uri()) == ("databricks", "databricks-uc")
+        assert [os.environ.get(name) for name in names] == [gateway.url, *expected]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from aheadscore.cli import main
+from tests.support.docs import blocks
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = ROOT / "dags/aheadscore_daily.py"
@@ -60,7 +61,7 @@ def test_airflow_loads_the_checkouts_folders_without_mlflow_pandas_or_a_config(t
 
 
 def test_the_dag_in_the_docs_loads(tmp_path):
-    (tmp_path / "example.py").write_text((ROOT / "docs/airflow.md").read_text().split("```py\n")[1].split("```")[0])
+    (tmp_path / "example.py").write_text(blocks(ROOT / "docs/airflow.md", "py")[0][1])
     code = "import sys; from airflow.dag_processing.dagbag import DagBag; print(DagBag(sys.argv[1]).dag_ids)"
     assert python(code, tmp_path / "example.py", AIRFLOW_HOME=str(tmp_path)) == "['load_accuracy']"
 

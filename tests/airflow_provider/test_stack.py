@@ -13,7 +13,7 @@ from mlflow import MlflowClient
 
 from tests.support.airflow_stack import compose_stack, wait_for
 from tests.support.browser import chromium, open_tab
-from tests.support.fleet import current_runs
+from tests.support.fleet import current_runs, issued, readings, register, write_config
 
 DAG = "aheadscore_daily"
 ZONE = ZoneInfo("America/New_York")
@@ -26,10 +26,14 @@ with DAG("follower", schedule=[Asset("aheadscore_daily")]):
 """
 
 
+def password(stack):
+    """From where the docs tell a user to read it."""
+    return json.loads((stack.folder / "airflow/simple_auth_manager_passwords.json.generated").read_text())["admin"]
+
+
 def log_in(stack):
-    """A function that calls Airflow's REST API, with the password that the docs tell a user to read."""
-    passwords = json.loads((stack.folder / "airflow/simple_auth_manager_passwords.json.generated").read_text())
-    login = requests.post(f"{stack.airflow_url}/auth/token", json={"username": "admin", "password": passwords["admin"]})
+    """A function that calls Airflow's REST API."""
+    login = requests.post(f"{stack.airflow_url}/auth/token", json={"username": "admin", "password": password(stack)})
     headers = {"Authorization": f"Bearer {login.json()['access_token']}"}
 
     def call(path, method="GET", **body):
@@ -73,13 +77,36 @@ def ran(tmp_path_factory):
         yield SimpleNamespace(stack=stack, api=api, runs=runs, client=MlflowClient(stack.mlflow_url))
 
 
+@pytest.fixture(scope="module")
+def incident(ran):
+    """A run started by Airflow's own command. Since 4 March the challenger of `load` is 50 too high in the south."""
+    actuals = readings("2024-02-27", "2024-03-08", series=("north", "south"), tz=ZONE)
+    challenger = issued(actuals, version=2)
+    broken = (challenger["series"] == "south") & (challenger["time"] >= pd.Timestamp("2024-03-04", tz=ZONE))
+    challenger.loc[broken, "forecast"] += 50
+    register(ran.client, "load", "champion")
+    register(ran.client, "load", "challenger")
+    register(ran.client, "price", "champion")
+    limits = {"limits": [{"metric": "mae", "max": 5}]}
+    models = {
+        "load": {"forecasts": "forecasts.parquet", "actuals": "actuals.parquet", "alerts": limits},
+        "price": {"forecasts": "absent.csv"},
+    }
+    forecasts = pd.concat([issued(actuals), challenger])
+    write_config(ran.stack.folder / "demo", forecasts, actuals, models=models, timezone=ZONE.key, lookback=3)
+
+    ran.stack.run(f"airflow dags trigger {DAG} --logical-date 2024-03-06 --run-id incident")
+    wait_for(lambda: ran.api(f"dags/{DAG}/dagRuns/incident")["end_date"], "the manual run to end")
+    return ran.api(f"dags/{DAG}/dagRuns/incident")
+
+
 def tasks(run):
     return f"dags/{run['dag_id']}/dagRuns/{run['dag_run_id']}/taskInstances"
 
 
-def links(ran, task_id):
-    """The buttons of a task of the backfill, by label."""
-    path = tasks(ran.runs["backfill"])
+def links(ran, task_id, run=None):
+    """The buttons of a task, by label. The run is the backfill unless given."""
+    path = tasks(run or ran.runs["backfill"])
     return {
         task["rendered_map_index"]: ran.api(f"{path}/{task_id}/links?map_index={task['map_index']}")["extra_links"]
         for task in ran.api(f"{path}?task_id={task_id}")["task_instances"]
@@ -90,8 +117,8 @@ def links(ran, task_id):
 def test_each_kind_of_run_takes_the_local_day_before_it(ran, kind):
     run = ran.runs[kind]
     day = datetime.fromisoformat(run["run_after"]).astimezone(ZONE).date() - timedelta(days=1)
-    settings = ran.api(f"{tasks(run)}/discover/xcomEntries/aheadscore_plan")["value"]
-    assert (settings["first"], settings["last"]) == (str(day), str(day))
+    plan = ran.api(f"{tasks(run)}/discover/xcomEntries/aheadscore_plan")["value"]
+    assert (plan["first"], plan["last"]) == (str(day), str(day))
 
 
 def test_a_day_of_2013_succeeds_and_yesterday_fails_for_want_of_forecasts(ran):
@@ -126,6 +153,41 @@ def test_the_links_open_each_models_run_and_the_fleet_page(ran):
         page.get_by_text(champions["temperature"].run_name).first.wait_for()
         page.goto(links(ran, "summary")[None]["Fleet page"])
         page.frame_locator("iframe").get_by_text("temperature").first.wait_for()
+
+
+def test_a_run_that_the_command_triggers_scores_the_day_before_its_logical_date(ran, incident):
+    assert max(day for _, day in current_runs(ran.client, "load")) == "2024-03-05"
+
+
+def test_the_red_tasks_name_the_models_and_a_failed_one_leads_to_the_registry(ran, incident):
+    red = ran.api(f"{tasks(incident)}?state=failed")["task_instances"]
+    assert {(task["task_id"], task["rendered_map_index"]) for task in red} == {("alerts", "load"), ("score", "price")}
+    assert links(ran, "score", incident)["price"]["MLflow run"] == f"{ran.stack.mlflow_url}/#/models/price/versions/1"
+    assert ran.client.get_model_version("price", "1").tags["aheadscore.health"] == "failed"
+
+
+def test_clicks_lead_from_the_red_task_to_the_broken_series_and_its_first_bad_day(ran, incident):
+    with chromium() as browser, open_tab(browser, width=1700) as tab:
+        page = tab.page
+        page.context.set_default_timeout(120_000)
+        page.goto(ran.stack.airflow_url)
+        page.locator("[name=username]").fill("admin")
+        page.locator("[name=password]").fill(password(ran.stack))
+        page.locator("[type=submit]").click()
+        page.get_by_role("link", name="Dags").first.wait_for()
+
+        page.goto(f"{ran.stack.airflow_url}/dags/{DAG}/runs/incident")
+        red = page.get_by_role("row").filter(has_text="alerts").filter(has_text="Failed").filter(has_text="load")
+        red.wait_for()
+        red.get_by_role("link").first.click()
+        page.get_by_role("link", name="Details").click()
+        with page.context.expect_page() as opened:
+            page.get_by_role("link", name="Open the alert").click()
+
+        alert = opened.value.frame_locator("iframe")
+        alert.locator("svg").first.wait_for()
+        text = alert.locator("body").inner_text()
+    assert "version 2" in text and "south" in text and "2024-03-04" in text
 
 
 def test_mlflow_answers_to_its_name_in_the_stack(ran):

@@ -78,6 +78,11 @@ class Stack:
             wait_for(lambda name=name: self._is_ready(name), name)
             self._ready.add(name)
 
+    def run(self, command):
+        """As `docker compose exec airflow-api COMMAND` would."""
+        done = subprocess.run(shlex.split(command), capture_output=True, text=True, **self._place("airflow-api"))
+        assert done.returncode == 0, done.stdout + done.stderr
+
     def _is_ready(self, name):
         code, health = self._processes[name].poll(), self.services[name].get("healthcheck")
         assert code is None or (code == 0 and not health), (self.folder / f"{name}.log").read_text()

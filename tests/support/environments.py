@@ -25,6 +25,11 @@ def uv(*arguments):
     return run(sys.executable, "-m", "uv", *arguments, UV_BUILD_CONSTRAINT=str(PINS))
 
 
+def this_clone(extras):
+    """As a requirement. It is editable, since uv would keep an earlier build of the folder."""
+    return f"--editable {ROOT.as_uri()}[{extras}]"
+
+
 def new_environment(folder, *requirements, python=None, prefer_pins=True):
     """Install the requirements on this Python or on the version given, and return the new interpreter.
 
