@@ -47,13 +47,14 @@ def test_a_closure_that_was_forecast_is_not_a_dead_series(model, healthy):
     assert not episodes(healthy + model.days(20, 24, closed))
 
 
-def test_slow_sellers_are_neither_dead_nor_frozen_nor_in_wrong_units():
-    """The forecast is the median of the last week, which often drops to 0 and often repeats."""
+@pytest.mark.parametrize("predict", [lambda sales: sales.rolling(7).median().shift(), lambda sales: sales.shift(7)])
+def test_slow_sellers_are_neither_dead_nor_frozen_nor_in_wrong_units(predict):
+    """These forecasts often drop to 0, and often repeat."""
     rng, times = np.random.default_rng(0), pd.date_range(day_of(-60), periods=90)
     sales = pd.DataFrame(rng.poisson(rng.lognormal(-0.7, 1.2, 1000), (90, 1000)), times).rename_axis("time")
     forecasts, actuals = (
         frame.melt(var_name="series", value_name=name, ignore_index=False).reset_index().dropna()
-        for name, frame in (("yhat", sales.rolling(7).median().shift()), ("y", sales))
+        for name, frame in (("yhat", predict(sales)), ("y", sales))
     )
     assert not episodes(recorded(forecasts.assign(step=1), actuals, map(day_of, range(30))), disable="bias")
 

@@ -34,7 +34,7 @@ class Pairing(BaseModel):
     """The two runs that stood for each recent day when it was paired."""
 
 
-class Logbook(BaseModel):
+class Logbook(BaseModel, ser_json_inf_nan="constants"):
     newest: date | None = None
     """The latest day that a job has run for."""
     since: date | None = None

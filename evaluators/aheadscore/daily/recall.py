@@ -58,8 +58,7 @@ class Recall:
         paired = self._pair(versions, metric, stale)
         for day in stale:
             if found := paired.get(day) or PairedDay.of_digests(first[day].digest, second[day].digest, metric):
-                pairing.days[day] = found
-            pairing.runs[day] = runs[day]
+                pairing.days[day], pairing.runs[day] = found, runs[day]
         flip = champion != versions[0]
         return metric, {day: one.swapped() if flip else one for day, one in pairing.days.items()}
 

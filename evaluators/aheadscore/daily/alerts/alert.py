@@ -11,7 +11,7 @@ from aheadscore.daily.alerts.config import Rule, Segment
 from aheadscore.errors import listing
 
 
-class Fault(BaseModel, frozen=True, ser_json_inf_nan="constants"):
+class Fault(BaseModel, frozen=True):
     """What a rule found. `finding` says it in words, with the value and the reference."""
 
     rule: Rule | Literal["limit"]

@@ -52,8 +52,8 @@ def frozen(days: Sequence[Day]) -> Finder:
             return None
         found, scores = repeats[position], signs[position].scores
         whole = found.series == found.compared
-        what = "they are" if whole else f"those of {found.series:,} of {found.compared:,} series are"
-        what += " the same as the time before"
+        whose = "they" if whole else f"those of {found.series:,} of {found.compared:,} series"
+        what = f"{whose} repeat the previous ones exactly"
         if scores and scores.lowest == scores.highest:
             what = f"every score is {number(scores.lowest)}"
         return Fault(

@@ -119,14 +119,17 @@ def _outliers(window: Window, ids: Array) -> tuple[Outlier, ...]:
     usual, usual_forecast = (quantiles_of_known(sizes, [0.5])[0] for sizes in (past, forecasts[:, :-1]))
     highest = np.fmax.reduce(actuals, axis=1)
     changes = (mean_of_known(np.abs(past[:, lag:] - past[:, :-lag]), 1) for lag in (1, 7))
-    steady = np.fmin(*changes) < usual / 2  # unlike a slow seller, whose forecast may well be 0
+    steady = np.fmin(*changes) < usual / 3
     first_forecast = np.isnan(usual_forecast) & steady
 
     high = (forecast > TOO_HIGH * highest) & (highest > 0)
-    low = (TOO_LOW * forecast < usual) & steady
     rose = high & ~np.isnan(actual) & (first_forecast | (forecast > TOO_HIGH * usual_forecast))
-    lately = np.minimum(actual, quantiles_of_known(past[:, -RECENT_PERIODS:], [0.5])[0])
-    fell = low & (TOO_LOW * forecast < lately) & (first_forecast | (TOO_LOW * forecast < usual_forecast))
+
+    ceiling, lately = TOO_LOW * forecast, quantiles_of_known(past[:, -RECENT_PERIODS:], [0.5])[0]
+    low = ceiling < usual
+    # A slow seller is often 0, so its forecast may well be.
+    unlike_its_past = (steady | (ceiling < np.fmin.reduce(past, axis=1))) & (ceiling < np.minimum(actual, lately))
+    fell = low & unlike_its_past & (first_forecast | (ceiling < usual_forecast))
     sudden, size = rose | fell, np.where(high, mean_of_known(actuals, 1), usual)
     found = [
         Outlier(name=series_name(ids[i]), forecast=forecast[i], actual=size[i], sudden=bool(sudden[i]))

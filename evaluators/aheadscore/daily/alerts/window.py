@@ -125,8 +125,7 @@ def _latest(several: list[Issued]) -> Issued:
     """Of each series' forecasts for one time, the one with the least step."""
     series, tick, step, forecast = (np.concatenate([vars(one)[name] for one in several]) for name in vars(several[0]))
     slot = series.astype(np.int64) * (int(np.ptp(tick)) + 1) + (tick - tick.min())
-    slots, place = np.unique(slot, return_inverse=True)
-    least = np.full(len(slots), step.max())
-    np.minimum.at(least, place, step)
-    kept = step == least[place]
+    least = np.full(slot.max() + 1, step.max())
+    np.minimum.at(least, slot, step)
+    kept = step == least[slot]
     return Issued(series[kept], tick[kept], step[kept], forecast[kept])
