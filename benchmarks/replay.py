@@ -39,7 +39,7 @@ class Deployment:
 
     @cached_property
     def issued(self) -> pd.DataFrame:
-        return self.rows.dropna().drop(columns="actual")
+        return self.rows.dropna()
 
     @cached_property
     def days(self) -> list[date]:
@@ -48,7 +48,8 @@ class Deployment:
     @cached_property
     def backtest(self) -> DaySummary:
         tested = self.issued[self.issued["time"] < str(self.days[0])]
-        return DaySummary.of(aheadscore.score(tested, self._actuals(self.days[0]), **self.options))
+        actuals = self._actuals(self.days[0]) if "series" in tested else None
+        return DaySummary.of(aheadscore.score(tested, actuals, **self.options))
 
     @cached_property
     def healthy(self) -> list[Day]:
@@ -62,7 +63,8 @@ class Deployment:
         recent = RECENT_PERIODS * self.period
         start, end = str(days[0] - timedelta(recent)), days[-1] + timedelta(1)
         forecasts = self.issued[self.issued["time"].between(start, str(end), inclusive="left")]
-        actuals = self._actuals(end if with_actuals else days[0])
+        forecasts = forecasts if with_actuals else forecasts.drop(columns="actual")
+        actuals = self._actuals(end if with_actuals else days[0]) if "series" in forecasts else forecasts
         slicer = Slicer("UTC", HISTORY, [Issuer("1")], "", {})
         with open_job([forecasts], actuals, Options(**self.options), awaiting_actuals=True) as job:
             wanted = [("1", day) for day in days]
@@ -110,16 +112,15 @@ class Deployment:
         return [episode for episode in replay.episodes if episode.version == "1"]
 
     def _actuals(self, before: date) -> pd.DataFrame:
-        return self.rows.loc[self.rows["time"] < str(before), ["series", "time", "actual"]]
+        return self.rows[self.rows["time"] < str(before)].filter(["series", "time", "actual"])
 
 
 def load(folder: Path, name: str, model: str = "champion", **options: Any) -> Deployment:
     table = pd.read_parquet(folder / f"{name}.parquet")
     column = model if model in table else MODELS[model]
     rows = table.assign(forecast=table[column].astype(float), actual=table["actual"].astype(float))
-    if name in CLASSIFIERS:  # each event is a series of its own within its hour
-        rows = rows.assign(series=rows.groupby("time").cumcount())[["series", "time", "actual", "forecast"]]
-        return Deployment(name, rows, {"task": "classification", "freq": "h", "steps": "one-ahead", **options})
+    if name in CLASSIFIERS:
+        return Deployment(name, rows[["time", "actual", "forecast"]], {"task": "classification", **options})
     rows = rows[["series", "time", "actual", "forecast"]].sort_values(["series", "time"], ignore_index=True)
     sample = rows["time"].drop_duplicates().sort_values().diff().min()
     rows["origin"] = rows["time"].dt.floor("D") - sample

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import aheadscore
-from aheadscore.daily.alerts import RECENT_PERIODS, AlertConfig, Day, DaySummary, Occasion, Probe, Replay
+from aheadscore.daily.alerts import RECENT_PERIODS, AlertConfig, Day, DaySummary, Occasion, Replay
 from aheadscore.daily.slices import Issuer, Slicer
 from aheadscore.engines import open_job
 from aheadscore.options import Options
@@ -29,10 +29,16 @@ def recorded(forecasts, actuals, days, period=1, final=True, delay=0, **options)
         found = []
         for slot in wanted:
             slices = [batch[slot] for batch in batches if slot in batch]
-            probes: list[Probe] = [one.probe for one in slices]
+            probes = [one.probe for one in slices]
             digest = DaySummary.of(Report.of([one.sums for one in slices], job.settings), probes)
             found.append(Day(day=slot[1], final=final, scored_on=slot[1] + timedelta(delay), digest=digest))
     return found
+
+
+def as_format_1(days):
+    """The days without what the first release did not store."""
+    bare = {"signs": None, "shadow": {}}
+    return [day.model_copy(update={"digest": day.digest.model_copy(update=bare)}) for day in days]
 
 
 def replay(days, today=None, backtest=None, sibling=None, lookback=7, **config):

@@ -4,17 +4,11 @@ import pytest
 
 from aheadscore import Metric
 from aheadscore.daily.alerts import Day
-from tests.alerts.forecaster import day_of, episodes, open_alerts, recorded, replay
+from tests.alerts.forecaster import as_format_1, day_of, episodes, open_alerts, recorded, replay
 
 
 def times(factor):
     return lambda rows: rows.assign(error=factor * rows.error, half=factor * rows.half)
-
-
-def as_format_1(days):
-    return [
-        day.model_copy(update={"digest": day.digest.model_copy(update={"signs": None, "shadow": {}})}) for day in days
-    ]
 
 
 def test_a_healthy_model_is_quiet(model, healthy):

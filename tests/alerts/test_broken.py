@@ -4,7 +4,7 @@ import pytest
 
 from aheadscore.daily.alerts import DaySummary
 from aheadscore.daily.alerts.probe import Probe
-from tests.alerts.forecaster import day_of, episodes, open_alerts, recorded
+from tests.alerts.forecaster import as_format_1, day_of, episodes, open_alerts, recorded
 
 
 def scaled(name, factor):
@@ -20,6 +20,7 @@ def test_frozen_forecasts_are_one_episode_from_their_first_day(model, healthy):
     faulty = model.days(20, 30, lambda rows: rows.merge(stale))
     (episode,) = episodes(healthy + faulty + model.days(30, 45), backtest=model.backtest())
     assert (episode.fault.rule, episode.opened, episode.ended) == ("frozen", day_of(20), day_of(30))
+    assert "frozen" in open_alerts(as_format_1(healthy) + faulty[:1])
 
 
 def test_frozen_forecasts_need_no_actuals(model, healthy):

@@ -41,7 +41,7 @@ def against_record(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day
     mostly_known = np.isnan(naive).mean() < 0.5
     stand_in = above_record(naive, LEAST_SPREAD, risen) if mostly_known else risen
     describe = partial(behind_record, track, loss, "the seasonal naive" if mostly_known else None)
-    yield track.watch(lambda day, start: stand_in(day, start) if lacking[start] else np.nan, 0.75, 4, describe)
+    yield track.watch(lambda day, start: stand_in(day, start) if lacking[start] else np.nan, 0.5, 4, describe)
 
 
 def against_siblings(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day]], risen: Score) -> Iterator[Watch]:

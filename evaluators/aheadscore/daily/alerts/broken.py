@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import pairwise
 from math import isclose
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from aheadscore.blocks import Array
 from aheadscore.daily.alerts.alert import Fault
 from aheadscore.daily.alerts.cusum import RECORD_DAYS, Norm, Score
-from aheadscore.daily.alerts.day_summary import Day
+from aheadscore.daily.alerts.day_summary import Day, DaySummary
 from aheadscore.daily.alerts.probe import Outlier, Repeats, ScoreRange, Signs
 from aheadscore.daily.alerts.track import UNKNOWN, Finder, Track, Watch, log_ratio
 from aheadscore.results.report_text import number
@@ -31,9 +30,10 @@ FAR_AHEAD = 6  # steps
 def frozen(days: Sequence[Day]) -> Finder:
     """Forecasts that equal those of the period before, from a model that seldom repeats itself."""
     signs = [day.digest.signs or Signs() for day in days]
-    repeats = [_repeats(before, one) for before, one in pairwise([Signs(), *signs])]
+    repeats = [_repeats(day.digest, before.scores) for day, before in zip(days, [Signs(), *signs], strict=False)]
     onsets: list[int | None] = []
-    shares: list[float] = []  # of the days before the current streak
+    unrecorded = next((found.earlier for found in repeats if found.compared), ())
+    shares = [series / compared for series, compared in unrecorded if compared]  # of the days before the streak
     streak: list[int] = []
     for position, found in enumerate(repeats):
         if found.compared:
@@ -69,12 +69,14 @@ def frozen(days: Sequence[Day]) -> Finder:
     return find
 
 
-def _repeats(before: Signs, signs: Signs) -> Repeats:
+def _repeats(digest: DaySummary, before: ScoreRange | None) -> Repeats:
     """A classifier counts as one series, which repeats if its scores are all equal or those of the day before."""
-    scores = signs.scores
+    if digest.signs is None:  # an earlier release's day, whose scores must have differed if it has any skill
+        return Repeats(compared=digest.cells["all"].values.get("AUC", 0.5) != 0.5)
+    scores = digest.signs.scores
     if scores is None or scores.rows < LEAST_SCORES:
-        return signs.repeats
-    repeated = scores.lowest == scores.highest or _alike(scores, before.scores)
+        return digest.signs.repeats
+    repeated = scores.lowest == scores.highest or _alike(scores, before)
     return Repeats(compared=1, series=repeated, values=repeated * scores.rows)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,8 @@ class Repeats(BaseModel, frozen=True):
     series: int = 0
     values: int = 0
     names: tuple[str, ...] = ()
+    earlier: tuple[tuple[int, int], ...] = ()
+    """`series` and `compared` for the periods before, which show what is usual while there is no record."""
 
 
 class Outlier(BaseModel, frozen=True):
@@ -104,12 +107,18 @@ def _score_range(table: Forecasts) -> ScoreRange | None:
 
 def _repeats(window: Window, ids: Array) -> Repeats:
     """Zeros are no sign: nights and slow sellers are forecast as 0 day after day."""
-    before, today = window.forecasts[:, -2], window.forecasts[:, -1]
-    telling = ~np.isnan(today - before) & ((today != 0) | (before != 0))
-    compared = telling.any(axis=1)
-    repeated = compared & ~(telling & (today != before)).any(axis=1)
-    names = sorted(filter(None, map(series_name, ids[repeated])))[:BLAMED]
-    return Repeats(compared=compared.sum(), series=repeated.sum(), values=telling[repeated].sum(), names=tuple(names))
+    before, after = window.forecasts[:, :-1], window.forecasts[:, 1:]
+    telling = ~np.isnan(after - before) & ((after != 0) | (before != 0))
+    compared = telling.any(axis=2)
+    repeated = compared & ~(telling & (after != before)).any(axis=2)
+    *earlier, today = zip(repeated.sum(axis=0).tolist(), compared.sum(axis=0).tolist(), strict=True)
+    return Repeats(
+        series=today[0],
+        compared=today[1],
+        values=telling[repeated[:, -1], -1].sum(),
+        names=tuple(sorted(filter(None, map(series_name, ids[repeated[:, -1]])))[:BLAMED]),
+        earlier=tuple(earlier),
+    )
 
 
 def _outliers(window: Window, ids: Array) -> tuple[Outlier, ...]:
@@ -173,6 +182,7 @@ def _merge_signs(several: Sequence[Signs]) -> Signs:
             series=sum(one.series for one in repeats),
             values=sum(one.values for one in repeats),
             names=tuple(sorted(name for one in repeats for name in one.names)[:BLAMED]),
+            earlier=tuple(_add_pairs([dict(enumerate(one.earlier)) for one in repeats]).values()),
         ),
         outliers=_gravest([outlier for signs in several for outlier in signs.outliers]),
         misfit=_add_pairs([signs.misfit for signs in several]),
@@ -190,6 +200,6 @@ def _merge_ranges(ranges: Sequence[ScoreRange]) -> ScoreRange:
     )
 
 
-def _add_pairs(several: Sequence[Mapping[int, tuple[float, float]]]) -> dict[int, tuple[float, float]]:
+def _add_pairs(several: Sequence[Mapping[int, tuple[float, float]]]) -> dict[int, Any]:
     keys = sorted({key for one in several for key in one})
     return {key: tuple(np.sum([one[key] for one in several if key in one], axis=0).tolist()) for key in keys}
