@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
@@ -17,8 +16,9 @@ from aheadscore.errors import InputError, MissingForecastWarning, did_you_mean, 
 from aheadscore.kernel import Pairs, merge_batches, pair_batch, sum_batch, sum_each_model, sum_shared_rows
 from aheadscore.keywords import OptionKeywords, shows_options
 from aheadscore.metrics import BUILT_IN, Metric
-from aheadscore.metrics.choosing import default_loss, find_loss
+from aheadscore.metrics.choosing import default_loss, find_loss, usual_loss
 from aheadscore.options import Options, parse_options
+from aheadscore.prepare.settings import Settings
 from aheadscore.results import Report
 from aheadscore.scrubbing import scrub
 
@@ -60,7 +60,7 @@ def compare(
     Pass two tables, or one table with `champion_col` and `challenger_col`. `metric` is any mean or ratio of a row
     loss, such as mae (the default), rmse, wape, mase, pinball or your own; for classifiers, brier by default.
     """
-    from aheadscore.results.comparison import Comparison, default_metric, loss_for
+    from aheadscore.results.comparison import Comparison, loss_for
 
     if challenger is None and not (champion_col and challenger_col):
         raise InputError("Pass the challenger's table, or name two columns: champion_col=..., challenger_col=...")
@@ -68,10 +68,9 @@ def compare(
     loss = None if metric is None else loss_for(metric, parsed.metrics or ())
     tables = [champion, champion if challenger is None else challenger]
     with open_job(tables, actuals, _computing(loss, parsed), forecast_cols=[champion_col, challenger_col]) as job:
-        loss = loss or loss_for(default_metric(job.settings))
-        pairs = Pairs.merge(job.map(partial(pair_batch, loss=loss)))
+        pairs = Pairs.merge(job.map(lambda batch, settings: pair_batch(batch, settings, _or_usual(loss, settings))))
     columns = [table.roles.name for table in job.settings.tables]
-    return Comparison.of(pairs, job.settings, loss, _two_names(columns, tables))
+    return Comparison.of(pairs, job.settings, _or_usual(loss, job.settings), _two_names(columns, tables))
 
 
 @shows_options
@@ -134,17 +133,20 @@ def score_models(forecasts: Any, actuals: Any, options: Mapping[str, Any], ranke
 def _rank(
     job: Job, names: Sequence[str], loss: Metric | None, baseline: str | None, notes: Sequence[str]
 ) -> Leaderboard:
-    from aheadscore.results.comparison import default_metric
     from aheadscore.results.leaderboard import Leaderboard
 
-    loss = loss or find_loss(default_metric(job.settings))
+    found = job.map(lambda batch, settings: sum_shared_rows(batch, settings, _or_usual(loss, settings)))
+    loss = _or_usual(loss, job.settings)
     settings = job.settings.compared_by(loss)
-    found = job.map(partial(sum_shared_rows, loss=loss))
     merged, level_pairs = merge_batches([batch.reports for batch in found], settings, loss)
     reports = {name: Report.of([merged[i]], settings.of_models([i])).with_notes(notes) for i, name in enumerate(names)}
     reports = {name: _explained(report, job) for name, report in reports.items()}
     pairs = Pairs.merge([batch.pairs for batch in found if batch.pairs])
     return Leaderboard(reports, pairs, level_pairs, loss, baseline)
+
+
+def _or_usual(loss: Metric | None, settings: Settings) -> Metric:
+    return loss or usual_loss(settings.shared_offer)
 
 
 def _computing(loss: Metric | None, options: Options) -> Options:

@@ -148,6 +148,21 @@ def test_files_grouped_by_series_are_scored_as_they_are_read(on_disk, splits, se
     pd.testing.assert_frame_equal(report.by_series(), expected.by_series())
 
 
+@pytest.mark.parametrize("stride", [1, 2], ids=["one grid", "a finer grid at the end"])
+def test_a_streamed_file_is_read_again_only_if_its_parts_settle_differently(on_disk, splits, monkeypatch, stride):
+    forecasts = panel(0, series=25, origins=6)[0].assign(y=1.0, other=2.0)
+    forecasts.loc[forecasts["series"] != "s24", ["origin", "time"]] *= stride
+    path, options = on_disk(forecasts), {"forecast_col": ["forecast", "other"]}
+    pd.testing.assert_frame_equal(rank(path, **options).by("step"), rank(forecasts, **options).by("step"))
+    monkeypatch.setattr(streamed.Streamed, "_batches", counted(streamed.Streamed._batches, reads := []))
+    assert_same_report(score(path, forecast_col="other"), score(forecasts, forecast_col="other"))
+    assert (len(reads), splits) == (stride, [])
+
+
+def counted(function, calls):
+    return lambda *arguments: calls.append(1) or function(*arguments)
+
+
 def test_a_file_in_which_a_series_comes_again_is_split_on_disk(on_disk, splits):
     forecasts, actuals = panel(0, series=25, origins=9, history=12)
     forecasts = pd.concat([forecasts[3:], forecasts[:3]])

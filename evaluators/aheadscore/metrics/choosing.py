@@ -13,7 +13,6 @@ from aheadscore.metrics.metric import Metric
 CLASS_NEEDS = ("classes", "scores", "probabilities")
 UNMET = {"labels": ("scores", "probabilities"), "scores": ("probabilities",)}
 """The needs that each kind of classifier output cannot meet. Such metrics are in the report, with no value."""
-NOTHING_SHARED = "The models share neither a point forecast nor a quantile. Name theirs with quantile_cols=..."
 LACKING = {
     "point": "a point forecast from every model",
     "quantiles": "quantiles that every model forecasts",
@@ -123,12 +122,16 @@ def default_loss(shared: Offer) -> Metric | None:
     return next((loss for loss in map(find_loss, DEFAULT_LOSSES) if allows(shared, loss)), None)
 
 
+def usual_loss(shared: Offer) -> Metric:
+    if (loss := default_loss(shared)) is None:
+        raise InputError("The models share neither a point forecast nor a quantile. Name theirs with quantile_cols=...")
+    return loss
+
+
 def check_loss(loss: Metric, shared: Offer) -> None:
     if allows(shared, loss):
         return
-    if (default := default_loss(shared)) is None:
-        raise InputError(NOTHING_SHARED)
-    instead = f"metric={default.name!r}"
+    instead = f"metric={usual_loss(shared).name!r}"
     task = "classification" if loss.needs in CLASS_NEEDS else "forecasting"
     if task != shared.task:
         raise InputError(

@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from aheadscore.errors import InputError, plural
+from aheadscore.errors import plural
 from aheadscore.kernel import Pairs
 from aheadscore.metrics import Metric
 from aheadscore.metrics.catalog import ERROR_RATE
-from aheadscore.metrics.choosing import NOTHING_SHARED, default_loss, find_loss
+from aheadscore.metrics.choosing import find_loss, usual_loss
 from aheadscore.prepare.settings import Settings
 from aheadscore.results import comparison_text as display
 from aheadscore.results.contest import Contest, series_losses
@@ -22,9 +22,7 @@ from aheadscore.results.lead_times import bin_lead_times
 
 def default_metric(settings: Settings) -> str:
     """The loss to compare by when none is named: the first that every model's columns allow."""
-    if (loss := default_loss(settings.shared_offer)) is None:
-        raise InputError(NOTHING_SHARED)
-    return loss.name
+    return usual_loss(settings.shared_offer).name
 
 
 def loss_for(metric: str | Metric, own: Iterable[object] = ()) -> Metric:
