@@ -20,23 +20,22 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.daily import job
-from aheadscore.daily.alerts import TRAILING_DAYS
 from aheadscore.daily.config import Config, load_config
 from aheadscore_airflow.local import run_days
 
 FIRST = date(2024, 1, 1)
-SERIES, HORIZON, REPEATS = 3, 48, 3
+SERIES, HORIZON, REPEATS, YOUNG_DAYS = 3, 48, 3, 56
 ENTRY = "{forecasts: forecasts.parquet, actuals: actuals.parquet}"
 
 
 def measure(models: int = 100, days: int = 365) -> dict[str, float]:
-    """Seconds a model. `*_young` is with a record just long enough to fill the alerts' window, `*_old` after `days`."""
+    """Seconds a model. `*_young` is with a record of eight weeks, `*_old` after `days`."""
     with _registered(models, days) as folder:
         fleet = _config(folder, '"*"')
         _seconds(fleet, FIRST)
         figures = {"new_day": _seconds(fleet, _day(1)), "unchanged": _seconds(fleet, _day(1))}
 
-        one, young = _config(folder, "m0"), min(TRAILING_DAYS, days // 2)
+        one, young = _config(folder, "m0"), min(YOUNG_DAYS, days // 2)
         _seconds(one, FIRST, _day(young))
         figures["new_day_young"], figures["unchanged_young"] = _one_model(one, young)
         _seconds(one, _day(young), _day(days))

@@ -57,7 +57,7 @@ def test_an_alert_is_stored_printed_and_repeated_but_scoring_succeeds(client, tm
     code, out, _ = command(*arguments)
     run = current_runs(client, "load")["1", "2024-03-05"]
     (alert,) = mlflow.artifacts.load_dict(f"{run.info.artifact_uri}/aheadscore/alerts.json")["alerts"]
-    assert code == 1 and f"ALERT {alert['text']}" in out and run.info.run_id in alert["text"]
+    assert code == 1 and f"ALERT {alert['text']}" in out and "alert.html" in alert["text"]
     assert run.data.tags["aheadscore.status"] == "final"
 
     before = snapshot(tmp_path)
@@ -84,14 +84,15 @@ def test_a_challenger_is_compared_with_the_champion_and_no_alias_moves(client, t
     register(client, "load", "challenger")
     challenger = issued(ACTUALS, 2, horizon=24, error=0.5)
     path = write_config(tmp_path, pd.concat([FORECASTS, challenger]), ACTUALS, lookback=0)
-    code, out, _ = command("daily", "--config", path, "--day", "2024-03-05")
+    code, out, _ = command("daily", "--config", path, "--from", "2024-03-03", "--to", "2024-03-05")
 
-    window = [table[table["time"].between("2024-02-07", "2024-03-05 23:00")] for table in (FORECASTS, challenger)]
+    window = [table[table["time"].between("2024-03-03", "2024-03-05 23:00")] for table in (FORECASTS, challenger)]
     expected = aheadscore.compare(*window, ACTUALS)
     run = current_runs(client, "load")["2", "2024-03-05"]
     (verdict,) = mlflow.artifacts.load_dict(f"{run.info.artifact_uri}/aheadscore/alerts.json")["verdicts"]
-    assert run.data.tags["aheadscore.verdict"] == verdict["verdict"] == expected.verdict == "better"
-    assert verdict["p_value"] == pytest.approx(expected.p_value, abs=0)
+    assert run.data.tags["aheadscore.verdict"] == verdict["verdict"] == "undecided"  # it is too early to tell
+    stored = mlflow.artifacts.load_dict(f"{run.info.artifact_uri}/aheadscore/comparison.json")
+    assert stored["all"]["difference"] == pytest.approx(expected.difference)
     assert code == 0 and verdict["text"] in out
     assert str(client.get_model_version_by_alias("load", "champion").version) == "1"
     assert "--version 1" in command("span", "load", "--config", path, "--from", "2024-03-05")[2]

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import mlflow
 import pandas as pd
 import pytest
 import sqlalchemy
@@ -55,11 +56,16 @@ def test_runs_fingerprints_and_verdicts_are_those_of_memory(client, tmp_path, re
         assert summary["failures"] == {}
         result = summary["models"][0]
         marks = [client.get_run(one["run_id"]).data.tags["aheadscore.fingerprint"] for one in result["runs"]]
-        return result["runs"], marks, result["verdicts"][0]["p_value"]
+        files = client.get_run(result["runs"][1]["run_id"]).info.artifact_uri
+        return (
+            result["runs"],
+            marks,
+            mlflow.artifacts.load_dict(f"{files}/aheadscore/comparison.json")["all"]["difference"],
+        )
 
-    expected, expected_marks, expected_p = run("memory", {})
-    runs, marks, p_value = run("elsewhere", request.getfixturevalue(place)())
+    expected, expected_marks, expected_difference = run("memory", {})
+    runs, marks, difference = run("elsewhere", request.getfixturevalue(place)())
     assert [one["scored"] for one in runs] == [5 * 25, 2 * 25]
     assert [one["metrics"] for one in runs] == [pytest.approx(one["metrics"]) for one in expected]
-    assert (marks, p_value) == (expected_marks, pytest.approx(expected_p))
-    assert 0 < p_value <= 1
+    assert (marks, difference) == (expected_marks, pytest.approx(expected_difference))
+    assert difference != 0

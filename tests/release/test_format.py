@@ -81,6 +81,24 @@ def test_a_frozen_day_merges_with_one_scored_today(ids, config, tmp_path):
     assert overall(report_span(config, "load", FIRST, LAST, version=1).report, "mae") == [(2.5 + 3.5) / 2]
 
 
+@pytest.mark.parametrize(
+    ("change", "options", "rewritten"),
+    [
+        (lambda actuals: actuals[:0], "season: 4", set()),
+        (lambda actuals: actuals[actuals["time"] >= "2024-03-02"], "season: 4", set()),
+        (lambda actuals: actuals.assign(actual=actuals["actual"] + (actuals.index == 9)), "season: 4", {FIRST, LAST}),
+        (lambda actuals: actuals, "season: 2", {FIRST, LAST}),
+    ],
+    ids=["emptied", "aged out", "revised", "reconfigured"],
+)
+def test_a_frozen_day_gives_way_only_to_as_much_data(ids, tmp_path, change, options, rewritten):
+    shutil.copy(SAMPLE / "forecasts.csv", tmp_path)
+    (tmp_path / "aheadscore.yaml").write_text((SAMPLE / "aheadscore.yaml").read_text().replace("season: 4", options))
+    change(pd.read_csv(SAMPLE / "actuals.csv")).to_csv(tmp_path / "actuals.csv", index=False)
+    [model] = job.run(load_config(tmp_path / "aheadscore.yaml"), LAST)["models"]
+    assert {run["day"] for run in model["runs"] if run["new"]} == set(map(str, rewritten))
+
+
 def test_the_config_loads(config):
     load, rain = config.model("load"), config.model("rain-east")
     assert (load.experiment, load.lookback, load.options.timezone) == ("daily/load", 1, "Europe/Berlin")

@@ -6,15 +6,16 @@ format 1 and never change, and a later option counts only when the config sets i
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 from aheadscore.daily.config import ModelConfig
 from aheadscore.daily.fingerprints import fingerprint
 from aheadscore.metrics import Metric
-from aheadscore.options import Options
 from aheadscore.prepare.settings import Settings
-from aheadscore.tracking.record import Entry
+from aheadscore.tracking.files import LostFile
+from aheadscore.tracking.record import DailyRecord, Entry
 
 _OPTIONS = {
     *("task", "freq", "timezone", "season", "scale", "bins", "steps", "train_end", "positive", "threshold"),
@@ -32,12 +33,13 @@ _CLASS_METRICS += ["averagePrecision"]
 def choices(settings: Settings) -> dict[str, Any]:
     resolved = settings.to_dict()
     columns, actuals = resolved["columns"], resolved["actuals_columns"]
+    known = _OPTIONS | {"quantile_cols", *(f"{role}_col" for role in _ROLES)}
     return {
         **{name: resolved.get(name) for name in (*_OPTIONS, "scores")},
         "columns": {role: columns.get(role) for role in (*_ROLES, "quantiles")},
         "actuals_columns": actuals and {role: actuals.get(role) for role in _ACTUALS_ROLES},
         "metrics": _metric_names(settings, resolved),
-        **_later_options(settings.options),
+        **settings.options.model_dump(exclude=known, exclude_defaults=True),
     }
 
 
@@ -45,33 +47,28 @@ def choices(settings: Settings) -> dict[str, Any]:
 class Setup:
     """Tells a run that was made under other options from one that was made from other data."""
 
-    configured: str
-    """A hash of what the config says."""
-    resolved: str
-    """A hash of the choices that followed. Data can change them too, as when it no longer shows the frequency."""
-    has_later_options: bool
-
-    @classmethod
-    def of(cls, entry: ModelConfig, settings: Settings, timezone: str) -> Setup:
-        given = settings.options.model_dump(exclude={"metrics"}, exclude_defaults=True)
-        given["metrics"] = [getattr(metric, "name", metric) for metric in settings.options.metrics or ()]
-        job = timezone, entry.history, *entry.prediction_choices
-        hashes = fingerprint(given, job), fingerprint(choices(settings), job)
-        return cls(hashes[0][:16], hashes[1][:16], bool(_later_options(settings.options)))
+    record: DailyRecord
+    entry: ModelConfig
+    settings: Settings
 
     def to_tag(self) -> str:
-        return f"{self.configured}.{self.resolved}"
+        """A hash of what the config says, and one of the choices that followed. Either can change alone: the first
+        when a default is spelled out, and the second when the data no longer shows its frequency.
+        """
+        options = self.settings.options
+        given = options.model_dump(exclude={"metrics"}, exclude_defaults=True)
+        given["metrics"] = [getattr(metric, "name", metric) for metric in options.metrics or ()]
+        job = self.record.timezone, self.entry.history, *self.entry.prediction_choices
+        return ".".join(fingerprint(facts, job)[:16] for facts in (given, choices(self.settings)))
 
     def differs_from(self, run: Entry) -> bool:
-        if not run.tag("options"):
-            return self.has_later_options
-        configured, resolved = run.tag("options").split(".")
-        return configured != self.configured and resolved != self.resolved
-
-
-def _later_options(options: Options) -> dict[str, Any]:
-    known = _OPTIONS | {"quantile_cols", *(f"{role}_col" for role in _ROLES)}
-    return options.model_dump(exclude=known, exclude_defaults=True)
+        if stored := run.tag("options"):
+            return all(then != now for then, now in zip(stored.split("."), self.to_tag().split("."), strict=True))
+        try:
+            details = json.loads(self.record.read(run, "details.json"))
+        except (LostFile, ValueError):
+            return False
+        return fingerprint(details["settings"]) != fingerprint(choices(self.settings))
 
 
 def _metric_names(settings: Settings, resolved: dict[str, Any]) -> list[str]:

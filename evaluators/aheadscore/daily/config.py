@@ -169,22 +169,30 @@ def load_config(path: str | Path) -> Config:
 def _with_own_metrics(entry: ModelConfig, document: Document, pattern: str) -> ModelConfig:
     """Import the metrics that the options or a limit name by path. Those of limits are then scored too."""
 
-    def imported(name: Any, *keys: str) -> Any:
+    own_alerts = ("models", pattern, "alerts") in document.lines
+    limits_keys = (*(("models", pattern) if own_alerts else ()), "alerts", "limits")
+
+    def imported(name: Any, keys: tuple[str, ...]) -> Any:
         try:
             return import_metric(name, document.path.parent) if is_import_path(name) else name
         except ValueError as error:
-            raise document.fault(("models", pattern, *keys), str(error)) from None
+            raise document.fault(keys, str(error)) from None
 
-    metrics = [imported(name, "options", "metrics") for name in entry.options.metrics or ()]
+    metrics = [imported(name, ("models", pattern, "options", "metrics")) for name in entry.options.metrics or ()]
     names = {metric.name for metric in metrics if isinstance(metric, Metric)}
     limits = []
     for limit in entry.alerts.limits:
-        found = limit.metric if limit.metric in names else imported(limit.metric, "alerts", "limits")
+        found = limit.metric if limit.metric in names else imported(limit.metric, limits_keys)
         metrics += [found] if isinstance(found, Metric) and found not in metrics else []
         limits.append(limit.model_copy(update={"metric": getattr(found, "name", found)}))
     options = entry.options.model_copy(update={"metrics": tuple(metrics) or None})
     alerts = entry.alerts.model_copy(update={"limits": tuple(limits)})
-    return entry.model_copy(update={"options": options, "alerts": alerts})
+    entry = entry.model_copy(update={"options": options, "alerts": alerts})
+    try:
+        alerts.check_metric_names(entry.own_metrics)
+    except ValueError as error:
+        raise document.fault(limits_keys, str(error)) from None
+    return entry
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from aheadscore.blocks import Array
 from aheadscore.prepare.batch import Forecasts, Observations, SeriesBatch
+from aheadscore.read.base import plain_type
 
 INPUTS = "aheadscore_inputs"
 """A column with the hash of the features behind a prediction. It stands in for the prediction, which may not repeat."""
@@ -80,6 +81,7 @@ def _hashes(batch: SeriesBatch, table: Observations, more: Iterable[Array | None
 
 def _text_hashes(column: pa.ChunkedArray) -> Array:
     """The same for 7, 7.0 and "7", since a source's types can change from day to day."""
+    column = column.cast(plain_type(column.type))
     distinct = pc.unique(column)
     texts = distinct.cast(pa.string()).fill_null("").to_numpy(zero_copy_only=False)
     return pd.util.hash_array(texts, categorize=False)[pc.index_in(column, distinct).to_numpy()]

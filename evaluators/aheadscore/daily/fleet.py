@@ -35,9 +35,9 @@ def _recalling(alert: Json, result: Json | None, day: date) -> Json:
     result = result or {"model": alert["model"], "alerts": [], "resolved": []}
     if _identity(alert) in map(_identity, (*result["alerts"], *result["resolved"])):
         return result
-    over = {**alert, "state": "resolved", "notify": False, "ended": alert.get("ended") or str(day)}
+    over = {**alert, "state": "resolved", "notify": False, "ended": alert["ended"] or str(day)}
     return {**result, "resolved": [*result["resolved"], over]}
 
 
 def _identity(alert: Json) -> tuple[str, str]:
-    return alert["model"], alert.get("id") or alert["text"]
+    return alert["model"], alert["id"]

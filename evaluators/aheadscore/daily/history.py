@@ -17,7 +17,7 @@ from aheadscore.prepare.times import NULL
 
 @dataclass(frozen=True)
 class Timing:
-    """Where rows of forecasts lie on the grid. Times that have no place on it are NULL, and so are their origins."""
+    """Where rows of forecasts lie on the grid."""
 
     series: Array
     times: Array
@@ -27,17 +27,12 @@ class Timing:
     @classmethod
     def of(cls, table: Forecasts, grid: Grid, rows: Array | slice = slice(None)) -> Timing:
         times = grid.positions(table.time[rows])
-        steps = 1 if table.step is None else np.maximum(table.step[rows], 1).astype(np.int64)
-        origins = times - steps * grid.width
+        lags = table.step if table.lag is None else table.lag
+        origins = times - grid.width * (1 if lags is None else np.maximum(lags[rows], 1).astype(np.int64))
         if table.origin is not None:
             given = grid.positions(table.origin[rows])
             origins = np.where(given == NULL, origins, np.minimum(given, origins))
-        return cls(table.series[rows], times, np.where(times == NULL, NULL, origins))
-
-    @property
-    def placed(self) -> Timing:
-        known = self.times != NULL
-        return self if known.all() else Timing(self.series[known], self.times[known], self.origins[known])
+        return cls(table.series[rows], times, origins)
 
 
 class History:
@@ -47,14 +42,13 @@ class History:
         assert batch.actuals is not None
         self.actuals, self._width, self._series_count = batch.actuals, settings.grid.width, batch.series_count
         self._positions = settings.grid.positions(self.actuals.time)
-        self._known = ~np.isnan(np.asarray(self.actuals.actual)) & (self._positions != NULL)
-        self._filled = getattr(self.actuals, "filled", None)
+        self._known = ~np.isnan(np.asarray(self.actuals.actual))
+        self._filled = self.actuals.filled
         self._samples = samples
         self._scales = bool(samples) and settings.scale != "window"
 
     def used_by(self, timing: Timing) -> Array:
         """The places of the actuals that these forecasts use."""
-        timing = timing.placed
         if not len(timing.times):
             return np.empty(0, np.int64)
         start = timing.origins.min() - (self._samples - 1) * self._width if self._samples else timing.times.min()
@@ -67,7 +61,7 @@ class History:
         """Which of them would be too old if the samples counted back from the first time forecast."""
         if not len(used):
             return np.zeros(0, bool)
-        return self._positions[used] < timing.placed.times.min() - self._samples * self._width
+        return self._positions[used] < timing.times.min() - self._samples * self._width
 
     def behind_scale(self, used: Array, timing: Timing) -> int:
         """How many of the source's own actuals the latest origin's scale is made from."""
@@ -85,7 +79,6 @@ class History:
 
     def earliest(self, timing: Timing, used: Array | None = None) -> Earliest:
         """Where some forecasts begin, and the actuals that they use or else all actuals."""
-        timing = timing.placed
         actuals = self._positions[self._real(np.flatnonzero(self._known) if used is None else used)]
         return Earliest(*(int(some.min()) if len(some) else None for some in (timing.origins, timing.times, actuals)))
 
@@ -95,10 +88,16 @@ class History:
 
 def longest_lead(batch: SeriesBatch, settings: Settings) -> int:
     """The most samples between a forecast's origin and its time."""
-    timings = (Timing.of(table, settings.grid).placed for table in batch.forecasts)
+    timings = (Timing.of(table, settings.grid) for table in batch.forecasts)
     return max(int((one.times - one.origins).max(initial=0)) // settings.grid.width for one in timings)
 
 
 def sources_begin(batch: SeriesBatch, settings: Settings) -> Earliest:
-    history = History(batch, settings, 0)
-    return Earliest.of_all(history.earliest(Timing.of(table, settings.grid)) for table in batch.forecasts)
+    history, found = History(batch, settings, 0), []
+    for table in batch.forecasts:
+        timing = Timing.of(table, settings.grid)
+        found.append(history.earliest(timing))
+        if table.actual is not None and not len(history.actuals):  # as labels that were joined by id are
+            labelled = timing.times[~np.isnan(table.actual)]
+            found.append(Earliest(actual=int(labelled.min()) if len(labelled) else None))
+    return Earliest.of_all(found)

@@ -108,10 +108,13 @@ class _Predicted(Issuing):
 class _FromFeatures(_Predicted):
     def _predict(self, versions: list[Version], calendar: Calendar, first: date, last: date | None) -> Iterator[Issued]:
         options = self._entry.options
-        features, _ = as_frame(self.source, options, times_of(first, last, self._record.timezone))
+        features, columns = as_frame(self.source, options, times_of(first, last, self._record.timezone))
         for version in versions:
             table, found = with_forecasts(self._uri(version), features, options, env_manager=self._entry.env_manager)
-            reading = options.model_copy(update={"forecast_col": found.forecast_col})
+            named = {"forecast_col": found.forecast_col}
+            if self._entry.actuals is None:  # the features stand in for them, where other columns could be meant
+                named["actual_col"] = found.actual_col or columns.actual
+            reading = options.model_copy(update=named)
             yield Issued(table.assign(**{INPUTS: feature_hashes(features)}), self._issuer(version), reading)
 
 

@@ -110,7 +110,7 @@ def summarise(
         "models": list(results),
         "failures": _all_failures(results, failures),
         "unconfigured": list(unconfigured),
-        "alerts": [alert["text"] for result in results for alert in result["alerts"] if alert.get("notify", True)],
+        "alerts": [alert["text"] for result in results for alert in result["alerts"] if alert["notify"]],
     }
     try:
         return {**summary, "url": publish_fleet_page(config, day, summary), "notes": []}
@@ -137,7 +137,7 @@ def _each_model(config: Config, doing: str, work: Callable[[Item], Json]) -> Jso
 
 
 def _result(days: ModelDays, written: Collection[VersionDay]) -> Json:
-    findings = {"resolved": [], **review(days, written)}
+    findings = review(days, written)
     slots = sorted(days.runs, key=lambda slot: (slot[1], int(slot[0])))
     telling = max(
         days.due, key=lambda slot: (days.counts[slot]["scored"] > 0, slot[1], slot[0] == days.deployed[0]), default=None

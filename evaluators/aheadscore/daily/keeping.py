@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,7 +14,10 @@ from aheadscore.daily.calendar import Calendar
 from aheadscore.daily.choices import Setup
 from aheadscore.daily.extent import Earliest, Extent
 from aheadscore.errors import plural
-from aheadscore.tracking.record import Entry, VersionDay
+from aheadscore.metrics import SKILL
+from aheadscore.results import Report
+from aheadscore.tracking.record import FINAL, Entry, VersionDay
+from aheadscore.tracking.trend import headline
 
 _MEASURES = ("scored rows", "actuals of history", "forecasts")
 
@@ -31,22 +35,28 @@ class Keeper:
     def __init__(self, calendar: Calendar, force: bool, sources: Callable[[], Earliest]) -> None:
         """`sources` finds where the tables now begin. It is called only if rows have gone."""
         self._calendar, self._force, self._sources = calendar, force, cache(sources)
+        self._revised = False
         self.kept: set[VersionDay] = set()
         self._losses: dict[str, list[_Loss]] = defaultdict(list)
         self._seen: dict[tuple[str, str], list[date]] = defaultdict(list)
 
-    def gives_way(self, run: Entry, now: Extent, setup: Setup) -> bool:
-        was, reconfigured = Extent.of_run(run), setup.differs_from(run)
-        if now.amount >= was.amount:
-            if not reconfigured and None not in (was.issued, now.issued) and was.issued != now.issued:
+    def gives_way(self, run: Entry, report: Report, now: Extent, setup: Setup) -> bool:
+        """Ask in order of days."""
+        was = Extent.of_run(run)
+        less = now.amount < was.amount
+        if not less and not self._may_have_less_history(run, report):
+            if was.issued not in (None, now.issued) and not setup.differs_from(run):
                 added = now.forecasts > was.forecasts
                 self._note(run, "forecasts for {days} were " + ("added" if added else "rewritten") + " afterwards")
             return True
+        reconfigured = setup.differs_from(run)
         if run.day >= self._calendar.usual_start and (self._force or reconfigured):
-            reason = "--force was given" if self._force else "the options have changed"
-            self._note(run, "the record of {days} is now made from less data, as " + reason)
+            if less:
+                reason = "--force was given" if self._force else "the options have changed"
+                self._note(run, "the record of {days} is now made from less data, as " + reason)
             return True
-        self._keep(run, _Loss(run.day, was, now), excused=reconfigured or _aged_out(was, now, self._sources()))
+        excused = not less or reconfigured or _aged_out(was, now, self._sources())
+        self._keep(run, _Loss(run.day, was, now), excused)
         return False
 
     def without_forecasts(self, run: Entry, first_day: date | None, setup: Setup | None) -> None:
@@ -71,10 +81,21 @@ class Keeper:
             )
             yield version, Fault(rule="lost", metric="rows", value=has, reference=had, since=min(days), finding=finding)
 
+    def _may_have_less_history(self, run: Entry, report: Report) -> bool:
+        """A run of format 1 does not say how much history it had. If its own errors are as they were, it is the
+        history that has changed, and only a revision of some earlier day shows that none has been lost.
+        """
+        if run.tag("extent") or run.tag("status") != FINAL or report.settings["task"] != "forecasting":
+            return False
+        stored, unscaled = headline(run), [one.name for one in report.metrics if not one.scaled and one is not SKILL]
+        if not all(math.isclose(stored[name], report[name] or 0) for name in unscaled if name in stored):
+            self._revised = True
+        return not self._revised and report.counts["outOfSample"]["rows"] == run.counts["rows"]
+
     def _keep(self, run: Entry, loss: _Loss, excused: bool) -> None:
         self.kept.add((run.version, run.day))
         if excused or self._force:
-            self._note(run, "the record of {days} is kept as it was, as the sources no longer hold all of its rows")
+            self._note(run, "the record of {days} is kept as it was, as the sources may no longer hold all of its rows")
         else:
             self._losses[run.version].append(loss)
 

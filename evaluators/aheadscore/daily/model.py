@@ -97,8 +97,7 @@ class ModelDays:
         self.failures = failures
         """Faults that cost some days only."""
         self.deployed = [version["version"] for version in item["versions"]]
-        self.recorded_from = min(self.calendar.limit, self.calendar.trailing(TREND_DAYS))
-        self.runs = record.current(self.recorded_from, self.calendar.last)
+        self.runs = record.current(min(self.calendar.limit, self.calendar.trailing(TREND_DAYS)), self.calendar.last)
         self.counts = {slot: run.counts for slot, run in self.runs.items()}
         credited = credits(item, [*backlog.runs, *self.runs], self.calendar)
         self.slicer = Slicer(record.timezone, entry.history_used, tables.issuers, tables.version_col, credited)
@@ -128,7 +127,7 @@ class ModelDays:
         for start in range(0, len(self.changed), _DAYS_AT_ONCE):
             for day in self._score_apart(self.changed[start : start + _DAYS_AT_ONCE], faults):
                 run = self.runs.get(day.slot)
-                if run is None or self._keeper.gives_way(run, day.extent, self._setup(day.slot[0])):
+                if run is None or self._keeper.gives_way(run, day.report, day.extent, self._setup(day.slot[0])):
                     self.counts[day.slot] = day.counts
                     yield day
         if faults:
@@ -252,7 +251,7 @@ class ModelDays:
         return self.slicer.settings_of(self.job.settings, version)
 
     def _setup(self, version: str) -> Setup:
-        return Setup.of(self.entry, self._settings(version), self.record.timezone)
+        return Setup(self.record, self.entry, self._settings(version))
 
     def _in_reach(self, slot: VersionDay) -> bool:
         return self.calendar.start <= slot[1] <= self.calendar.last

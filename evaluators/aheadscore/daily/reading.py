@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
 
-from aheadscore.daily.alerts import COMPARISON_DAYS, RECENT_PERIODS
+from aheadscore.daily.alerts import RECENT_PERIODS
 from aheadscore.daily.calendar import Calendar, before, sample_days, times_of
 from aheadscore.daily.config import ModelConfig
 from aheadscore.daily.deployed import Item
@@ -76,13 +76,13 @@ class Reach:
 
 class Reader:
     def __init__(self, item: Item, entry: ModelConfig, opener: Opener, record: DailyRecord) -> None:
-        self._item, self._entry, self._record = item, entry, record
+        self._entry, self._record = entry, record
         self._issuing = issuing(item, entry, opener, record)
         self._source = self._issuing.source
-        self._roles = key_columns(self._source, entry.options, has_actuals=entry.actuals is not None)
-        if self._roles.time is None:
+        columns = key_columns(self._source, entry.options, has_actuals=entry.actuals is not None)
+        if columns.time is None and not (columns.origin and columns.step):
             raise InputError(_lacks(self._source, "time", "Name it under `options:` with time_col."))
-        if entry.actuals is None and self._roles.actual is None:
+        if entry.actuals is None and columns.actual is None and not columns.actual_at_origin:
             raise InputError(_lacks(self._source, "actuals", "Add `actuals:`, or name it with actual_col."))
         self._actuals = opener.open(entry.actuals, "actuals") if entry.actuals and not entry.backtest else self._source
         self._version_col = self._find_version_col()
@@ -95,14 +95,15 @@ class Reader:
             job = None
             with suppress(NoForecasts, UnknownFrequency):
                 job = self._open(stack, guess)
-            if job is None or job.settings.grid.freq is None:  # too few rows to tell anything by
+            if too_few := job is None or not _shows_frequency(job.settings):
                 stack.close()
-                guess = replace(guess, samples=history).spaced(max(guess.calendar.sample_days, sample_days("Y")))
-                job = self._open(stack, guess, open_ended=True)
+                years = replace(guess, samples=history).spaced(max(guess.calendar.sample_days, sample_days("Y")))
+                job = self._open(stack, years, open_ended=True)
+            assert job is not None
             self._check(job.settings)
             lead = max(job.map(longest_lead)) if history else 0
             needed = replace(guess, samples=history + lead).spaced(sample_days(job.settings.grid.freq))
-            if not guess.covers(needed):
+            if not (too_few or guess.covers(needed)):
                 stack.close()
                 job = self._open(stack, needed)
             begin = partial(self._sources_begin, job, needed)
@@ -129,9 +130,9 @@ class Reader:
     def _open(self, stack: ExitStack, reach: Reach, open_ended: bool = False) -> Job:
         calendar, options, zone = reach.calendar, self._entry.options, self._record.timezone
         first = before(calendar.start, RECENT_PERIODS * calendar.period)
-        if len(self._item["versions"]) > 1:
-            first = min(first, calendar.trailing(COMPARISON_DAYS))
-        last = None if open_ended else calendar.last + timedelta(calendar.period if options.aggregate else 0)
+        # A period's actuals may be stamped anywhere in it.
+        beyond = timedelta(calendar.period if options.aggregate or calendar.period > 1 else 0)
+        last = None if open_ended else calendar.last + beyond
         # Zeros are filled in between a series' first row and the table's last, wherever those are.
         actuals_window = None if options.absent else times_of(min(first, reach.history_from), last, zone)
         if reach.counted_from and self._entry.forecasts:
@@ -161,6 +162,11 @@ class Reader:
         if found is None and self._entry.version_col and forecasts and not forecasts.by_version:
             raise InputError(_lacks(self._source, f"versions named {wanted!r}", "Correct version_col."))
         return found or wanted
+
+
+def _shows_frequency(settings: Settings) -> bool:
+    """Whether the rows read are enough to tell it, or are events, which need none."""
+    return settings.events or (settings.grid.freq is not None and settings.resolution.seen)
 
 
 def _lacks(source: Source, what: str, fix: str) -> str:

@@ -25,7 +25,7 @@ from aheadscore.metrics import Metric
 from aheadscore.prepare.batch import Forecasts, SeriesBatch
 from aheadscore.prepare.decode import with_train_end
 from aheadscore.prepare.settings import Settings
-from aheadscore.prepare.times import DAY, NULL, Times
+from aheadscore.prepare.times import DAY, Times
 
 VersionDay = tuple[str, date]
 UNNAMED = ""
@@ -117,18 +117,6 @@ class Slicer:
             )
         return found
 
-    def pairs(
-        self, batch: SeriesBatch, settings: Settings, versions: Sequence[str], first: date, last: date, loss: Metric
-    ) -> Pairs | None:
-        """Two versions' losses on the rows of these days that both forecast. None if neither has any here."""
-        slices = [
-            (slot[0], one.rows) for slot, one in self._slices(batch, settings).items() if first <= slot[1] <= last
-        ]
-        rows = [np.concatenate([_NO_ROWS, *(rows for v, rows in slices if v == version)]) for version in versions]
-        if not any(map(len, rows)):
-            return None
-        return self._pair(batch, settings, History(batch, settings, 0), dict(zip(versions, rows, strict=True)), loss)
-
     def daily_pairs(
         self, batch: SeriesBatch, settings: Settings, versions: Sequence[str], days: Collection[date], loss: Metric
     ) -> dict[date, Pairs]:
@@ -175,7 +163,7 @@ class Slicer:
         return pair_batch(both, self.settings_of(settings, *rows), loss)
 
     def _slices(self, batch: SeriesBatch, settings: Settings) -> dict[VersionDay, _Slice]:
-        """Each version and day that has rows. They keep their order, which tells apart a repeated hour's two."""
+        """Each version and day that has rows. They keep their order."""
         slices: dict[VersionDay, _Slice] = {}
         for index, (table, issuer) in enumerate(zip(batch.forecasts, self.issuers, strict=True)):
             groups: dict[VersionDay, list[Array]] = defaultdict(list)
@@ -217,8 +205,7 @@ class Slicer:
     def _local_days(self, times: Times, settings: Settings) -> Array:
         """A date is its own day. A time without a zone is in the options' zone, if that is not the config's."""
         if times.kind == "naive" and settings.grid.unit == "elapsed" and settings.zone not in (None, self.timezone):
-            instants = times.instants(settings.zone)
-            times = Times(np.where(instants == NULL, times.values, instants), "zoned")  # scoring refuses the NULLs
+            times = Times(times.instants(settings.zone), "zoned")
         return times.wall(self.timezone) // DAY
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from aheadscore.daily.config import Config
 from aheadscore.errors import InputError, listing
 from aheadscore.results import Report
-from aheadscore.tracking.logging import SUMS
+from aheadscore.tracking.contents import SUMS
 from aheadscore.tracking.record import PROVISIONAL, DailyRecord, Entry
 from aheadscore.tracking.server import reach
 

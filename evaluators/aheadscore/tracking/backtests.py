@@ -13,8 +13,10 @@ from mlflow.exceptions import MlflowException
 from aheadscore.errors import InputError
 from aheadscore.metrics import Metric
 from aheadscore.results import Report
+from aheadscore.tracking.contents import FOLDER, SUMS
 from aheadscore.tracking.files import read_file
-from aheadscore.tracking.logging import FOLDER, SUMS, holds_report, joined
+from aheadscore.tracking.keys import joined
+from aheadscore.tracking.logging import holds_report
 from aheadscore.tracking.registry import version_tags
 
 BACKTEST_TAG = "aheadscore.backtest"

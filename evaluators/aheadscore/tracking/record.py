@@ -22,8 +22,8 @@ from zoneinfo import ZoneInfo
 from mlflow.entities import Run, RunTag
 from mlflow.exceptions import MlflowException
 
+from aheadscore.tracking.contents import FOLDER
 from aheadscore.tracking.files import LostFile, read_file
-from aheadscore.tracking.logging import FOLDER
 from aheadscore.tracking.registry import pages
 from aheadscore.tracking.server import Server, is_outage
 
