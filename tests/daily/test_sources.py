@@ -110,12 +110,6 @@ def test_a_database_that_is_down_may_be_retried_and_shows_no_password(client, tm
     assert not [file for file in tmp_path.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]
 
 
-def test_a_failure_is_described_without_secrets(monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "t0ken")
-    error = RuntimeError("https://me:p@ss@host/x?password=swordfish answered: bad t0ken")
-    assert job.describe_failure(error) == "RuntimeError: https://host/x answered: bad ***"
-
-
 @pytest.mark.parametrize(
     ("change", "model", "message"),
     [

@@ -7,17 +7,19 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import aheadscore
 from aheadscore import Report
 from aheadscore.daily import job
 from aheadscore.daily.config import load_config
 from aheadscore.daily.span import report_span
 from aheadscore.pages import to_html
 from aheadscore.tracking.logging import read_report
+from tests.release import additions
 from tests.release.sample import FIRST, LAST, freeze, runs_in, thaw
 from tests.support.stores import using_store
 
 SAMPLE = Path(__file__).with_name("format1")
-FILES = sorted(path.relative_to(SAMPLE) for path in SAMPLE.glob("*/aheadscore/**/*.*"))
+ADDITIONS = SAMPLE.with_name("format1-0.2")
 
 
 @pytest.fixture
@@ -115,20 +117,50 @@ def paths(value, path=()):
 def layout(file):
     if file.suffix == ".json":
         return paths(json.loads(file.read_text()))
+    if file.suffix == ".csv":
+        return set(pd.read_csv(file).columns)
     if file.suffix == ".parquet":
         return set(pd.read_parquet(file).columns)
     return paths(Report.from_bytes(file.read_bytes()).to_dict())
 
 
-def test_today_writes_every_key_and_file_of_the_sample(tmp_path):
-    freeze(tmp_path / "today")
-    today = runs_in(tmp_path / "today")
-    for run in today.values():  # params have since been given a prefix
-        run["params"] = {name.removeprefix("aheadscore."): value for name, value in run["params"].items()}
-    assert paths(runs_in(SAMPLE)) <= paths(today)
-    for name, run in runs_in(SAMPLE).items():
+@pytest.mark.parametrize(("sample", "fill"), [(SAMPLE, None), (ADDITIONS, additions.fill)], ids=["0.1", "0.2"])
+def test_today_writes_every_key_and_file_of_the_sample(tmp_path, sample, fill):
+    freeze(tmp_path / "today", fill)
+    frozen, today = runs_in(sample), runs_in(tmp_path / "today")
+    for run in today.values():  # 0.1's params had no prefix
+        run["params"] |= {name.removeprefix("aheadscore."): value for name, value in run["params"].items()}
+    assert paths(frozen) <= paths(today)
+    for name, run in frozen.items():
         for key, curve in run["metrics"].items():
             assert today[name]["metrics"][key] == pytest.approx(curve), (name, key)
-    assert {file.name for file in FILES} >= {"sums.bin", "digest.json", "alerts.json", "comparison.json"}
-    for file in FILES:
-        assert layout(SAMPLE / file) <= layout(tmp_path / "today" / file), file
+    files = sorted(path.relative_to(sample) for path in sample.glob("*/**/*.*"))
+    assert {file.name for file in files} >= {"sums.bin", "digest.json", "alerts.json", "comparison.json"}
+    for file in files:
+        assert layout(sample / file) <= layout(tmp_path / "today" / file), file
+
+
+def test_segments_levels_and_leaderboards_open(client):
+    ids = thaw(ADDITIONS, client)
+    backtest = aheadscore.load(ids["backtest"])
+    assert backtest["mae"] == pytest.approx((1 + 2 + 3 * 3 + 3 * 4) / 8)
+    assert backtest.by("shift")[["shift", "mae"]].values.tolist() == [["early", 1.5], ["late", 3.5]]
+    assert backtest.by("level").set_index("level")["mae"]["total"] == pytest.approx(2 * 2.5)
+    assert backtest.calibration()["share"].tolist() == pytest.approx([6 / 8, 1])
+    assert aheadscore.load(ids["classifier"]).by("coast")["AUC"].tolist() == [1, 0]
+    assert [aheadscore.load(ids[model])["mae"] for model in ("high", "close")] == [2.5, 1.25]
+
+
+def test_the_daily_job_takes_up_its_record_and_its_open_alert(client):
+    ids, config = thaw(ADDITIONS, client), load_config(ADDITIONS / "aheadscore.yaml")
+    assert config.model("demand-east").backtest.horizon == 48
+    summary = job.run(config, LAST)
+    [model] = summary["models"]
+    assert summary["failures"] == {} and [run["new"] for run in model["runs"]] == [False] * 4
+    [alert] = model["alerts"]
+    assert (alert["version"], alert["since"], alert["value"]) == ("1", str(FIRST), 3.5)
+    assert any(run_id in alert["url"] for run_id in ids.values())
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    assert {run.info.run_id for run in client.search_runs(experiments)} == set(ids.values())
+    span = report_span(config, "load", FIRST, LAST, version=2).report
+    assert span.by("shift")["mae"].tolist() == [0.75, 1.75]

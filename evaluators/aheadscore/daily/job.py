@@ -21,10 +21,10 @@ from aheadscore.tracking.record import VersionDay
 from aheadscore.tracking.server import ServerDown
 from aheadscore.tracking.trend import headline
 
-__all__ = ["NothingDeployed", "check", "describe_failure", "discover", "run", "score_model", "summarise"]
+__all__ = ["NothingDeployed", "check", "discover", "run", "score_model", "summarise"]
 
 Json = dict[str, Any]
-describe_failure = describe
+_COUNTS = ("rows", "missingForecast")
 
 
 def run(
@@ -181,5 +181,5 @@ def _run(days: ModelDays, slot: VersionDay, written: Collection[VersionDay]) -> 
         "new": slot in written,
         "kept": slot in days.kept,
         **entry.counts,
-        "metrics": headline(entry),
+        "metrics": {name: value for name, value in headline(entry).items() if name not in _COUNTS},
     }
