@@ -46,8 +46,9 @@ def contents(folder):
 
 
 def test_the_registry_follows_a_version_through_its_states(client, tmp_path):
-    incident = Incident(client, tmp_path, model={"lookback": 1})
-    incident.run(8, late=2)
+    incident = Incident(client, tmp_path, model={"lookback": 2})
+    incident.forecasts = incident.forecasts[incident.forecasts["time"] >= "2024-03-08"]
+    incident.run(8, late=1)
     assert health(incident) == ("waiting", None)
 
     incident.run(11)

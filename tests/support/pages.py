@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 HOSTILE = ["<script>alert(1)</script>", r"$\frac{$", '"><img src=x onerror=alert(1)>', "{{ 7 * 7 }}", "東京 / مصر"]
+AS_NUMBER = str.maketrans({"−": "-", ",": "", "%": "", "k": "e3"})
 
 
 def ramp(errors, series=("a",), origins=40, freq="h"):
@@ -34,7 +35,7 @@ def drawn(figure, classes="line main"):
     """The y values of a chart's line, read off its own axis as a person would."""
     ticks = figure.locator("text.y").evaluate_all("all => all.map(one => [one.getAttribute('y'), one.textContent])")
     heights = [float(height.rstrip("%")) for height, _ in ticks]
-    values = [float(label.replace("−", "-").replace(",", "").rstrip("%")) for _, label in ticks]
+    values = [float(label.translate(AS_NUMBER)) for _, label in ticks]
     path = figure.locator(f".plot path[class='{classes}']").get_attribute("d")
     return np.interp(
         [float(point.split(",")[1]) for point in path.replace("M", " ").split()], heights[::-1], values[::-1]

@@ -39,7 +39,8 @@ def publish(config: Config, days: ModelDays, result: Json) -> list[str]:
     for version in versions:
         with _noting(notes, f"The trend of version {version} was not updated."):
             trends[version] = update_trend(record, version, days.runs.values())
-    for alert in (*result["alerts"], *result["resolved"]) if record.experiment_id else ():
+    alerts = [*result["alerts"], *result["resolved"], *result.get("past", ())]
+    for alert in alerts if record.experiment_id else ():
         with _noting(notes, f"The page of an alert on version {alert['version']} was not updated."):
             _show_alert(days, alert)
     if days.entry.registry:
