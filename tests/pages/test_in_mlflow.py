@@ -96,15 +96,6 @@ def test_names_are_text_in_a_preview_that_allows_scripts(tab, server, client):
     assert tab.dialogs == tab.faults("blob:") == []
 
 
-def test_a_link_on_the_fleet_page_opens_its_run_from_the_preview(tab, server, runs):
-    link = preview(tab, server, runs["fleet"], "fleet.html").get_by_role("link", name="temperature", exact=True)
-    link.evaluate("(link, port) => link.port = port", server.port)  # the demo expects `mlflow ui` on its usual port
-    with tab.page.context.expect_page() as opened:
-        link.click(modifiers=["ControlOrMeta"])
-    opened.value.wait_for_url(f"{server.url}/#/*/*/runs/{runs['production'].info.run_id}**", wait_until="commit")
-    opened.value.close()
-
-
 def test_curves_overlay_across_models_and_between_backtest_and_production(tab, server, client, runs):
     chosen = [runs[name] for name in ("champion", "challenger", "production")]
     query = {

@@ -61,7 +61,7 @@ def test_the_registry_follows_a_version_through_its_states(client, tmp_path):
     assert health(incident) == ("alert", "2024-03-12")
     assert incident.version.tags["aheadscore.url"] == alerts[0]["url"]
     before, ours, after = re.split(f"{START}|{END}", incident.version.description)
-    assert (before, after) == (f"{OWN_WORDS}\n\n", "\n\nAdded later.")
+    assert (before, after) == (f"{OWN_WORDS}\n\nALERT ", "\n\nAdded later.")
     assert BROKEN in ours and alerts[0]["url"] in ours
 
     incident.run(10)
@@ -151,11 +151,21 @@ def test_an_alerts_link_states_it_after_its_days_run_was_replaced_and_it_has_end
     assert [error > 10_000 for error in errors] == [day in (12, 13) for day in range(6, 20)]
 
 
+def test_a_backfill_gives_an_alert_that_is_long_over_its_whole_page(client, tmp_path):
+    incident = Incident(client, tmp_path, last_bad="2024-03-12", model={"lookback": 0})
+    assert incident.run(23, first=11)["alerts"] == []
+    pages = [
+        Path(client.download_artifacts(run.info.run_id, "alert.html", ".")).read_text()
+        for run in incident.tagged("alert")
+    ]
+    assert pages and all("Resolved on" in page and f"To blame: <bdi>{BROKEN}" in page for page in pages)
+
+
 @pytest.mark.parametrize("own", ["", "Mine.", "Mine.\n", f"Half a mark: {START} and mine.", f"{END} mine"])
 def test_our_paragraph_comes_and_goes_without_touching_the_users_text(own):
-    twice = with_paragraph(with_paragraph(own, "first"), r"second \1")
-    assert twice == with_paragraph(own, r"second \1") and twice.startswith(own)
-    assert with_paragraph(twice) == own
+    twice = with_paragraph(with_paragraph(own, "first", state="ok"), r"second \1", state="alert")
+    assert twice == with_paragraph(own, r"second \1", state="alert") and twice.startswith(own)
+    assert with_paragraph(twice) == with_paragraph(with_paragraph(own, "above", first=True)) == own
 
 
 def test_a_name_cannot_end_our_paragraph_or_become_markup():

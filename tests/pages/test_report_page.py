@@ -278,3 +278,21 @@ def test_a_stored_report_gives_the_same_page():
 def test_anything_else_is_refused():
     with pytest.raises(aheadscore.InputError, match="not a DataFrame"):
         aheadscore.to_html(FORECASTS)
+
+
+def test_a_log_of_events_has_no_steps_and_no_lines_between_its_rows(show):
+    rng = np.random.default_rng(0)
+    seconds = rng.integers(0, 20 * 86_400, 2_000) // 7 * 7
+    events = classes().drop(columns="step").assign(time=pd.Timestamp("2024-03-01") + pd.to_timedelta(seconds, "s"))
+    page = show(page_of(events, task="classification"))
+    assert page.locator(".scope").inner_text() == "2,000 events · 1 Mar 2024 to 20 Mar 2024"
+    assert {"classes", "time"} <= set(sections(page)) and not {"steps", "extracts", "series"} & set(sections(page))
+
+
+def test_outcomes_of_0_and_1_scored_as_forecasts_are_not_green(show):
+    rows = classes().assign(step=1)
+    report = aheadscore.score(rows)
+    assert 'task="classification"' in str(report).splitlines()[2]
+    assert (
+        show(aheadscore.to_html(report)).locator("#verdict h2").inner_text().startswith("This looks like a classifier")
+    )

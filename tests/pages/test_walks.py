@@ -1,4 +1,4 @@
-"""From each place where a person starts in a real MLflow, by clicks alone, to the broken series and its first bad day."""
+"""From each place where a person starts in a real MLflow, by clicks alone, to the broken series and its first day."""
 
 import re
 
@@ -40,13 +40,18 @@ def shows_the_fault(page):
     blamed = preview.locator(".blamed").first
     assert blamed.locator("h2").inner_text() == f"To blame: {BROKEN}"
     assert blamed.locator("text.onset").last.text_content() == "since 12 Mar 2024"
-    assert drawn(blamed.locator("figure").first).max() > 50_000 > drawn(blamed.locator("figure").first, "line actual").max()
+    assert (
+        drawn(blamed.locator("figure").first).max()
+        > 50_000
+        > drawn(blamed.locator("figure").first, "line actual").max()
+    )
     return True
 
 
 def test_from_the_list_of_registered_models(story, tab):
     page = tab.page
     page.goto(f"{story[0]}/#/models")
+    page.get_by_role("dialog").get_by_role("button", name="Close").click()  # MLflow greets a new browser
     page.get_by_role("link", name=MODEL, exact=True).click()
     page.get_by_text(re.compile(r"aheadscore\.health\W*alert")).first.wait_for()
     page.get_by_role("link", name="Version 1").first.click()

@@ -53,7 +53,7 @@ def alert_page(alert: Json, evidence: Evidence) -> str:
         tiles.append(Tile("Most to blame", clip(names[0], 40), ", ".join(names[1:])))
     tiles.append(Tile("Rule", alert["rule"], "all steps" if alert["bin"] == "all" else _bin_words(alert, views)))
     bad = _bad_days(alert, evidence)
-    headline = "Resolved: " * bool(alert["ended"]) + sentence(clip(alert["finding"], 300))
+    headline = "Resolved: " * bool(alert["ended"]) + sentence(clip(alert["finding"].partition(": ")[0], 200))
     return render(
         "alert.html",
         title=f"{alert['model']} version {alert['version']}",

@@ -20,9 +20,9 @@ LEFT, RIGHT, TOP, BOTTOM = 70, 510, 26, 146
 MOST_POINTS = 720
 
 
-def lead_order(metric: Metric) -> tuple[bool, float, bool]:
-    """A classifier's ranking comes before its accuracy, which rare events flatter. Then the headline's order."""
-    return metric is not AUC, metric.headline or np.inf, not metric.comparable
+def lead_order(metric: Metric) -> tuple[bool, bool, float, bool]:
+    """A classifier's ranking and probabilities come before its accuracy, which rare events flatter."""
+    return metric is not AUC, metric.needs != "probabilities", metric.headline or np.inf, not metric.comparable
 
 
 def thin(values: Array) -> Array:

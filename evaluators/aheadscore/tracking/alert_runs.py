@@ -55,8 +55,8 @@ def _write(record: DailyRecord, run: Run, alert: Json, evidence: Evidence, marks
     links = {"Open the alert's page": _page_link(record, run), **evidence.links}
     note = run_note(
         run,
-        f"**{status_of(alert)}.** {as_text(statement(alert), 2_000)}",
-        " · ".join(link(words, url) for words, url in links.items()),
+        " · ".join([f"**{status_of(alert)}**", *(link(words, url) for words, url in links.items())]),
+        as_text(statement(alert), 2_000),
     )
     tags = {**note, **marks}
     client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)

@@ -24,6 +24,7 @@ class Health:
     tags: Mapping[str, str | None]
     """None removes a tag. One that is not named stays as it is."""
     blocks: Sequence[str] = ()
+    """The first follows the word for the state."""
 
     @classmethod
     def of(cls, result: Json, version: str, report_link: str | None, trend_link: str | None) -> Health:
@@ -31,14 +32,9 @@ class Health:
         alerts = [one for one in result["alerts"] if one["version"] == version and not one["ended"]]
         due, trend = ([run for run in result[key] if run["version"] == version] for key in ("runs", "trend"))
         last = next((run for run in reversed(trend) if run["scored"]), None)
-        if failure := result.get("failure"):
-            state, words = "failed", "Failed."
-        elif alerts:
-            state, words = "alert", "Alert."
-        elif any(run["scored"] for run in due or trend):
-            state, words = "ok", "No alert."
-        else:
-            state, words = "waiting", f"Waiting for {'actuals' if due else 'forecasts'}."
+        failure, scored = result.get("failure"), any(run["scored"] for run in due or trend)
+        state = "failed" if failure else "alert" if alerts else "ok" if scored else "waiting"
+        where = f"for {'actuals' if due else 'forecasts'}." if state == "waiting" else "in production."
         accuracy = f" On {last['day']}: {as_text(accuracy_words(last['metrics']))}." if last else ""
         verdicts = (
             f"{as_text(one['text'])} {link('Open the comparison', one['url'])}"
@@ -50,7 +46,7 @@ class Health:
         return cls(
             {HEALTH: state, URL: url, **({LAST_DAY: last["day"]} if last else {})},
             [
-                f"**In production: {words}**{accuracy}",
+                where + accuracy,
                 bullets([*([as_text(failure)] if failure else []), *map(alert_line, alerts), *verdicts]),
                 " · ".join(link(name, address) for name, address in links.items() if address),
             ],
@@ -58,7 +54,7 @@ class Health:
 
     @classmethod
     def failed(cls, day: date, message: str, url: str) -> Health:
-        blocks = [f"**In production: Failed.** It could not be scored for {day}. {as_text(message)}"]
+        blocks = [f"in production. It could not be scored for {day}. {as_text(message)}"]
         return cls({HEALTH: "failed", URL: url}, [*blocks, link("All days", url)])
 
 
@@ -71,9 +67,10 @@ def show_health(client: MlflowClient, model: str, number: str, day: date, health
     version = client.get_model_version(model, number)
     if health is not RETIRED and version_tags(version).get(AS_OF, "") > str(day):
         return
-    description = with_paragraph(version.description, *health.blocks)
+    state = health.tags[HEALTH]
+    description = with_paragraph(version.description, *health.blocks, state=state)
     if len(description) > LONGEST:
-        description = with_paragraph(version.description, *health.blocks[:1])
+        description = with_paragraph(version.description, *health.blocks[:1], state=state)
     fits = len(description) <= LONGEST
     if not fits:
         description = with_paragraph(version.description)

@@ -20,7 +20,10 @@ DESCRIPTION = "mlflow.note.content"
 LONGEST = 5_000
 """The most characters that MLflow keeps of a description."""
 START, END = "<!-- aheadscore -->", "<!-- /aheadscore -->"
-_OURS = re.compile(rf"{START}(?:(?!{START}).)*?{END}", re.DOTALL)
+STATES = {"ok": "Healthy", "alert": "ALERT", "failed": "FAILED", "waiting": "Waiting"}
+"""One may stand before the first mark, since the registry's table shows only the start of a description, as it is."""
+ALERTS_HEADING = "**Alerts on this day**"
+_OURS = re.compile(rf"(?:(?:{'|'.join(STATES.values())}) )?{START}(?:(?!{START}).)*?{END}", re.DOTALL)
 _MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_ROOM = 3_000
 
@@ -45,29 +48,35 @@ def bullets(lines: Iterable[str]) -> str:
 
 
 def alert_line(alert: Json) -> str:
-    return f"{as_text(statement(alert))} {link('Open the alert', alert['url'])}"
+    return f"{link('Open the alert', alert['url'])}: {as_text(statement(alert))}".removeprefix(": ")
 
 
-def with_paragraph(description: str | None, *blocks: str) -> str:
-    """The description with these blocks in place of our earlier ones, or after all else. No blocks remove ours."""
+def with_paragraph(description: str | None, *blocks: str, state: str | None = None, first: bool = False) -> str:
+    """The description with these blocks in place of our earlier ones, or else at its end. No blocks remove ours."""
     text, body = description or "", "\n\n".join(filter(None, blocks))
-    paragraph = f"{START}\n\n{body}\n\n{END}" if body else ""
-    if ours := _OURS.search(text):
-        before, after = text[: ours.start()], text[ours.end() :]
-        return before + paragraph + after if paragraph or after else before.removesuffix("\n\n")
-    return "\n\n".join(filter(None, [text, paragraph]))
+    start = f"{STATES[state]} {START}" if state else f"{START}\n\n"
+    paragraph = f"{start}{body}\n\n{END}" if body else ""
+    if not (ours := _OURS.search(text)):
+        return "\n\n".join(filter(None, [paragraph, text] if first else [text, paragraph]))
+    before, after = text[: ours.start()], text[ours.end() :]
+    if paragraph:
+        return before + paragraph + after
+    return before.removesuffix("\n\n") + after if before else after.removeprefix("\n\n")
 
 
 def run_note(run: Run, *blocks: str) -> dict[str, str]:
-    """The tag that puts these blocks in a run's description. There is none if it has them, or has no room."""
+    """The tag that puts these blocks in a run's description, unless it has them or has no room.
+
+    They come first, since MLflow folds all but the first lines away.
+    """
     old = run.data.tags.get(DESCRIPTION, "")
-    new = with_paragraph(old, *blocks)
+    new = with_paragraph(old, *blocks, first=True)
     return {DESCRIPTION: new} if new != old and len(new) <= LONGEST else {}
 
 
 def alerts_note(run: Run, alerts: Sequence[Json]) -> dict[str, str]:
     """For a day's run: the alerts that were open on it."""
-    return run_note(run, *(["**Alerts on this day**", bullets(map(alert_line, alerts))] if alerts else []))
+    return run_note(run, *([ALERTS_HEADING, bullets(map(alert_line, alerts))] if alerts else []))
 
 
 def fleet_note(summary: Json) -> str:
