@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -93,6 +93,10 @@ class Server:
 
     def charts_link(self, experiment_id: str, run_id: str) -> str:
         return self._site.experiment_page(f"{experiment_id}/runs/{run_id}/model-metrics")
+
+    def metric_link(self, experiment_id: str, run_ids: Sequence[str], key: str, x_axis: str = "step") -> str:
+        """One metric's chart, with a line for each run. The axis "wall" shows dates."""
+        return self._site.metric_page(experiment_id, run_ids, key, x_axis)
 
     def model_link(self, name: str, version: str | None = None) -> str:
         return self._site.model_page(name, version)

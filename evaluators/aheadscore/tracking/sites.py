@@ -5,7 +5,9 @@ Databricks differs from MLflow's own server in both. What differs between regist
 
 from __future__ import annotations
 
+import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -31,6 +33,11 @@ class Site:
     def model_page(self, name: str, version: str | None) -> str:
         return self._page(f"models/{quote(name, safe='')}" + (f"/versions/{version}" if version else ""))
 
+    def metric_page(self, experiment_id: str, run_ids: Sequence[str], key: str, x_axis: str) -> str:
+        chart = {"runs": list(run_ids), "metric": key, "experiments": [experiment_id], "plot_metric_keys": [key]}
+        query = {name: json.dumps(value, separators=(",", ":")) for name, value in chart.items()}
+        return self._page("metric", **query, x_axis=x_axis)
+
     def _page(self, path: str, **query: str) -> str:
         if self.workspace:
             query["workspace"] = self.workspace
@@ -52,6 +59,9 @@ class DatabricksSite(Site):
             return super().model_page(name, version)
         page = f"{self.url}/explore/data/models/{quote(name.replace('.', '/'))}"
         return f"{page}/version/{version}" if version else page
+
+    def metric_page(self, experiment_id: str, run_ids: Sequence[str], key: str, x_axis: str) -> str:
+        return self.experiment_page(f"{experiment_id}/runs/{run_ids[0]}/model-metrics")
 
     def _page(self, path: str, **query: str) -> str:
         return f"{self.url}/ml/{path}?{urlencode(query)}".removesuffix("?")
