@@ -127,7 +127,7 @@ def test_a_metric_of_the_users_is_not_taken_for_what_its_name_suggests(model):
     assert not episodes(model.days(0, 8, metrics=own), backtest=model.backtest(metrics=own))
 
 
-def classified(model, end, scores, change=None, since=0):
+def classified(model, end, scores, change=None, since=0, **options):
     """A classifier of whether the actual is over 52."""
     table, actuals = model.tables(0, end)
     table = table[table.step <= 24]
@@ -135,7 +135,7 @@ def classified(model, end, scores, change=None, since=0):
     if change:
         forecast = forecast.where(table.time < str(day_of(since)), change(forecast))
     table = table[["series", "time", "step"]].assign(yhat=forecast)
-    return recorded(table, actuals.assign(y=actuals.y > 52), map(day_of, range(end)), task="classification")
+    return recorded(table, actuals.assign(y=actuals.y > 52), map(day_of, range(end)), task="classification", **options)
 
 
 def probabilities(forecast):
@@ -146,12 +146,12 @@ def labels(forecast):
     return 1 * (forecast > 52)
 
 
-@pytest.mark.parametrize("scores", [probabilities, labels])
-def test_a_classifier_that_loses_its_skill(model, scores):
+@pytest.mark.parametrize(("scores", "metrics"), [(probabilities, None), (labels, None), (probabilities, ["brier"])])
+def test_a_classifier_that_loses_its_skill(model, scores, metrics):
     def shuffled(forecast):
         return np.random.default_rng(0).permutation(forecast)
 
-    (episode,) = episodes(classified(model, 24, scores, shuffled, since=20))
+    (episode,) = episodes(classified(model, 24, scores, shuffled, since=20, metrics=metrics))
     assert (episode.fault.rule, episode.fault.since) == ("record", day_of(20))
 
 

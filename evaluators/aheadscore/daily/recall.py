@@ -70,7 +70,7 @@ class Recall:
         run, logged = self._days.runs[version, day], self._logbook.days.get(version, {}).get(day)
         if (version, day) in written or (logged and logged.run_id != run.id):
             return True
-        return logged is None and not run.tag("review")
+        return not run.tag("review") and (logged is None or logged.digest.signs is not None)
 
     def _catch_up(self) -> None:
         days, logbook, calendar = self._days, self._logbook, self._days.calendar

@@ -9,15 +9,13 @@ from datetime import date
 from functools import cache, partial
 from typing import Any
 
-from mlflow.exceptions import MlflowException
-
 from aheadscore.daily.alerts import HISTORY_PERIODS, DaySummary, Occasion, PairedDay, Replay, compare_days
 from aheadscore.daily.alerts.arrivals import settled
 from aheadscore.daily.calendar import before
 from aheadscore.daily.logbook import LogbookRun
 from aheadscore.daily.model import ModelDays
 from aheadscore.daily.recall import Recall
-from aheadscore.errors import InputError, describe, plural
+from aheadscore.errors import TemporaryError, describe, plural
 from aheadscore.pages import to_html
 from aheadscore.results.comparison import Comparison
 from aheadscore.tracking.alert_runs import alert_link
@@ -83,11 +81,11 @@ def _backtests(days: ModelDays, recall: Recall, notes: list[str]) -> Iterator[tu
 
 @contextmanager
 def _unless_refused(notes: list[str], consequence: str) -> Iterator[None]:
-    """What MLflow refuses or has lost becomes a note, so that it hides no alert."""
+    """A refused write or a lost file becomes a note, so that it hides no alert. An outage is left to be retried."""
     try:
         yield
-    except (InputError, MlflowException, PermissionError) as error:
-        if is_outage(error):
+    except Exception as error:
+        if is_outage(error) or isinstance(error, TemporaryError):
             raise
         notes.append(f"{consequence} {describe(error)}")
 

@@ -12,16 +12,17 @@ from aheadscore.daily.alerts.alert import Fault
 from aheadscore.daily.alerts.blame import most_to_blame
 from aheadscore.daily.alerts.config import Rule
 from aheadscore.daily.alerts.cusum import RECORD_DAYS, Norm, Score, above_record, above_zero
-from aheadscore.daily.alerts.day_summary import Day, DaySummary, Interval, Loss
+from aheadscore.daily.alerts.day_summary import PLAIN_ERROR, Day, DaySummary, Interval, Loss
 from aheadscore.daily.alerts.track import Track, Watch, log_ratio, trailing
 from aheadscore.errors import plural
+from aheadscore.metrics import BIAS
 from aheadscore.results.report_text import number
 
 LEAST_SPREAD = 0.1  # of a log ratio: however alike a model's days are, a few percent more error is no fault
 SHADOW_DAYS = 14  # of record, before the shadow forecast is the only reference
 WORSE_THAN_BACKTEST = 1.4
 WORSE_THAN_NAIVE = 1.1
-BIAS = 0.3  # of the mean absolute error
+LEAN = 0.3  # of the mean absolute error
 MISSES = 1.5  # times the share that should fall outside an interval
 WIDTH_DAYS = 14
 
@@ -40,7 +41,7 @@ def against_record(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day
     naive = _naive_ratio(track)
     mostly_known = np.isnan(naive).mean() < 0.5
     stand_in = above_record(naive, LEAST_SPREAD, risen) if mostly_known else risen
-    describe = partial(behind_record, track, loss, "the seasonal naive" if mostly_known else None)
+    describe = partial(behind_record, track, loss, track.days[-1].digest.naive if mostly_known else None)
     yield track.watch(lambda day, start: stand_in(day, start) if lacking[start] else np.nan, 0.5, 4, describe)
 
 
@@ -66,7 +67,8 @@ def behind_record(track: Track, loss: Loss, reference: str | None, bad: slice) -
 
 def behind_naive(track: Track, backtest: DaySummary) -> Array:
     """By how much more each day trails the seasonal naive than the backtest did, as the logarithm of a ratio."""
-    same_naive = backtest.season == track.days[-1].digest.season
+    latest = track.days[-1].digest
+    same_naive = (backtest.season, backtest.baseline) == (latest.season, latest.baseline)
     return _naive_ratio(track) - (_naive_ratio(Track.of_one(backtest, track.bin)) if same_naive else np.nan)
 
 
@@ -92,10 +94,9 @@ def against_backtest(track: Track, loss: Loss, backtest: DaySummary, skill_lost:
 def against_naive(track: Track) -> Iterator[Watch]:
     def describe(bad: slice) -> Fault:
         value, naive = track.pooled("pairedAbsError", bad), track.pooled("naiveAbsError", bad)
-        finding = (
-            f"the model adds nothing: mae is {number(value)}, clearly worse than the seasonal naive's {number(naive)}"
-        )
-        return fault_of("naive", track, bad, "mae", (value, naive), finding, "naive")
+        metric, rival = PLAIN_ERROR.name, track.days[-1].digest.naive
+        finding = f"the model adds nothing: {metric} is {number(value)}, clearly worse than {number(naive)} for {rival}"
+        return fault_of("naive", track, bad, metric, (value, naive), finding, "naive")
 
     yield track.watch(above_zero(_naive_ratio(track) - np.log(WORSE_THAN_NAIVE), 0.2), 0.5, 6, describe)
 
@@ -103,12 +104,12 @@ def against_naive(track: Track) -> Iterator[Watch]:
 def lasting_bias(track: Track) -> Iterator[Watch]:
     def describe(side: str, bad: slice) -> Fault:
         value = track.pooled("error", bad)
-        finding = f"forecasts keep running {side}: bias is {number(value)} instead of 0"
-        return fault_of("bias", track, bad, "bias", (value, 0), finding, side)
+        finding = f"forecasts keep running {side}: {BIAS.name} is {number(value)} instead of 0"
+        return fault_of("bias", track, bad, BIAS.name, (value, 0), finding, side)
 
     lean = track.means("error") / np.maximum(track.means("absError"), 1e-300)
     for sign, side in ((1, "high"), (-1, "low")):
-        yield track.watch(above_zero(sign * lean - BIAS, 0.2), 0.5, 8, partial(describe, side))
+        yield track.watch(above_zero(sign * lean - LEAN, 0.2), 0.5, 8, partial(describe, side))
 
 
 def low_coverage(track: Track, interval: Interval) -> Iterator[Watch]:
@@ -119,7 +120,7 @@ def low_coverage(track: Track, interval: Interval) -> Iterator[Watch]:
         value = track.pooled(interval.term, bad)
         cause = "covers too little"
         if narrowed:
-            now, usual = np.nanmean(width[bad]), np.nanmedian(width[max(bad.start - WIDTH_DAYS, 0) : bad.start])
+            now, usual = mean_and_usual(width, bad, WIDTH_DAYS)
             cause = f"has narrowed from {number(usual)} to {number(now)}, and {cause}"
         finding = (
             f"the {100 * nominal:g}% interval {cause}: {interval.metric} is {number(value)} instead of {nominal:g}"
@@ -136,6 +137,11 @@ def low_coverage(track: Track, interval: Interval) -> Iterator[Watch]:
     lasting = inside / rows < enough  # a hard spell alone is not the intervals' fault
     lacking = np.where(lasting, enough - covered, np.minimum(enough - covered, 0))
     yield track.watch(above_zero(lacking, np.maximum(chance, 0.08)), 0.5, 8, partial(describe, False))
+
+
+def mean_and_usual(values: Array, bad: slice, days: int = RECORD_DAYS) -> tuple[float, float]:
+    """The mean of the bad days, and the median of those before them."""
+    return float(np.nanmean(values[bad])), float(np.nanmedian(values[max(bad.start - days, 0) : bad.start]))
 
 
 def fault_of(

@@ -14,6 +14,7 @@ from aheadscore.daily.alerts.cusum import RECORD_DAYS, Norm, Score
 from aheadscore.daily.alerts.day_summary import Day, DaySummary
 from aheadscore.daily.alerts.probe import Outlier, Repeats, ScoreRange, Signs
 from aheadscore.daily.alerts.track import UNKNOWN, Finder, Track, Watch, log_ratio
+from aheadscore.metrics import AUC
 from aheadscore.results.report_text import number
 
 FROZEN_SHARE = 0.2  # of the series
@@ -72,7 +73,7 @@ def frozen(days: Sequence[Day]) -> Finder:
 def _repeats(digest: DaySummary, before: ScoreRange | None) -> Repeats:
     """A classifier counts as one series, which repeats if its scores are all equal or those of the day before."""
     if digest.signs is None:  # an earlier release's day, whose scores must have differed if it has any skill
-        return Repeats(compared=digest.cells["all"].values.get("AUC", 0.5) != 0.5)
+        return Repeats(compared=digest.cells["all"].values.get(AUC.name, 0.5) != 0.5)
     scores = digest.signs.scores
     if scores is None or scores.rows < LEAST_SCORES:
         return digest.signs.repeats
@@ -130,7 +131,7 @@ def shifted(days: Sequence[Day]) -> Iterator[Watch]:
     for minutes in sorted({delay for one in signs for delay in one.misfit}, key=abs, reverse=True):
         misfit, opposite = (np.array([one.misfit.get(m, UNKNOWN) for one in signs]).T for m in (minutes, -minutes))
         may_trail = np.array([minutes > 0 and one.lead < FAR_AHEAD for one in signs])
-        score = _shift_score(*misfit, opposite[1], may_trail)
+        score = _shift_score(misfit[0], misfit[1], opposite[1], may_trail)
         yield Track(days).watch(score, 1, 4, partial(_describe_shift, days, misfit, minutes))
 
 

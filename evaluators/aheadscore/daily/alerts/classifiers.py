@@ -9,11 +9,12 @@ from functools import partial
 import numpy as np
 
 from aheadscore.blocks import Array
-from aheadscore.daily.alerts.accuracy import LEAST_SPREAD, against_siblings, behind_record, fault_of
+from aheadscore.daily.alerts.accuracy import LEAST_SPREAD, against_siblings, behind_record, fault_of, mean_and_usual
 from aheadscore.daily.alerts.alert import Fault
 from aheadscore.daily.alerts.cusum import RECORD_DAYS, above_record, above_zero
 from aheadscore.daily.alerts.day_summary import Day, DaySummary, Loss
 from aheadscore.daily.alerts.track import Track, Watch, log_ratio, trailing
+from aheadscore.metrics import AUC
 from aheadscore.results.report_text import number
 
 WORSE_THAN_BASE_RATE = 1.25
@@ -49,7 +50,7 @@ class Outcomes:
 
 def against_record(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day]]) -> Iterator[Watch]:
     """The loss has risen by more than the base rate's or another version's, or the AUC has fallen."""
-    outcomes, own, auc = Outcomes.of(track), track.means(loss.term), track.values("AUC")
+    outcomes, own, auc = Outcomes.of(track), track.means(loss.term), track.values(AUC.name)
     risen = above_record(np.log(np.maximum(own, 1e-300)), LEAST_SPREAD)
     describe = partial(behind_record, track, loss, "the base rate")
     # A day on which nothing happens is of another kind than one with events, so each is set against its like.
@@ -59,14 +60,16 @@ def against_record(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day
         np.where(eventful, np.nan, ratio), LEAST_SPREAD, lambda day, start: min(risen(day, start), ratio[day])
     )
     yield track.watch(lambda day, start: (with_events if eventful[day] else without)(day, start), 0.5, 4, describe)
+    if np.isnan(outcomes.positives).all():  # `metrics` leaves out the counts, so the base rate is not known
+        yield track.watch(risen, 1, 4, partial(behind_record, track, loss, None))
     yield from against_siblings(track, loss, siblings, risen)
 
     def describe_fall(bad: slice) -> Fault:
-        value, usual = np.nanmean(auc[bad]), np.nanmedian(auc[max(bad.start - RECORD_DAYS, 0) : bad.start])
+        value, usual = mean_and_usual(auc, bad)
         finding = (
             f"the scores tell the classes apart less well: a day's AUC is {number(value)}, down from {number(usual)}"
         )
-        return fault_of("record", track, bad, "AUC", (value, usual), finding, loss.name)
+        return fault_of("record", track, bad, AUC.name, (value, usual), finding, loss.name)
 
     yield track.watch(above_record(-auc, 0.03), 0.75, 4, describe_fall)
 
@@ -80,16 +83,16 @@ def behind_base_rate(track: Track, loss: Loss, backtest: DaySummary) -> Array:
 
 def against_base_rate(track: Track, loss: Loss) -> Iterator[Watch]:
     """The scores point the wrong way, or the probabilities are worse than the base rate."""
-    outcomes, auc = Outcomes.of(track), track.values("AUC")
+    outcomes, auc = Outcomes.of(track), track.values(AUC.name)
     if np.isnan(auc).all():  # hard labels have the AUC of their one threshold
         auc = (
             track.values("truePositive") / outcomes.positives + track.values("trueNegative") / outcomes.negatives
         ) / 2
 
     def describe_inverted(bad: slice) -> Fault:
-        value = np.nanmean(auc[bad])
+        value = float(np.nanmean(auc[bad]))
         finding = f"the classes are probably swapped: a day's AUC is {number(value)}, where guessing gives 0.5"
-        return fault_of("naive", track, bad, "AUC", (value, 0.5), finding, loss.name)
+        return fault_of("naive", track, bad, AUC.name, (value, 0.5), finding, loss.name)
 
     yield track.watch(above_zero(0.5 - auc, np.maximum(outcomes.auc_noise, 0.03)), 0.5, 6, describe_inverted)
     if loss.name != "brier":

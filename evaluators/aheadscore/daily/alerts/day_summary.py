@@ -42,9 +42,10 @@ class Interval:
     width: str
 
 
+PLAIN_ERROR = Loss("mae", "absError")
 LOSSES = (
     Loss("mase", "scaledError", scaled=True),
-    Loss("mae", "absError"),
+    PLAIN_ERROR,
     Loss("pinball", "pinball"),
     Loss("brier", "squaredError"),
     Loss("errorRate", "wrong"),
@@ -79,6 +80,8 @@ class DaySummary(BaseModel, frozen=True):
     """By topic, the series that add most to it."""
     series: tuple[str, ...] | None
     """Every series' name, if there are few."""
+    baseline: str | None = None
+    """The column that stands in for the seasonal naive."""
     events: bool = False
     """The rows are a classifier's events, whose number differs from day to day."""
     signs: Signs | None = None
@@ -111,6 +114,7 @@ class DaySummary(BaseModel, frozen=True):
                 {interval.term: interval.nominal for interval in _intervals(report.metrics)},
             ),
             series=list_series(series, report.sum_tables.id_columns),
+            baseline=settings.get("baseline_col"),
             events=settings["task"] == "classification" and not report.sum_tables.id_columns,
             signs=probe.signs if probe else None,
             shadow=_shadow(report, probe) if probe else {},
@@ -124,6 +128,11 @@ class DaySummary(BaseModel, frozen=True):
     @property
     def bins(self) -> list[str]:
         return [name for name in self.cells if name != "all"]
+
+    @property
+    def naive(self) -> str:
+        """What the model's skill is measured against, in words."""
+        return "the seasonal naive" if self.baseline is None else f"the baseline {self.baseline!r}"
 
     @property
     def classifies(self) -> bool:

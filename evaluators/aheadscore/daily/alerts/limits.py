@@ -41,8 +41,8 @@ def value_in_segment(limit: Limit, report: Report) -> float | None:
     frame = frame[frame["sample"] == SAMPLE]
     for column, value in wanted.items():
         frame = frame[(frame[column] == value) | (frame[column].astype(str) == str(value))]
-    value = _named(limit.metric, frame.iloc[0].drop([*wanted, "sample"]).to_dict()) if len(frame) else None
-    return None if pd.isna(value) else value
+    found = _named(limit.metric, frame.iloc[0].drop([*wanted, "sample"]).to_dict()) if len(frame) else None
+    return None if pd.isna(found) else found
 
 
 def _named(metric: str, values: Mapping[str, float]) -> float | None:
