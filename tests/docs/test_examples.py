@@ -4,11 +4,12 @@ import re
 
 import pytest
 
-from tests.support.docs import ROOT, blocks, run_examples
+from tests.support.docs import ROOT, assert_shown, blocks, run_examples
 from tests.support.stores import using_store
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SELF_CONTAINED = [page for page in PAGES if page.parent.name != "howto"]  # test_howto.py gives those their data
+WITH_OUTPUT = {"README", "tutorial"}  # On other pages, a text block may also be a command or a sketch.
 
 
 def text(page):
@@ -16,9 +17,16 @@ def text(page):
 
 
 @pytest.mark.parametrize("page", [p for p in SELF_CONTAINED if blocks(p, "python", "sh")], ids=lambda page: page.stem)
-def test_examples_run(page, tmp_path):
+def test_examples_run(page, tmp_path, capsys):
     with using_store(tmp_path):
-        run_examples(page)
+        printed = run_examples(page)
+    if page.stem in WITH_OUTPUT:
+        assert_shown(page, capsys.readouterr().out + printed)
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / target for target in re.findall(r"\]\(([^)#]+\.md)\)", text(ROOT / "README.md"))}
+    assert set(PAGES) - linked == {ROOT / "README.md"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -27,3 +27,10 @@ def run_examples(page):
         assert done.returncode == 0, code + done.stdout + done.stderr
         printed += done.stdout
     return printed
+
+
+def assert_shown(page, printed):
+    """Each ```text block of the page was printed, apart from spacing and from what "..." leaves out."""
+    for _, shown in blocks(page, "text"):
+        pieces = (re.escape(" ".join(piece.split())) for piece in shown.split("..."))
+        assert re.search(".*".join(pieces), " ".join(printed.split())), f"Shown:\n{shown}\nPrinted:\n{printed}"
