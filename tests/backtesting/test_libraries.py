@@ -1,5 +1,7 @@
 """Fitted models of the real libraries, checked against those libraries' own forecasts."""
 
+from datetime import timedelta
+
 import mlflow
 import numpy as np
 import pandas as pd
@@ -8,6 +10,9 @@ from statsmodels.tsa.api import ARIMA, SARIMAX, VAR, AutoReg, ETSModel, Exponent
 
 import aheadscore
 from aheadscore import InputError, backtest
+from aheadscore.backtesting.schedule import Covering, Schedule
+from aheadscore.options import Options
+from aheadscore.tracking.rolling import run_backtest
 from tests.support.runs import artifact_json, curve, refused
 from tests.support.stores import using_store
 
@@ -149,6 +154,11 @@ def test_prophet_is_scored_from_the_end_of_its_training(client):
     assert "outOfSample/all/coverage90" in result.metrics
     with pytest.raises(InputError, match="trained up to 2024-03-10. No actual comes after"):
         backtest(uri, HISTORY[:TRAINED], 14, known="promo")
+
+    days = Covering(DAYS[90].date(), DAYS[91].date(), "UTC", timedelta(days=5))
+    daily = run_backtest(uri, HISTORY[80:], Options(), Schedule(horizon=2, known="promo"), covering=days).table
+    assert daily.step.tolist()[-2:] == [21, 22]
+    np.testing.assert_allclose(daily.forecast[-2:], fitted.predict(HISTORY[90:92]).yhat)
 
     row_for_row = evaluate(uri, HISTORY[TRAINED:][:14][::-1])
     assert row_for_row.metrics["outOfSample/all/mae"] == pytest.approx(result.metrics["outOfSample/all/mae"])

@@ -11,8 +11,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.data.evaluation_dataset import EvaluationDataset
 from mlflow.entities import Run
-from mlflow.models.evaluation.artifacts import JsonEvaluationArtifact, ParquetEvaluationArtifact, TextEvaluationArtifact
-from mlflow.models.evaluation.base import EvaluationResult
+from mlflow.models import EvaluationResult
 
 from aheadscore.api import score
 from aheadscore.backtesting.schedule import Schedule
@@ -153,14 +152,16 @@ def _options(
 
 def _artifacts(content: ReportContent, run: Run) -> dict[str, Any]:
     """With their content, without which `result.save` would write null."""
-    folder = f"{run.info.artifact_uri}/{content.folder}"
-    artifacts = {
-        "accuracy": JsonEvaluationArtifact(f"{folder}/accuracy.json", content.accuracy),
-        "details": JsonEvaluationArtifact(f"{folder}/details.json", content.details),
-        "series": ParquetEvaluationArtifact(f"{folder}/series.parquet", content.series),
+    held = {
+        "accuracy.json": content.accuracy,
+        "details.json": content.details,
+        "series.parquet": content.series,
+        "slices.parquet": content.slices,
+        "report.html": content.files.get("report.html", b"").decode(),
     }
-    if len(content.slices):
-        artifacts["slices"] = ParquetEvaluationArtifact(f"{folder}/slices.parquet", content.slices)
-    if page := content.files.get("report.html"):
-        artifacts["report"] = TextEvaluationArtifact(f"{folder}/report.html", page.decode())
-    return artifacts
+    folder = f"{run.info.artifact_uri}/{content.folder}"
+    return {
+        name.partition(".")[0]: private.evaluation_artifact(f"{folder}/{name}", value)
+        for name, value in held.items()
+        if name in content.files
+    }

@@ -64,6 +64,14 @@ def describe_dataset(
     dataset._predictions_name, dataset._has_predictions = predictions, predictions is not None
 
 
+def evaluation_artifact(uri: str, content: Any) -> Any:
+    """One of an evaluation's files, in the class that can save and load its format."""
+    from mlflow.models.evaluation import artifacts
+
+    kinds = {"json": artifacts.JsonEvaluationArtifact, "parquet": artifacts.ParquetEvaluationArtifact}
+    return kinds.get(uri.rpartition(".")[2], artifacts.TextEvaluationArtifact)(uri, content)
+
+
 def run_extras(given: Mapping[str, MetricValue], **arguments: Any) -> tuple[dict[str, float], dict[str, Any]]:
     """Run `extra_metrics` and `custom_artifacts` by the code that runs them for MLflow's own evaluators.
 
