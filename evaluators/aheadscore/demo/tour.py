@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import os
 import shlex
@@ -12,7 +11,7 @@ from contextlib import chdir
 from datetime import date
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import mlflow
 import pandas as pd
@@ -67,7 +66,7 @@ def _show_links(console: Console, server: Server, uri: str, fleet: str) -> None:
         address = urlsplit(server.url)
         port = ["--port", str(address.port)] if address.port not in (None, _USUAL_PORT) else []
         command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", scrub(uri), *port]
-        console.print(f"\nTo open the links, start MLflow's UI at {server.url}:", style="bold")
+        console.print("\nTo open the links, start MLflow's UI:", style="bold")
         console.print(f"  {shlex.join(command)}", soft_wrap=True)
     links = {
         f"The fleet page of {DAYS[-1]}, with every model's health and its alerts": fleet,
@@ -134,15 +133,7 @@ def _verdict(client: MlflowClient, folder: Path) -> str:
 def _overlay_link(server: Server) -> str:
     versions = [server.client.get_model_version_by_alias("temperature", alias) for alias in _ALIASES]
     runs = [server.client.get_run(str(version.run_id)).info for version in versions]
-    key = "outOfSample/samplesAhead/mae"
-    chart = {
-        "runs": [run.run_id for run in runs],
-        "metric": key,
-        "experiments": [runs[0].experiment_id],
-        "plot_metric_keys": [key],
-    }
-    query = urlencode({name: json.dumps(value, separators=(",", ":")) for name, value in chart.items()})
-    return f"{server.url}/#/metric?{query}&x_axis=step"
+    return server.metric_link(runs[0].experiment_id, [run.run_id for run in runs], "outOfSample/samplesAhead/mae")
 
 
 def _accuracy(client: MlflowClient, results: Sequence[Mapping[str, Any]]) -> Table:
