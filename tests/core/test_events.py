@@ -196,6 +196,12 @@ def test_probabilities_scored_as_quantities_suggest_the_task(actual, forecast, s
     assert any('task="classification"' in note for note in notes) == suggested
 
 
+@pytest.mark.parametrize("stamp", ["s", "D"])
+def test_a_log_that_cannot_be_scored_as_quantities_suggests_the_task_too(stamp):
+    with pytest.raises(InputError, match='task="classification"'):
+        score(event_log(stamp=stamp)[["time", "actual", "forecast"]])
+
+
 def test_an_id_is_for_events_only():
     with pytest.raises(InputError, match="series_col='event'"):
         score(event_log()[["event", "time", "actual", "forecast"]], id_col="event")

@@ -212,3 +212,9 @@ def test_two_forecasts_from_the_repeated_hour_are_counted_and_the_others_scored(
     forecasts = pd.concat(issues).assign(forecast=lambda rows: rows["actual"] + np.tile([1, 2, 3], 9))
     report = score(forecasts, timezone=ZONE)
     assert (by_step(report), report.counts["outOfSample"]["scored"]) == ({1: 1, 2: 2, 3: 3}, 21)
+
+
+def test_steps_of_weeks_meet_combined_days():
+    days = table("2024-01-03", "D", actual=[10] * 40)
+    weeks = pd.DataFrame({"origin": pd.date_range("2024-01-08", periods=2, freq="7D"), "step": 2, "forecast": 71})
+    assert by_step(score(weeks, days, freq="W", aggregate="sum", stamp="start")) == {2: 1}

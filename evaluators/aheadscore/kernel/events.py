@@ -47,20 +47,15 @@ def chart_grid(settings: Settings) -> Grid:
 
 def place_events(batch: SeriesBatch, settings: Settings) -> tuple[Placing, list[Remark]]:
     tables, grid = batch.forecasts, chart_grid(settings)
-    if tables[0].event is not None:
-        (slots, size), remarks = number_together([(table.series, table.event) for table in tables]), []  # type: ignore[list-item]
-    elif all(how.roles.series for how in settings.tables):
-        (slots, size), remarks = number_together([(one.series, one.time.instants(settings.zone)) for one in tables]), []
-    else:
-        slots, size, remarks = _nameless_slots(tables, settings.zone)
+    slots, size, remarks = _slots(tables, settings)
 
     def ticks(table: Forecasts) -> Array:
         return fill(len(table), np.int64, lambda block: table.time[block].wall(settings.grid.zone) // grid.width)
 
-    points = np.full(size, np.iinfo(np.int64).max)
-    if len(tables) == 1 and size == len(tables[0]):  # numbers go by first appearance, so they are the rows'
+    if len(tables) == 1 and size == len(tables[0]):  # slots go by first appearance, so they are the rows
         points = ticks(tables[0])
     else:
+        points = np.full(size, np.iinfo(np.int64).max)
         for table, slot in zip(tables, slots, strict=True):
             np.minimum.at(points, slot, ticks(table))
     nothing, bounds = np.zeros(batch.series_count, np.int64), (points.min(), points.max()) if size else (0, 0)
@@ -77,6 +72,15 @@ def _places(slot: Array) -> Places:
     if len(slot) and all_rising(slot):
         zeros = CountedOut(np.array([0, len(slot)]), np.zeros(1, np.int32), add_row_number=False)
     return Places(slot, zeros, zeros, zeros, 0)
+
+
+def _slots(tables: Sequence[Forecasts], settings: Settings) -> tuple[list[Array], int, list[Remark]]:
+    """Each table's slots, how many there are, and what the report should say of them."""
+    if tables[0].event is not None:
+        return *number_together([(table.series, table.event) for table in tables]), []
+    if all(how.roles.series for how in settings.tables):
+        return *number_together([(table.series, table.time.instants(settings.zone)) for table in tables]), []
+    return _nameless_slots(tables, settings.zone)
 
 
 def _nameless_slots(tables: Sequence[Forecasts], zone: str | None) -> tuple[list[Array], int, list[Remark]]:

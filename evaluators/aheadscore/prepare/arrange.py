@@ -66,7 +66,8 @@ def _timed(
 ) -> dict[str, object]:
     if not (isinstance(table, Forecasts) and table.timed_by_steps):
         return {}
-    time = horizons.times_from_steps(batch, table, grid, settings.first_step)
+    on_grid = batch.actuals if settings.resolution.periods is None else None
+    time = horizons.times_from_steps(batch, table, grid, settings.first_step, on_grid)
     if how.roles.sample is not None:
         return {"time": time}
     return {

@@ -16,13 +16,15 @@ from aheadscore.prepare.phases import usual_phases
 from aheadscore.prepare.times import DAY, NULL, Times
 
 
-def times_from_steps(batch: SeriesBatch, table: Forecasts, grid: Grid, first_step: int) -> Times:
-    """A row's time is so many samples after its origin as the table's own step says."""
+def times_from_steps(
+    batch: SeriesBatch, table: Forecasts, grid: Grid, first_step: int, actuals: Observations | None
+) -> Times:
+    """A row's time is as many samples after its origin as the table's own step says, in step with any `actuals`."""
     assert table.origin is not None and table.step is not None
     row_checks.steps_give_times(batch, table)
     origins = grid.positions(table.origin)
-    if batch.actuals is not None and len(batch.actuals):
-        phases = usual_phases([batch.actuals], grid, batch.series_count)
+    if actuals is not None and len(actuals):
+        phases = usual_phases([actuals], grid, batch.series_count)
     else:  # origins that are not on one grid are moments of issue, and the samples then fall on whole hours or days
         least, greatest = extremes(table.series, origins % grid.width, batch.series_count)
         whole = 0 if grid.unit == "elapsed" else grid.phase // DAY * DAY
@@ -80,7 +82,7 @@ def issued_by_fold(batch: SeriesBatch, grid: Grid) -> SeriesBatch:
     folded = [table for table in batch.tables if isinstance(table, Forecasts) and table.fold is not None]
     if not folded:
         return batch
-    issues, count = number_together([(table.series, table.fold) for table in folded])  # type: ignore[list-item]
+    issues, count = number_together([(table.series, table.fold) for table in folded])
     firsts = np.full(count, np.iinfo(np.int64).max)
     for table, issue in zip(folded, issues, strict=True):
         rows = slice(None) if table.in_sample is None else ~table.in_sample

@@ -29,7 +29,7 @@ def with_labels(batch: SeriesBatch, zone: str | None) -> SeriesBatch:
 def _by_id(batch: SeriesBatch, events: Forecasts, labels: Observations) -> dict[str, object]:
     assert events.event is not None and labels.event is not None and labels.actual is not None
     keys = [(table.series, table.event) if batch.labels_have_series else (table.event,) for table in (events, labels)]
-    (asked, given), count = number_together(keys)  # type: ignore[arg-type]
+    (asked, given), count = number_together(keys)
     row_checks.actuals_agree_within_table(batch, labels, np.flatnonzero(varies(given, labels.actual, count)[given]))
     row = any_row_of(given, count)[asked]
     return {"actual": _label(events, labels, row), "columns": _columns(batch, events, labels, given, row)}

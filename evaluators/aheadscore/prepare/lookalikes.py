@@ -32,7 +32,7 @@ def without_actuals(ids: pa.Table, forecasts: Sequence[Array], actuals: Array, n
         alike = found.is_valid().to_numpy(zero_copy_only=False)
         own = _joined(ids.take(lacking[alike])).to_pylist()
         others = _joined(ids.slice(forecast).take(found.drop_null())).to_pylist()
-        rows = max(np.count_nonzero(np.isin(codes, lacking[alike])) for codes in forecasts) if own else 0
+        rows = max(int(np.isin(codes, lacking[alike]).sum()) for codes in forecasts) if own else 0
         row_checks.ids_are_spelled_alike([f"{a!r} for {b!r}" for a, b in zip(own, others, strict=True)], rows, names)
     return lacking
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ def number_rows(*columns: Array | None) -> Array:
     return numbers
 
 
-def number_together(tables: Sequence[Sequence[Array]]) -> tuple[list[Array], int]:
+def number_together(tables: Sequence[Sequence[Any]]) -> tuple[list[Array], int]:
     """`number_rows` for several tables with the same columns, and how many numbers there are."""
     numbers = number_rows(*map(np.concatenate, zip(*tables, strict=True)))
     return np.split(numbers, np.cumsum([len(columns[0]) for columns in tables])[:-1]), count_of(numbers)

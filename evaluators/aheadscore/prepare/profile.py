@@ -51,8 +51,10 @@ class BatchProfile:
     zone: str | None
     spacing: Spacing | None
     """None for events that are stamped to the second, which are on no grid worth finding."""
-    neighbours: tuple[Times, ...]
-    """For each table, the two closest of its first series' first times."""
+    neighbours: tuple[Times | None, ...]
+    """For each table, two times of one series that are as close as any."""
+    first_times: tuple[Times, ...]
+    """For each table, its first row's time."""
     longest_step: int
     """Where steps give the times."""
     meeting: Meeting
@@ -87,6 +89,7 @@ def profile_batch(batch: SeriesBatch, reading: Reading) -> BatchProfile:
         zone,
         spacing,
         tuple(map(_neighbours, glances)),
+        tuple(table.time[np.arange(min(len(table), 1))] for table in tables),
         max((int(step.max(initial=0)) for step in steps), default=0),
         meeting_at_a_glance(batch, zone),
         batch.classes,
@@ -108,14 +111,15 @@ def _has_seconds(times: Times) -> bool:
     return times.kind != "integer" and (has(slice(GLANCE)) or any(each_block(len(times), has)))
 
 
-def _neighbours(table: Observations) -> Times:
-    """A series with one time has its origin for a neighbour."""
-    rows = np.flatnonzero(table.series[:GLANCE] == table.series[:1])
-    times, origin = np.unique(table.time.values[rows]), getattr(table, "origin", None)
-    if len(times) == 1 and origin is not None and origin.kind == table.time.kind and origin.values[0] != NULL:
-        times = np.array([origin.values[0], times[0]])
-    closest = int(np.diff(times).argmin()) if len(times) > 1 else 0
-    return Times(times[closest : closest + 2], table.time.kind, table.time.zone)
+def _neighbours(table: Observations) -> Times | None:
+    """The two closest times of one series, in a glance at a table."""
+    rows = np.lexsort((table.time.values, table.series))
+    gaps = np.diff(table.time.values[rows])
+    follows = np.flatnonzero((np.diff(table.series[rows]) == 0) & (gaps > 0))
+    if not len(follows):
+        return None
+    closest = follows[gaps[follows].argmin()]
+    return table.time[rows[closest : closest + 2]]
 
 
 def _like_a_classifier(batch: SeriesBatch) -> bool | None:

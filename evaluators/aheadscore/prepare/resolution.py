@@ -46,15 +46,14 @@ def settle_resolution(
     """Tables that plainly share a grid need no more than the `profiles`. Any others are looked at one by one."""
     options, spacings = reading.options, [profile.spacing for profile in profiles]
     if not all(spacings):
-        unit, count = ("unknown", 1) if reading.freq is None else parse_freq(reading.freq)
-        return Grid(unit, count, zone), Resolution(regular=False)
+        named = Grid("unknown") if reading.freq is None else Grid(*parse_freq(reading.freq))
+        return replace(named, zone=zone), Resolution(regular=False)
     spacing = merge_spacing([one for one in spacings if one is not None])
-    shared = _grid_if_any(spacing, None if options.aggregate else reading.freq, zone)
-    if not (options.aggregate or reading.timed_by_steps) and _plainly_shared(shared, profiles, reading):
-        found: tuple[Grid | None, Resolution] = shared, Resolution()
-    else:
-        found = _Tables(survey, reading, zone, max(profile.longest_step for profile in profiles)).reconciled(spacing)
-    grid, resolution = found
+    grid = _grid_if_any(spacing, None if options.aggregate else reading.freq, zone)
+    resolution = None if options.aggregate or reading.timed_by_steps else _plainly_shared(grid, profiles, reading)
+    if resolution is None:
+        longest_step = max(profile.longest_step for profile in profiles)
+        grid, resolution = _Tables(survey, reading, zone, longest_step).reconciled(spacing)
 
     if reading.needs_no_grid:
         grid = grid or Grid("unknown", zone=zone)
@@ -79,17 +78,22 @@ def _grid_if_any(spacing: Spacing, freq: int | str | None, zone: str | None) -> 
     return None
 
 
-def _plainly_shared(grid: Grid | None, profiles: Sequence[BatchProfile], reading: Reading) -> bool:
-    """Whether every table has two times that are one sample apart, and all of these are in step."""
+def _plainly_shared(grid: Grid | None, profiles: Sequence[BatchProfile], reading: Reading) -> Resolution | None:
+    """A resolution if every table has two times one sample apart, or forecasts one time each, and all are in step."""
     if len(reading.roles) == 1 or reading.roles[0].time is None or (reading.actuals and reading.actuals.id):
-        return True
+        return Resolution()
     if grid is None:
-        return False
-    phases = []
-    for pairs in zip(*(profile.neighbours for profile in profiles), strict=True):
-        placed = (grid.positions(pair) for pair in pairs if len(pair) == 2)
-        phases.append({int(first % grid.width) for first, second in placed if second - first == grid.width})
-    return bool(set.intersection(*phases))
+        return None
+    phases, seen = [], reading.actuals is None or reading.freq is not None
+    for number, roles in enumerate(reading.roles):
+        pairs = [grid.positions(pair) for profile in profiles if (pair := profile.neighbours[number])]
+        if pairs or roles is reading.actuals:
+            times = [first for first, second in pairs if second - first == grid.width]
+            seen = seen or roles is not reading.actuals
+        else:
+            times = [time for profile in profiles for time in grid.positions(profile.first_times[number])]
+        phases.append({int(time % grid.width) for time in times})
+    return Resolution(seen=seen) if set.intersection(*phases) else None
 
 
 @dataclass(frozen=True)
@@ -153,17 +157,11 @@ class _Tables:
     def _grid_of_both(self, forecasts: _Table, actuals: _Table) -> Grid | None:
         """Two weekly tables that are out of step would together look daily."""
         if forecasts.length == actuals.length and forecasts.shows_its_grid(2):
-            return (
-                forecasts.grid if forecasts.length > DAY or forecasts.grid == actuals.grid else self._daily(forecasts)
-            )
+            return forecasts.grid
         alone = not len(forecasts.spacing.later) and forecasts.spacing.times.kind != "integer"
         if alone and not self._options.absent and actuals.shows_its_grid(FEW_GAPS) and actuals.length != DAY:
             return actuals.grid
         return None
-
-    @staticmethod
-    def _daily(table: _Table) -> Grid | None:
-        return replace(table.grid, unit="day") if table.grid and table.grid.unit == "business" else table.grid
 
     def _refuse_two_resolutions(self, forecasts: _Table, actuals: _Table) -> None:
         if forecasts.grid is None or actuals.grid is None:

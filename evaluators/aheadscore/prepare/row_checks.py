@@ -18,6 +18,7 @@ from aheadscore.prepare.grid import Grid
 from aheadscore.prepare.times import DAY, HOUR, NULL
 
 SUNDAY = 3
+AS_EVENTS = 'If these are a classifier\'s scores, pass task="classification": its rows may have any times.'
 SEVERAL_SERIES = 'If the table holds several series, name the column that tells them apart: series_col="store".'
 
 
@@ -140,6 +141,8 @@ def repeats_agree(batch: SeriesBatch, table: Forecasts, differing: Array) -> Non
         fix += " If it holds forecasts from several origins, name their column: origin_col=..."
         if batch.labels:
             fix += " If each row is an event of its own, name the column that identifies it: id_col=..."
+        elif table.actual is not None and np.isin(table.actual[~np.isnan(table.actual)], (0, 1)).all():
+            fix = f"{AS_EVENTS} {fix}"
     raise batch.refuse(Check.FORECASTS_DIFFER, table, differing, cause, _clock_change(table, differing) + fix)
 
 

@@ -21,6 +21,7 @@ from aheadscore.prepare.own_columns import upper_levels
 from aheadscore.prepare.profile import BatchProfile, Survey, TableFacts
 from aheadscore.prepare.remarks import merge_remarks
 from aheadscore.prepare.resolution import settle_resolution
+from aheadscore.prepare.row_checks import AS_EVENTS
 from aheadscore.prepare.settings import ScoreKind, Settings, TableSettings
 
 LIKE_A_CLASSIFIER = (
@@ -42,11 +43,12 @@ def settle(
     filled = [any(fact.rows for fact in table) for table in facts]
     if not any(filled) or not (all(filled) or awaiting_actuals):
         raise NoForecasts("The table of forecasts has no rows. Check the path, or the filter that made it.")
-    _check_options(reading)
     if reading.actuals is not None and not awaiting_actuals:
         _check_actuals(profiles, reading.actuals, reading)
     labels = frozenset[str]().union(*(profile.labels for profile in profiles))
     if options.task == "classification":
+        if options.aggregate:
+            raise InputError("aggregate adds up values over time, and a classifier's scores do not add. Leave it out.")
         classes = sum((Counter(profile.classes) for profile in profiles), Counter[object]())
         refuse_a_third_class(classes, str(reading.roles[-1].actual), options.positive, place_of_label)
         check_classes(labels, options.positive)
@@ -61,11 +63,15 @@ def settle(
             )
 
     zone = next((profile.zone for profile in profiles if profile.zone), None)
-    grid, resolution = settle_resolution(profiles, survey, reading, zone)
+    try:
+        grid, resolution = settle_resolution(profiles, survey, reading, zone)
+    except UnknownFrequency as fault:
+        raise UnknownFrequency(f"{AS_EVENTS} {fault}" if _like_a_classifier(profiles) else fault) from None
     ends = (profile.actuals_end for profile in profiles if profile.actuals_end)
     resolution = replace(resolution, actuals_end=max(ends, key=lambda end: end.values[0], default=None))
     is_panel = resolution.regular and not options.id_col and all(roles.series for roles in reading.forecasts)
     events = reading.needs_no_grid and not is_panel
+    _check_absent(reading, events)
     if not events:
         _check_grid(grid, reading)
 
@@ -96,14 +102,13 @@ def settle(
     return replace(settings, metrics=settings.metrics_of(0), notes=notes)
 
 
-def _check_options(reading: Reading) -> None:
-    options = reading.options
-    if options.aggregate and options.task == "classification":
-        raise InputError("aggregate adds up values over time, and a classifier's scores do not add. Leave it out.")
-    if options.absent and (reading.actuals is None or reading.actuals.time is None or reading.needs_no_grid):
+def _check_absent(reading: Reading, events: bool) -> None:
+    if reading.options.absent and events:
+        raise InputError("absent='zero' fills in a grid of times, and events are on none. Give every event its label.")
+    if reading.options.absent and not (reading.actuals and reading.actuals.time):
         raise InputError(
-            "absent='zero' fills in the times that a table of actuals leaves out of its grid. Pass such a table as "
-            "actuals=..., with a time column, and for a classifier also say how far ahead it looks: steps='one-ahead'."
+            "absent='zero' fills in the times that a table of actuals leaves out. Pass one with a time column: "
+            "actuals=..."
         )
 
 
@@ -151,10 +156,13 @@ def _check_meeting(profiles: Sequence[BatchProfile], survey: Survey, settings: S
         raise first_fault(faults)
 
 
+def _like_a_classifier(profiles: Sequence[BatchProfile]) -> bool:
+    return {profile.like_a_classifier for profile in profiles} - {None} == {True}
+
+
 def _notes(profiles: Sequence[BatchProfile], settings: Settings, reading: Reading) -> Iterator[str]:
     options, periods, freq = settings.options, settings.resolution.periods, settings.grid.freq
-    answers = {profile.like_a_classifier for profile in profiles}
-    if True in answers and False not in answers:
+    if _like_a_classifier(profiles):
         yield LIKE_A_CLASSIFIER
     yield from (note for roles in reading.forecasts for note in roles.notes)
     yield from map(str, merge_remarks(profile.without_actuals for profile in profiles if profile.without_actuals))
@@ -164,7 +172,8 @@ def _notes(profiles: Sequence[BatchProfile], settings: Settings, reading: Readin
         yield f"The table's first forecast is number {settings.first_step}. The report counts from 1: that is step 1."
     if options.steps == "day-ahead" and options.timezone is None and settings.zone in ("UTC", "Etc/UTC"):
         yield "The days of steps='day-ahead' are those of UTC. For local days, pass timezone."
-    if options.stamp == "end" and any(grid.unit == "elapsed" for grid in (settings.grid, *settings.resolution.own)):
+    within_days = any(grid.unit == "elapsed" for grid in (settings.grid, *settings.resolution.own))
+    if options.stamp == "end" and within_days and not settings.events:
         yield "Times of day were taken to mark the ends of their periods, and are shown by their starts."
     if settings.resolution.by_period:
         yield "The tables stamp different ends of their months, quarters or years, so they were matched by period."

@@ -73,6 +73,11 @@ class Times:
 
     def unclear(self, zone: str) -> Array:
         """Which naive times a clock change in the zone skips or repeats."""
+        low, high = int(self.values.min(initial=LATEST)), int(self.values.max(initial=EARLIEST))
+        if EARLIEST <= low <= high <= LATEST and (high - low) // DAY < len(self):
+            midnights = np.arange(low // DAY, high // DAY + 2) * DAY
+            if (np.diff(_clear_instants(midnights, zone)) == DAY).all():
+                return np.zeros(len(self), bool)
         return (_convert(self.values, zone, _clear_instants) == NULL) & (self.values != NULL)
 
     def wall(self, zone: str | None) -> Array:
