@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from pytest import approx
 from sklearn import metrics as sk
@@ -84,6 +85,14 @@ def test_late_labels_are_joined_by_id_whatever_their_time(series, label_columns)
     known = log.iloc[:500]
     assert report["brier"] == approx(sk.brier_score_loss(known.actual, known.forecast, sample_weight=known.amount))
     assert report.counts["outOfSample"]["missingActual"] == 100
+
+
+@pytest.mark.parametrize("kind", ["category", "string[pyarrow]", object, float])
+def test_ids_match_whatever_their_type(kind):
+    events = pd.DataFrame({"id": [7, 8, 9], "forecast": [0.9, 0.1, 0.2]})
+    labels = pd.DataFrame({"id": ["9", "7", "8"], "actual": [0, 1, 0]}).astype({"id": kind})
+    for table in (events, pl.from_pandas(events.astype({"id": str}))):
+        assert score(table, labels, id_col="id", **CLASSES)["accuracy"] == 1
 
 
 def test_late_labels_are_joined_by_time_where_each_time_has_one():

@@ -13,7 +13,7 @@ ZONE = "Europe/Berlin"
 
 
 def sparse_hours():
-    """Local hours across a clock change, with no zeros and with revisions. Only an unforecast series has the last day."""
+    """Local hours across a clock change, with revisions and no zeros. Only an unforecast series has the last day."""
     rng, hours = np.random.default_rng(0), pd.date_range("2024-10-24", periods=145, freq="h", tz=ZONE).tz_localize(None)
     sales = [
         pd.DataFrame({"series": f"s{n}", "time": hours[: 145 if n == 0 else 110], "vintage": 1}) for n in range(12)

@@ -21,7 +21,7 @@ from aheadscore.prepare.columns import Columns
 from aheadscore.prepare.draws import as_matrix, summarise
 from aheadscore.prepare.labels import count_classes, decode_classes, decode_samples
 from aheadscore.prepare.lookalikes import naming, without_actuals
-from aheadscore.prepare.numbering import turns
+from aheadscore.prepare.numbering import encode_distinct, turns
 from aheadscore.prepare.remarks import Remark
 from aheadscore.prepare.series import encode_series
 from aheadscore.prepare.times import NULL, Times, as_array
@@ -115,7 +115,7 @@ def decode(tables: Sequence[pa.Table], reading: Reading) -> SeriesBatch:
         actuals,
         frozenset(labels),
         0 if actuals is None else given.num_rows,
-        classes=_classes(tables, reading),
+        classes=_classes(tables[-1], labels, reading),
         without_actuals=lacking,
         actuals_end=_actuals_end(given, reading),
         labels_have_series=reading.actuals is not None and bool(reading.actuals.series),
@@ -159,12 +159,11 @@ def _shared_codes(tables: Sequence[pa.Table], reading: Reading, part: str) -> li
     names = {number: name for number, roles in enumerate(reading.roles) if (name := getattr(roles, part))}
     if not names:
         return [None] * len(tables)
-    first = next(iter(names.values()))
     for number, name in names.items():
         row_checks.ids_are_given(tables[number][name], name)
-    codes, ids = encode_series([[tables[number][name]] for number, name in names.items()], [first])
+    codes, ids = encode_distinct([tables[number][name] for number, name in names.items()])
     if part == "id" and reading.actuals is not None and reading.actuals.id:
-        without_actuals(ids, codes[:-1], codes[-1], [first])
+        without_actuals(pa.table({"id": ids}), codes[:-1], codes[-1], [reading.actuals.id])
     by_table = dict(zip(names, codes, strict=True))
     return [by_table.get(number) for number in range(len(tables))]
 
@@ -178,10 +177,12 @@ def _of_forecasts(codes: Sequence[Array], ids: pa.Table, events: Sequence[Array 
     return forecast if wanted is None else forecast & wanted
 
 
-def _classes(tables: Sequence[pa.Table], reading: Reading) -> dict[object, int]:
-    """From the table whose actuals count."""
+def _classes(table: pa.Table, labels: set[str], reading: Reading) -> dict[object, int]:
+    """From the table whose actuals count. 0 and 1 are never the odd label out, so they need no counting."""
+    if labels <= {"0", "1"} and reading.options.positive is None:
+        return dict.fromkeys(map(int, labels), 1)
     column = reading.roles[-1].actual
-    return count_classes(tables[-1][column]) if column and reading.options.task == "classification" else {}
+    return count_classes(table[column]) if column and labels else {}
 
 
 def _actuals_end(table: pa.Table, reading: Reading) -> Times | None:

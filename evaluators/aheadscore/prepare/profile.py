@@ -76,10 +76,11 @@ def profile_batch(batch: SeriesBatch, reading: Reading) -> BatchProfile:
         for table, roles in zip(batch.forecasts, reading.forecasts, strict=True)
     ]
     glances = [_glance(table, batch.series_count) for table in tables]
-    spacing = None
-    if not (reading.needs_no_grid and any(_has_seconds(table.time) for table in tables)):
-        freq = None if reading.options.aggregate else reading.freq
+    freq, spacing = None if reading.options.aggregate else reading.freq, None
+    if not (reading.needs_no_grid and _have_seconds(glances)):
         spacing = _telling_spacing(tables, glances, batch.series_count, freq, zone)
+    if spacing is None and not (reading.needs_no_grid and (_have_seconds(glances) or _have_seconds(tables))):
+        spacing = spacing_of(tables, zone)
     steps = (table.step for table in batch.forecasts if table.timed_by_steps and table.step is not None)
     return BatchProfile(
         tuple(facts),
@@ -101,14 +102,14 @@ def profile_batch(batch: SeriesBatch, reading: Reading) -> BatchProfile:
 
 def spacing_by_table(batch: SeriesBatch, zone: str | None) -> list[Spacing]:
     count = batch.series_count
-    return [_telling_spacing([table], [_glance(table, count)], count, None, zone) for table in batch.tables]
+    return [
+        _telling_spacing([table], [_glance(table, count)], count, None, zone) or spacing_of([table], zone)
+        for table in batch.tables
+    ]
 
 
-def _has_seconds(times: Times) -> bool:
-    def has(block: slice) -> bool:
-        return bool((times.values[block] % MINUTE).any())
-
-    return times.kind != "integer" and (has(slice(GLANCE)) or any(each_block(len(times), has)))
+def _have_seconds(tables: Sequence[Observations]) -> bool:
+    return any(table.time.kind != "integer" and (table.time.values % MINUTE).any() for table in tables)
 
 
 def _neighbours(table: Observations) -> Times | None:
@@ -140,14 +141,14 @@ def _telling_spacing(
     series_count: int,
     freq: int | str | None,
     zone: str | None,
-) -> Spacing:
-    """The spacing of a few rows, if it shows a grid that holds all of them; else that of all rows."""
+) -> Spacing | None:
+    """The spacing of a few rows, if it shows a grid that holds all of them."""
     spacing = spacing_of(glances, zone)
     if sum(map(len, glances)) == sum(map(len, tables)):
         return spacing
     grid = evident_grid(spacing, freq, zone)
     holds = grid is not None and _holds(grid, tables, series_count, one_phase=grid.unit == "integer" and freq is None)
-    return spacing if holds else spacing_of(tables, zone)
+    return spacing if holds else None
 
 
 def _holds(grid: Grid, tables: Sequence[Observations], series_count: int, one_phase: bool) -> bool:
@@ -186,7 +187,7 @@ def _glance(table: Observations, series_count: int) -> Observations:
     if len(table) <= GLANCE:
         return table
     series = max(1, series_count * GLANCE // len(table))
-    stride = max(1, len(table) // (series_count * 64))
+    stride = max(1, min(len(table) // (series_count * 64), GLANCE // 16))
     sampled = np.sort(table.time.values[::stride][table.series[::stride] < series])
     until = sampled[min(GLANCE // stride, len(sampled) - 1)] if len(sampled) > GLANCE // stride else None
     rows = find(len(table), lambda block: table.series[block] < series) if series < series_count else None
@@ -241,7 +242,7 @@ def _facts(table: Forecasts, zone: str | None, reading: Reading, may_be_fitted: 
             before = bool((time < origin).any())
     lowest, highest, values = 0.0, 0.0, frozenset[str]()
     if reading.options.task == "classification" and (scores := table.forecast) is not None:
-        lowest, highest = np.fmin.reduce(scores, initial=0), np.fmax.reduce(scores, initial=0)
+        lowest, highest = np.nanmin(scores, initial=0), np.nanmax(scores, initial=0)
         values = _few_values(scores)
     in_sample = table.in_sample is not None and bool(table.in_sample.any())
     kinds = table.labelled, bool(lowest >= 0 and highest <= 1), bool(lowest >= 0 and highest <= 100)

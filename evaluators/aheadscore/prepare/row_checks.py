@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aheadscore.blocks import Array, find
 from aheadscore.errors import BadRows, Check, listing
@@ -39,10 +40,8 @@ def _infinite(values: Array) -> Array:
 
 
 def ids_are_given(ids: pa.ChunkedArray, column: str) -> None:
-    if ids.null_count:
-        raise BadRows(
-            Check.EMPTY_SERIES, f"[has|have] no value in {column!r}", ids.null_count, (), "Fill or drop them."
-        )
+    if count := pc.sum(pc.is_null(ids, nan_is_null=True)).as_py():
+        raise BadRows(Check.EMPTY_SERIES, f"[has|have] no value in {column!r}", count, (), "Fill or drop them.")
 
 
 def ids_are_spelled_alike(pairs: Sequence[str], rows: int, columns: Sequence[str]) -> None:
