@@ -52,7 +52,7 @@ with DAG(
         "retry_delay": timedelta(0),
         "execution_timeout": timedelta(hours=1),
         # A notifier is rendered in place, and here all tasks share one process.
-        "on_failure_callback": lambda context: Outbox("{{ exception }}")(context),
+        "on_failure_callback": lambda context: Outbox("{{ exception | default('') }}")(context),
     },
 ):
     discover = DiscoverOperator(task_id="find")
