@@ -23,7 +23,7 @@ WITHOUT_MESSAGES = "not (passing_faults or notifier or timeout)"
     ("requirements", "tests"),
     [
         pytest.param(["apache-airflow==3.2.0", *OF_ITS_TIME], PROVIDER_TESTS, id="3.2.0"),
-        pytest.param(["apache-airflow==3.2.2", *OF_ITS_TIME], ["test_stack.py"], id="3.2.2"),
+        pytest.param(["apache-airflow==3.2.2", "asyncpg", *OF_ITS_TIME], ["test_stack.py"], id="3.2.2"),
         pytest.param(["apache-airflow==3.3.2"], PROVIDER_TESTS, id="3.3.2"),
     ],
 )
