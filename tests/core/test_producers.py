@@ -126,6 +126,7 @@ def test_databricks():
     both, actuals = table.assign(paid_forecast=1.0, paid_upper=2.0, paid_lower=0.0), SOLD.assign(paid=1.5)
     found = out(score(table, actuals))
     assert (found["mae"], found["coverage95"]) == (2.5, 0.75)
+    assert score(actuals.merge(table), actuals).settings["columns"]["series"] == ["shop"]
     with pytest.raises(InputError, match="'sold_forecast', 'paid_forecast'"):
         rank(both, actuals)
     found = out(score(both, actuals, forecast_col="paid_forecast"))

@@ -80,7 +80,9 @@ class Tables:
 
     def _open_actuals(self) -> Opened | None:
         first, model = self.forecasts[0], self.forecasts[0].models[0]
-        if self._given is not None:
+        # A row's actual belongs to its origin plus its step, so such a table cannot serve as the table of actuals.
+        dated_by_origin = self._given is first.source and model.origin and not model.time
+        if self._given is not None and not dated_by_origin:
             columns = find_actual_columns(self._given, self.options, model)
             columns = with_series_matched((first.source, self._given), (model, columns), self.options, self._spans)
             return Opened(self._given, [columns], None if columns.id else self._spans[1])  # labels come any time later

@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.options import Options
-from aheadscore.prepare.columns.header import DOUBTFUL_NAMES, NAMES, USUAL_NAMES, are_probabilities, match
+from aheadscore.prepare.columns.header import DOUBTFUL_NAMES, NAMES, USUAL_NAMES, are_probabilities, match, quantity_of
 from aheadscore.prepare.columns.keys import KeySearch
 from aheadscore.prepare.columns.parts import Columns, TimeRange
 from aheadscore.prepare.columns.repeats import forecast_one_thing, several_models
-from aheadscore.prepare.columns.values import ValueSearch, quantity_of
+from aheadscore.prepare.columns.values import ValueSearch
 from aheadscore.prepare.series import as_text
 from aheadscore.read.base import Kind, Source, column_key
 

@@ -48,6 +48,11 @@ def match(columns: Sequence[str], name: str) -> str | None:
     return alike[0] if name and len(alike) == 1 else None
 
 
+def quantity_of(model: str) -> str:
+    """What a forecast's name says that it is of: `sales` for `sales_forecast`."""
+    return re.sub(r"(?i)(?<=.)[_ ](forecast|pred|mean)$", "", model)
+
+
 def numbers_among(cells: Iterable[object]) -> Array:
     """Read roughly: well enough to tell probabilities from incomes."""
     texts = pd.Series([str(cell).replace(",", ".") for cell in cells], dtype=object)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from aheadscore.errors import InputError, listing
 from aheadscore.options import Options
-from aheadscore.prepare.columns.header import Header, match
+from aheadscore.prepare.columns.header import Header, match, quantity_of
 from aheadscore.prepare.columns.layouts import layouts_of, named_like
 from aheadscore.prepare.columns.parts import Columns
 from aheadscore.prepare.columns.quantiles import Spellings
@@ -76,11 +76,19 @@ class KeySearch:
     def _named(self) -> Columns:
         header, options = self.header, self.header.options
         origin, step, sample, event = map(self._own, ("origin_col", "step_col", "sample_col", "id_col"))
-        time, hour, *_ = *self._in_either(header.as_typed(options.time_col), "time_col"), None, None
-        vintage, *_ = *self._in_either(header.as_typed(options.vintage_col), "vintage_col", may_be_unseen=True), None
-        series = self._in_either(options.series_col or (), "series_col")
-        times = Columns(time=time, hour=hour, origin=origin, step=step)
-        return replace(times, series=series, id=event, sample=sample, actual=self._named_actual(), vintage=vintage)
+        time = iter(self._in_either(header.as_typed(options.time_col), "time_col"))
+        vintage = iter(self._in_either(header.as_typed(options.vintage_col), "vintage_col", may_be_unseen=True))
+        return Columns(
+            series=self._in_either(options.series_col or (), "series_col"),
+            time=next(time, None),
+            hour=next(time, None),
+            origin=origin,
+            step=step,
+            id=event,
+            sample=sample,
+            actual=self._named_actual(),
+            vintage=next(vintage, None),
+        )
 
     def _own(self, option: str) -> str | None:
         """The column that an option names, which only a table of forecasts can have."""
@@ -88,7 +96,7 @@ class KeySearch:
         return self.header.require(name, option) if name else None
 
     def _in_either(self, names: tuple[str, ...], option: str, may_be_unseen: bool = False) -> tuple[str, ...]:
-        """The named columns, or none if they are those of the actuals."""
+        """The named columns, or none if they are the actuals'. Some `may_be_unseen`: in actuals that are not open."""
         header = self.header
         lacking = [name for name in names if not header.match(name)]
         if not lacking:
@@ -157,7 +165,8 @@ class KeySearch:
         """A column `model` of numbers may hold a model's forecasts, and one that the actuals have too tells series."""
         header = self.header
         column = next(iter(header.by_name("model")), None)
-        if column is None or (self.actuals and match(self.actuals.columns, column)):
+        theirs = set(self.actuals.columns) if self.actuals else set()
+        if column is None or (column in theirs and not theirs >= set(header.source.columns)):
             return None
         if column in header.source.numeric:
             has_forecast = any(self._forecasts) or self.steps or header.by_name("forecast")
@@ -244,6 +253,7 @@ class KeySearch:
         before = source.columns[: source.columns.index(marker)]
         named = {header.match(name) for name in (*(header.options.by or ()), *(header.options.where or ()))}
         free = ({*header.unused(), *named} - header.claimed - set(header.dates())).difference(source.index)
-        ids = [column for column in before if column in free]
+        ids = [column for column in before if column in free and column != quantity_of(marker)]
+        ids = [column for column in ids if column not in source.numeric or not (header.first_numbers(column) % 1).any()]
         shared = [column for column in ids if self.actuals and match(self.actuals.columns, column)]
         return tuple(shared or (c for c in ids if c not in source.numeric or c in header.by_name("series")))

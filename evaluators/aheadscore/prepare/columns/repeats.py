@@ -56,9 +56,8 @@ class Repeats:
         self, source: Source, columns: Columns, keys: Sequence[str], others: Sequence[str], window: Window | None
     ) -> None:
         self._source, self._columns, self._keys, self._window = source, columns, list(keys), window
-        self._events = source.options.task == "classification" and not (columns.origin or columns.step or columns.id)
-        self._unique: set[str] = set()
-        """The columns that `telling` found to have a value of their own in each row."""
+        self._event_ids: set[str] = set()
+        """In a classifier's log, the columns that `telling` found to have a value of their own in each row."""
         self._others = [name for name in others[:MOST_EXAMINED] if not pa.types.is_nested(source.head(name).type)]
 
     def telling(self, values: Sequence[str]) -> dict[str, list[object]]:
@@ -71,7 +70,9 @@ class Repeats:
         values = [name for name in values if name not in self._source.lists]
         wanted = dict.fromkeys([*self._keys, *self._others, *values], Kind.ID)
         rows = _frame(self._source, self._keys, wanted, self._window)
-        self._unique = {name for name in self._others if rows[name].is_unique and not self._source.is_dated(name)}
+        columns = self._columns
+        if self._source.options.task == "classification" and not (columns.origin or columns.step or columns.id):
+            self._event_ids = {name for name in self._others if rows[name].is_unique}
         rows = rows[rows.duplicated(self._keys, keep=False)]
         codes = pd.DataFrame({name: pd.factorize(rows[name])[0] for name in rows})
 
@@ -112,14 +113,6 @@ class Repeats:
         """How to have the telling columns read."""
         if not telling:
             return None
-        name = next(iter(telling))
-        if (
-            self._events
-            and len(telling) == 1
-            and name in self._unique
-            and self._fix(name, telling[name], False) is None
-        ):
-            return f"They differ in {name!r}. If that identifies an event, pass id_col={name!r}."
         fixes = {name: self._fix(name, values, of_actuals) for name, values in telling.items()}
         sentences = [f"They differ in {listing(telling)}.", *filter(None, fixes.values())]
         if series := [name for name, fix in fixes.items() if fix is None]:
@@ -154,7 +147,9 @@ class Repeats:
         numbers = numbers_among(values)
         if name in self._source.numeric and are_probabilities(numbers) and (numbers % 1 != 0).any():
             return f"If each row is a quantile, pass quantile_col={name!r}."
-        return f"If each row is a draw, pass draw_col={name!r}." if _DRAW.fullmatch(key) else None
+        if _DRAW.fullmatch(key):
+            return f"If each row is a draw, pass draw_col={name!r}."
+        return f"If that identifies an event, pass id_col={name!r}." if name in self._event_ids else None
 
     def _fix_for_steps(self, name: str) -> str:
         """Rows for one time share their actual. Where rows of one date do not, that date is their origin."""

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
 import pyarrow as pa
 
 from aheadscore.errors import InputError, listing
-from aheadscore.prepare.columns.header import DOUBTFUL_NAMES, NAMES
+from aheadscore.prepare.columns.header import DOUBTFUL_NAMES, NAMES, quantity_of
 from aheadscore.prepare.columns.keys import KeySearch
 from aheadscore.prepare.columns.parts import Columns, InColumns, InRows
 from aheadscore.prepare.columns.quantiles import Bounds, Quantile, Spellings, by_probability
@@ -16,11 +15,6 @@ from aheadscore.prepare.series import as_text
 from aheadscore.read.base import Kind, Window, column_key, is_numeric
 
 PROPHETS_LEVEL = 80
-
-
-def quantity_of(model: str) -> str:
-    """What a forecast's name says that it is of: `sales` for `sales_forecast`."""
-    return re.sub(r"(?i)(?<=.)[_ ](forecast|pred|mean)$", "", model)
 
 
 class ValueSearch:
