@@ -12,7 +12,7 @@ from aheadscore.prepare.columns.header import Header, match, quantity_of
 from aheadscore.prepare.columns.layouts import layouts_of, named_like
 from aheadscore.prepare.columns.parts import Columns
 from aheadscore.prepare.columns.quantiles import Spellings
-from aheadscore.read.base import Kind, Source, column_key
+from aheadscore.read.base import Source, column_key
 
 _DISTRIBUTION = re.compile(r"[a-z]+[(\[].*[)\]]")
 _STEP = re.escape("{step}")
@@ -242,10 +242,8 @@ class KeySearch:
                 header.claim(*ids)
                 return ids
         series = header.series(date)
-        if series and any(layout.blank_series for layout in header.layouts):
-            ids = source.distinct({series[0]: Kind.LABEL})
-            return series if ids[0].null_count < len(ids) else ()
-        return series
+        may_be_blank = series and any(layout.blank_series for layout in header.layouts)
+        return () if may_be_blank and not header.first_labels(series[0]) else series
 
     def _ids_before(self, marker: str) -> tuple[str, ...]:
         """Those that the actuals have too or, failing that, those that hold text: numbers may be anything."""
