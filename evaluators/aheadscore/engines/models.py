@@ -34,8 +34,7 @@ def list_models(
         found = Models(list(map(str, forecasts)), list(forecasts.values()), [None] * len(forecasts), actuals)
     else:
         source = open_source(forecasts, options)
-        if not isinstance(actuals, bool):
-            actuals = None if actuals is None else open_source(actuals, options, "actuals")
+        actuals = None if actuals is None else open_source(actuals, options, "actuals")
         models = find_models(source, options, actuals or False, taking="all" if every else "several")
         names = [model.name or "forecast" for model in models]
         if baseline in source.columns and baseline not in names and not models[0].model:

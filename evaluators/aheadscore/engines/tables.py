@@ -75,6 +75,8 @@ class Tables:
         models = [by_name[name] for name in names]
         ids = self.forecasts[0].models[0].series if self.forecasts else ()
         models = [replace(model, series=ids) if set(model.series) == set(ids) else model for model in models]
+        if self._spans[0]:
+            models = [_in_a_stretch(model) for model in models]
         refuse_totals(source, models[0], self.options)
         return Opened(source, models, self._spans[0], self._extra)
 
@@ -109,6 +111,11 @@ class Tables:
             self._extra,
         )
         return Decoder(reading, tuple(table.models[0] for table in stored), tuple(source_of))
+
+
+def _in_a_stretch(columns: Columns) -> Columns:
+    """A stretch of a longer record does not start where a forecast does, whatever its producer's output did."""
+    return replace(columns, layouts=tuple(replace(layout, steps=None) for layout in columns.layouts))
 
 
 def _check_where(sources: Sequence[Source], options: Options) -> None:
