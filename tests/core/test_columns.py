@@ -15,7 +15,7 @@ from aheadscore.cli import main
 from aheadscore.results.chosen import what_was_chosen
 from tests.support.tables import names, out
 
-ADVICE = re.compile(r"\b([a-z_]+)=(\{.*?\}|\[.*?\]|'[^']*')")
+ADVICE = re.compile(r"\b([a-z_]+)=(\{.*?\}|\[.*?\]|'[^']*'|\"[^\"]*\")")
 
 
 @pytest.fixture(params=["file", "frame"])
@@ -299,6 +299,20 @@ def test_the_id_of_a_classifiers_events_is_named(table):
 def test_one_table_may_be_passed_as_both(table):
     both = table("time,origin,target,prediction,0.1,0.9; 1,0,4,5,3,6; 2,0,4,5,3,6")
     assert out(score(both, both))["mae"] == 1
+
+
+def test_a_classifiers_log_with_the_task_left_out(table):
+    lines = "date,y,yhat,other;" + ";".join(
+        f"2024-01-0{1 + n // 2},{n % 2},0.{3 + n % 2 * 4},0.{n + 1}" for n in range(8)
+    )
+    assert out(follow_advice(table(lines), match="classification"))["accuracy"] == 1
+
+
+def test_another_models_probabilities_are_no_quantiles(table):
+    lines = "time,y,yhat,share;" + ";".join(f"{row // 2},5,{row},0.{row + 1}" for row in range(8))
+    with pytest.raises(InputError, match="different forecasts") as refusal:
+        score(table(lines))
+    assert "quantile_col" not in str(refusal.value)
 
 
 def test_a_measurement_tells_no_rows_apart(table):

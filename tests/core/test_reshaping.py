@@ -69,7 +69,9 @@ def test_steps_in_columns(moved):
 
 
 def test_a_day_and_an_hour(moved):
-    report = score(moved(day_and_hour(FORECASTS).astype({"origin": str})), day_and_hour(ACTUALS), time_col=["day", "he"])
+    report = score(
+        moved(day_and_hour(FORECASTS).astype({"origin": str})), day_and_hour(ACTUALS), time_col=["day", "he"]
+    )
     assert_same_report(report, score(by_hour(FORECASTS), by_hour(ACTUALS)))
 
 

@@ -10,6 +10,7 @@ from aheadscore.errors import BadRows, Check, InputError
 from aheadscore.options import Options
 from aheadscore.prepare.columns.header import USUAL_NAMES
 from aheadscore.prepare.columns.repeats import Repeats
+from aheadscore.prepare.row_checks import SEVERAL_SERIES
 from aheadscore.read.base import column_key
 
 
@@ -20,7 +21,9 @@ def naming_what_differs(tables: Tables) -> Iterator[None]:
         yield
     except BadRows as fault:
         if advice := next(filter(None, _advice(tables, fault.check)), None):
-            raise type(fault)(fault.check, fault.cause, fault.count, fault.examples, advice) from None
+            particular, general, _ = fault.fix.partition(SEVERAL_SERIES)
+            fix = f"{advice} {particular}".strip() if general and fault.check == Check.FORECASTS_DIFFER else advice
+            raise type(fault)(fault.check, fault.cause, fault.count, fault.examples, fix) from None
         raise
 
 

@@ -16,6 +16,7 @@ from aheadscore.blocks import Array
 from aheadscore.errors import EXAMPLES, BadRows, Check
 from aheadscore.prepare.columns.parts import Columns, InColumns, InRows
 from aheadscore.prepare.decode import as_numbers
+from aheadscore.prepare.row_checks import SEVERAL_SERIES
 from aheadscore.prepare.series import as_text, encode
 from aheadscore.prepare.times import DAY, HOUR
 
@@ -131,8 +132,8 @@ class _Forecasts:
         differ = (last[cell] != values) & ~(np.isnan(values) & np.isnan(last[cell]))
         if differ.any():
             cause = f"share a series, origin, time and {self._shape.label!r} but have different forecasts"
-            fix = "If the table holds several series, name the column that tells them apart: series_col=..."
-            _refuse(self._table, rows[np.isin(cell, cell[differ])], self._keys, Check.FORECASTS_DIFFER, cause, fix)
+            clashing = rows[np.isin(cell, cell[differ])]
+            _refuse(self._table, clashing, self._keys, Check.FORECASTS_DIFFER, cause, SEVERAL_SERIES)
 
     def _with_repeats(self, table: pa.Table, rows: Array, places: Array, width: int) -> pa.Table:
         """A forecast whose rows all come twice comes twice here too, to be counted as a repeat."""

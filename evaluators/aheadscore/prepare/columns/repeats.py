@@ -97,12 +97,13 @@ class Repeats:
     def _likeliest(self, rows: pd.DataFrame) -> list[str]:
         """Text first, then what has the fewest values. A key's values recur; a row number's do not."""
         identities = len(rows.drop_duplicates(self._keys))
+        most_alike = int(rows.groupby(self._keys, dropna=False, observed=True).size().max())
         likely = {}
         for name in self._others:
             count, numeric = rows[name].nunique(dropna=False), name in self._source.numeric
             recurs = count < len(rows) or identities == 1 or self._source.is_dated(name)
             numbers = numbers_among(rows[name].unique() if numeric else ())
-            counts_or_shares = (numbers % 1 == 0).all() or (are_probabilities(numbers) and count <= 1_000)
+            counts_or_shares = (numbers % 1 == 0).all() or (are_probabilities(numbers) and count <= 2 * most_alike)
             numbers_rows = numeric and not recurs and not column_key(name).endswith("id")
             numbers_rows = numbers_rows or (numeric and name in self._source.index[-1:]) or name == "Unnamed: 0"
             if count > 1 and counts_or_shares and not numbers_rows:
