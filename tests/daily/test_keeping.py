@@ -174,6 +174,7 @@ def test_days_sort_by_their_day_and_a_replaced_run_hands_on_its_history(store, t
     assert int(successor.data.tags["aheadscore.written"]) > int(replaced.data.tags["aheadscore.written"]) > 1.7e12
     assert successor.data.tags["aheadscore.alerts"] == "1"
     assert "aheadscore/alerts.json" in [file.path for file in store.list_artifacts(successor.info.run_id, "aheadscore")]
+    assert "above the limit of 0.01" in successor.data.tags["mlflow.note.content"]
     assert replaced.data.tags["aheadscore.superseded_by"] == successor.info.run_id
     assert f"/runs/{successor.info.run_id}" in replaced.data.tags["mlflow.note.content"]
     assert len(runs_of(store, "load", ViewType.DELETED_ONLY)) == 2

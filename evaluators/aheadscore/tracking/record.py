@@ -11,6 +11,7 @@ MLflow has no transactions, so the record rests on three rules:
 from __future__ import annotations
 
 import hashlib
+import json
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -24,13 +25,13 @@ from mlflow.exceptions import MlflowException
 
 from aheadscore.tracking.contents import FOLDER
 from aheadscore.tracking.files import LostFile, read_file
+from aheadscore.tracking.paragraphs import DESCRIPTION, LONGEST, alerts_note, link
 from aheadscore.tracking.registry import pages
 from aheadscore.tracking.server import Server, is_outage
 
 FINAL, PROVISIONAL, SUPERSEDED = "final", "provisional", "superseded"
 WRITTEN = "aheadscore.written"
 _STATUS = "aheadscore.status"
-_DESCRIPTION = "mlflow.note.content"
 _HISTORY = {
     "alerts": ("alerts.json",),
     "verdict": ("comparison.json", "comparison.html"),
@@ -202,7 +203,10 @@ class DailyRecord:
         files = {}
         for name in (name for tag in tags for name in _HISTORY[tag]):
             with suppress(LostFile):
-                files[name] = self.read(predecessor, name).decode()
+                files[name] = self.read(predecessor, name).decode(errors="replace")
+        with suppress(KeyError, ValueError):  # the file is lost or damaged
+            if alerts := [alert for alert in json.loads(files["alerts.json"])["alerts"] if not alert.get("ended")]:
+                tags |= alerts_note(self._client.get_run(entry.id), alerts)
         if tags:
             self.attach(entry, files, tags)
 
@@ -223,9 +227,9 @@ class DailyRecord:
 
     def _superseding_tags(self, entry: Entry, successor: Entry) -> dict[str, str]:
         """MLflow still opens a deleted run, as if it were current, for whoever kept its address."""
-        notice = f"**This run has been replaced.** [Open the current run of this day]({self.link(successor)})"
-        description = f"{notice}\n\n{entry.run.data.tags.get(_DESCRIPTION, '')}"
-        return {"superseded_by": successor.id, "status": SUPERSEDED, _DESCRIPTION: description[:5000]}
+        notice = f"**This run has been replaced.** {link('Open the current run of this day', self.link(successor))}"
+        description = f"{notice}\n\n{entry.run.data.tags.get(DESCRIPTION, '')}"
+        return {"superseded_by": successor.id, "status": SUPERSEDED, DESCRIPTION: description[:LONGEST]}
 
     def _finish(self, entry: Entry) -> None:
         if entry.run.info.status != "FINISHED":
