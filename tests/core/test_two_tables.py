@@ -103,6 +103,15 @@ def test_an_incomplete_period_has_no_actual(spoil):
     assert (report["mae"], report.counts["outOfSample"]["missingActual"]) == (0, 1)
 
 
+def test_a_single_day_is_not_taken_for_its_weeks_total():
+    assert score(WEEKLY, DAYS[7:8], aggregate="sum", stamp="start").counts["outOfSample"]["missingActual"] == 2
+
+
+def test_weeks_that_are_pandas_periods_need_no_stamp():
+    weeks = pd.DataFrame({"time": pd.period_range("2024-01-08", periods=2, freq="W"), "forecast": 71})
+    assert score(weeks, DAYS, aggregate="sum")["mae"] == 1
+
+
 def test_repeated_actuals_are_added_once_and_contradicting_ones_refused():
     options = {"aggregate": "sum", "stamp": "start"}
     assert score(WEEKLY, pd.concat([DAYS, DAYS]), **options)["mae"] == 0
@@ -300,7 +309,5 @@ def test_a_series_that_is_constant_but_for_rounding_has_no_scale(size):
 
 
 def test_aggregate_changes_nothing_where_no_table_is_finer():
-    assert_same_report(
-        score(FLAT, DAYS.assign(time=DAYS["time"] + pd.Timedelta("50D")), aggregate="sum"),
-        score(FLAT, DAYS.assign(time=DAYS["time"] + pd.Timedelta("50D"))),
-    )
+    days = table("2024-02-20", "D", actual=range(21))
+    assert_same_report(score(FLAT, days, aggregate="sum"), score(FLAT, days))

@@ -225,10 +225,12 @@ class _Tables:
         finer = {number: grid for number in range(len(self.all)) if (grid := self._finer_grid(number, length))}
         if not finer:
             return None
-        others = (table for number, table in enumerate(self.all) if number not in finer and len(table.spacing.times))
-        if stamped := next(others, None):
+        others = (number for number, table in enumerate(self.all) if number not in finer and len(table.spacing.times))
+        if (stamped := next(others, None)) is not None:
             of_dates = all(grid.unit != "elapsed" for grid in finer.values())
-            periods = Periods.stamped(settle_grid(stamped.spacing, freq, zone), options.stamp, of_dates)
+            is_period = self._reading.roles[stamped].period is not None  # a pandas period is read as its start
+            stamps = settle_grid(self.all[stamped].spacing, freq, zone)
+            periods = Periods.stamped(stamps, "start" if is_period else options.stamp, of_dates)
         else:
             periods = Periods.of_calendar(freq, options.stamp, forecasts.spacing.times[:1], zone)
         for number, grid in finer.items():
@@ -258,7 +260,8 @@ class _Tables:
 
 def _check_combinable(fine: Grid, coarse: Grid, reading: Reading, number: int) -> None:
     calendar = coarse.unit in ("day", "business", "month") and fine.unit in ("elapsed", "day", "business")
-    if (DAY if calendar and fine.unit != coarse.unit else coarse.length) % fine.length:
+    whole = DAY if calendar and fine.unit != coarse.unit else coarse.length
+    if fine.length and whole % fine.length:
         raise InputError(
             f"Samples of {fine.freq!r} do not fill periods of {coarse.freq!r} exactly, so they cannot be combined. "
             "Name a freq that is a whole number of them."

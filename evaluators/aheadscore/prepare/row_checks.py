@@ -84,6 +84,8 @@ def times_are_on_grid(batch: SeriesBatch, table: Observations, off: Array, grid:
         return
     cause = f"[of the {_whose(table)} has|of the {_whose(table)} have] a time off the grid of freq={grid.freq!r}"
     fix = "Correct those times, or name a frequency that they all lie on with freq=..."
+    if (grid.unit, grid.count) == ("day", 7):
+        fix = f"The other rows of their series are for another weekday or hour. {fix}"
     if not isinstance(table, Forecasts) and not batch.labels:
         fix += " If they are finer values, combine them with aggregate='sum' or aggregate='mean'."
     if table.time.kind == "zoned" and grid.unit != "elapsed":
