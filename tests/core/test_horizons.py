@@ -32,6 +32,12 @@ def test_day_ahead_days_are_local(start, stored):
     assert_same_report(score(hours[48:], hours.drop(columns="forecast"), steps="day-ahead", timezone=ZONE), expected)
 
 
+def test_a_refusal_shows_no_origin_that_the_table_does_not_have():
+    hours = table("2024-01-13", "h", actual=[1, 1], forecast=2)
+    with pytest.raises(InputError, match="for example 2024-01-13 00:00, 2024-01-13 01:00"):
+        score(pd.concat([hours, hours.assign(forecast=3)]), steps="day-ahead")
+
+
 def test_day_ahead_prices_rank_as_in_pandas(reference):
     prices = pd.read_parquet(reference / "replay" / "epf_NP.parquet")
     board = aheadscore.rank(prices, steps="day-ahead")

@@ -60,6 +60,13 @@ def test_weekly_totals_need_aggregate_and_a_stamp():
     assert (by_step(report), report.settings["freq"], report.settings["aggregate"]) == ({1: 0, 2: 0}, "W", "sum")
 
 
+@pytest.mark.parametrize("days", [[0, 10, 21], [0, 21, 40, 77, 120]])
+def test_days_with_few_sales_are_still_finer_than_weeks(days):
+    sold = table("2023-12-25", "D", actual=[10] * 130).iloc[days]
+    with pytest.raises(InputError, match="aggregate="):
+        score(WEEKLY, sold)
+
+
 def sales(start, freq, periods, tz=None, series=3):
     times, rng = pd.date_range(start, periods=periods, freq=freq, tz=tz), np.random.default_rng(0)
     rows = [pd.DataFrame({"series": f"s{n}", "time": times, "actual": rng.random(periods)}) for n in range(series)]
@@ -249,6 +256,11 @@ def test_absent_rows_are_zeros_in_outcomes_and_history():
     report = score(FLAT, SPARSE, absent="zero", season=1)
     assert (report["mae"], report["mase"], report.counts["outOfSample"]["scored"]) == (1, approx(0.4), 4)
     assert score(FLAT, SPARSE).counts["outOfSample"]["missingActual"] == 2
+
+
+def test_rare_sales_are_on_the_grid_of_their_forecasts():
+    sold = table("2023-01-01", "D", item_id="a", actual=[2] * 432).iloc[[*np.arange(28).cumsum()[13:], 431]]
+    assert score(FLAT[:2], sold, absent="zero")["mae"] == 2
 
 
 def test_forecasts_that_meet_only_holes_are_refused_and_the_fix_works():

@@ -68,6 +68,8 @@ class Forecasts(Observations):
     """The forecasts were class names, and are now 1 and 0."""
     timed_by_steps: bool = False
     """The table has no time column. Until the batch is arranged, `time` holds the origins."""
+    origin_implied: bool = False
+    """The origins follow from `steps`, so a message does not show them."""
     fold: Array | None = None
     lag: Array | None = None
     """The samples since the last known actual, where that is not the step. Both are then final."""
@@ -188,7 +190,7 @@ class SeriesBatch:
         self, check: Check, table: Observations, rows: Array, cause: str, fix: str, by_origin: bool = True
     ) -> BadRows:
         """The error for some rows of a table. Its examples are the same whatever the order of the rows."""
-        origin = table.origin if by_origin and isinstance(table, Forecasts) else None
+        origin = table.origin if by_origin and isinstance(table, Forecasts) and not table.origin_implied else None
         times = [table.time] if origin is None else [origin, table.time]
         earliest = rows
         if len(rows) > MOST_EXAMINED:

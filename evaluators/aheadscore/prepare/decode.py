@@ -19,11 +19,9 @@ from aheadscore.prepare import row_checks
 from aheadscore.prepare.batch import NO_STEP, Forecasts, Observations, SeriesBatch
 from aheadscore.prepare.columns import Columns
 from aheadscore.prepare.draws import as_matrix, summarise
+from aheadscore.prepare.identities import Identities, of_forecasts
 from aheadscore.prepare.labels import count_classes, decode_classes, decode_samples
-from aheadscore.prepare.lookalikes import naming, without_actuals
-from aheadscore.prepare.numbering import encode_distinct, turns
-from aheadscore.prepare.remarks import Remark
-from aheadscore.prepare.series import encode_series
+from aheadscore.prepare.numbering import turns
 from aheadscore.prepare.times import NULL, Times, as_array
 from aheadscore.prepare.vintages import rank_vintages
 from aheadscore.read.base import Kind, is_numeric
@@ -80,12 +78,13 @@ def decode(tables: Sequence[pa.Table], reading: Reading) -> SeriesBatch:
     """A batch from tables of whole series: those of forecasts, then that of actuals if there is one."""
     _check_id_col(reading)
     given = tables[-1]
-    codes, ids, lacking = _series(tables, reading)
-    events, folds = (_shared_codes(tables, reading, part) for part in ("id", "fold"))
+    identities = Identities(tables, reading.roles, reading.actuals)
+    codes, ids, lacking = identities.series()
+    events, folds = identities.events(), identities.folds()
     labels: set[str] = set()
     actuals = None
     if reading.actuals is not None:
-        wanted = _of_forecasts(codes, ids, events)
+        wanted = of_forecasts(codes, ids, events)
         table, series, event = given, codes[-1], events[-1]
         if wanted is not None:
             roles = reading.actuals
@@ -122,59 +121,6 @@ def decode(tables: Sequence[pa.Table], reading: Reading) -> SeriesBatch:
     )
     _check_values(batch, reading)
     return batch
-
-
-def _series(tables: Sequence[pa.Table], reading: Reading) -> tuple[list[Array], pa.Table, Remark | None]:
-    """Each table's codes, and the ids of the series that have forecasts; any higher code has only actuals.
-
-    The remark names the series that have no actuals.
-    """
-    keyed = [(table, roles) for table, roles in zip(tables, reading.roles, strict=True) if roles.series]
-    nameless = [np.zeros(table.num_rows, np.int32) for table in tables]
-    if not keyed:
-        return nameless, pa.table({}), None
-    names, count = keyed[0][1].series, reading.table_of[-1] + 1
-    if any(len(roles.series) != len(names) for _, roles in keyed):
-        raise InputError(f"Series are told apart by {listing(names)} in only one of the tables. Use the same in both.")
-    codes, ids = encode_series([[table[name] for name in roles.series] for table, roles in keyed], names)
-    by_id = reading.actuals is not None and reading.actuals.id is not None
-    if len(keyed) == len(tables):
-        used = max(int(series.max(initial=-1)) for series in codes[:count]) + 1
-        lacking = () if reading.actuals is None else without_actuals(ids, codes[:count], codes[-1], names)
-        return codes, ids.slice(0, used), naming(ids.take(lacking)) if len(lacking) and not by_id else None
-    if by_id and len(keyed) == count and not reading.roles[-1].series:
-        return [*codes, nameless[-1]], ids, None
-    if ids.num_rows > 1 and by_id and not reading.roles[0].series:  # the id is enough to find a label
-        return nameless, pa.table({}), None
-    if ids.num_rows > 1:
-        raise InputError(
-            f"One table holds {ids.num_rows:,} series in {listing(names)}, and another has no series column. "
-            "Give that column one name in both tables, and pass it as series_col=..."
-        )
-    return nameless, ids if ids.num_rows else pa.table({}), None
-
-
-def _shared_codes(tables: Sequence[pa.Table], reading: Reading, part: str) -> list[Array | None]:
-    """Codes of the events' ids or of the folds, for each table that has the column."""
-    names = {number: name for number, roles in enumerate(reading.roles) if (name := getattr(roles, part))}
-    if not names:
-        return [None] * len(tables)
-    for number, name in names.items():
-        row_checks.ids_are_given(tables[number][name], name)
-    codes, ids = encode_distinct([tables[number][name] for number, name in names.items()])
-    if part == "id" and reading.actuals is not None and reading.actuals.id:
-        without_actuals(pa.table({"id": ids}), codes[:-1], codes[-1], [reading.actuals.id])
-    by_table = dict(zip(names, codes, strict=True))
-    return [by_table.get(number) for number in range(len(tables))]
-
-
-def _of_forecasts(codes: Sequence[Array], ids: pa.Table, events: Sequence[Array | None]) -> Array | None:
-    """Which actuals are of a series or an event that was forecast. None if all are."""
-    wanted = codes[-1] < ids.num_rows if ids.num_columns and codes[-1].max(initial=0) >= ids.num_rows else None
-    if events[-1] is None:
-        return wanted
-    forecast = events[-1] <= max(int(event.max(initial=-1)) for event in events[:-1] if event is not None)
-    return forecast if wanted is None else forecast & wanted
 
 
 def _classes(table: pa.Table, labels: set[str], reading: Reading) -> dict[object, int]:

@@ -91,7 +91,9 @@ def issued_by_fold(batch: SeriesBatch, grid: Grid) -> SeriesBatch:
     origins = grid.moments(np.where(forecast, firsts - grid.width, grid.phase))
     origins = replace(origins, values=np.where(forecast, origins.values, NULL))
     in_turn = iter(issues)
-    return batch.with_shared(lambda table: {} if table.fold is None else {"origin": origins[next(in_turn)]})
+    return batch.with_shared(
+        lambda table: {} if table.fold is None else {"origin": origins[next(in_turn)], "origin_implied": True}
+    )
 
 
 def origins_from_steps(table: Forecasts, grid: Grid) -> Times | None:
@@ -111,4 +113,4 @@ def _with_origins(table: Forecasts, origins: Times) -> dict[str, object]:
             return {}
         own = table.origin.instants(origins.zone) if origins.kind == "zoned" else table.origin.wall(table.origin.zone)
         values = np.where(own == NULL, values, own)
-    return {"origin": replace(origins, values=values)}
+    return {"origin": replace(origins, values=values), "origin_implied": table.origin is None}
