@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from aheadscore.daily import job
+from aheadscore.daily.config import load_config
 from aheadscore.tracking.paragraphs import DESCRIPTION, END, START, as_text, with_paragraph
 from tests.support.fleet import register
 from tests.support.incident import BROKEN, FIRST_BAD, MODEL, OWN_WORDS, Incident
@@ -81,6 +83,16 @@ def test_a_version_that_is_no_longer_deployed_shows_only_its_owners_words(client
     assert (incident.version.tags, incident.version.description) == ({}, OWN_WORDS)
 
 
+def test_a_named_model_that_loses_its_last_alias_does_not_stay_healthy(client, tmp_path):
+    incident = Incident(client, tmp_path, model={"lookback": 0})
+    incident.run(5)
+    client.delete_registered_model_alias(MODEL, "champion")
+    path = tmp_path / "aheadscore.yaml"
+    path.write_text(path.read_text().replace("'*'", MODEL))
+    assert MODEL in job.run(load_config(path), date(2024, 3, 6))["failures"]
+    assert (incident.version.tags, incident.version.description) == ({}, OWN_WORDS)
+
+
 def test_the_registry_can_be_left_alone(client, tmp_path):
     incident = Incident(client, tmp_path, registry=False, model={"lookback": 0})
     incident.run(5)
@@ -143,6 +155,8 @@ def test_an_alerts_link_states_it_after_its_days_run_was_replaced_and_it_has_end
 
     incident.run(14, revised=12)
     incident.run(20, first=15, revised=12)
+    (revised,) = (run for run in incident.tagged("day") if run.data.tags["aheadscore.day"] == str(FIRST_BAD))
+    assert alert["url"] in revised.data.tags[DESCRIPTION]
     later = page()
     assert later.locator(".scope").inner_text().startswith("Resolved on 2024-03-1")
     assert later.locator("#trend text.onset").text_content() == "since 12 Mar 2024"

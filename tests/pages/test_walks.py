@@ -61,8 +61,8 @@ def test_from_the_list_of_registered_models(story, tab):
     alert.close()
 
     trend = follow(page, page.get_by_role("link", name="Trend", exact=True))
-    trend.locator(".js-plotly-plot .js-line").first.wait_for(state="attached")
-    assert trend.get_by_text(f"{MODEL} v1 trend").first.is_visible()
+    trend.locator(".xtick", has_text="Mar 1").first.wait_for()
+    assert trend.get_by_text(f"{MODEL} v1 trend (daily/mae)").is_visible()
     trend.close()
 
 

@@ -65,8 +65,9 @@ def publish_failure(config: Config, item: Item, day: date, message: str) -> None
         url = server.model_link(model)
         with suppress(Exception):  # a deleted experiment may be why it failed
             url = DailyRecord(server, entry.experiment, model).link() or url
-        for version in item["versions"]:
-            show_health(server.client, model, version["version"], day, Health.failed(day, message, url))
+        health = Health.failed(day, message, url) if item["versions"] else RETIRED  # it has lost its last alias
+        for version in item["versions"] or item["others"]:
+            show_health(server.client, model, version["version"], day, health)
 
 
 def _show_alert(days: ModelDays, alert: Json) -> None:

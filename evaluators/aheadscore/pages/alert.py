@@ -15,7 +15,7 @@ from aheadscore.pages.over_time import series_chart
 from aheadscore.pages.rendering import Assessment, Finding, Tile, render
 from aheadscore.pages.trend import Run, by_day, lead_metric, metric_line, times_of
 from aheadscore.pages.view import View
-from aheadscore.pages.words import clip, day_name, metric_label, sentence, statement
+from aheadscore.pages.words import built_in, clip, day_name, metric_label, sentence, statement
 from aheadscore.prepare.times import DAY
 from aheadscore.results import Report
 
@@ -53,17 +53,25 @@ def alert_page(alert: Json, evidence: Evidence) -> str:
         tiles.append(Tile("Most to blame", clip(names[0], 40), ", ".join(names[1:])))
     tiles.append(Tile("Rule", alert["rule"], "all steps" if alert["bin"] == "all" else _bin_words(alert, views)))
     bad = _bad_days(alert, evidence)
-    headline = "Resolved: " * bool(alert["ended"]) + sentence(clip(alert["finding"].partition(": ")[0], 200))
     return render(
         "alert.html",
         title=f"{alert['model']} version {alert['version']}",
         status=status_of(alert),
-        verdict=Assessment("neutral" if alert["ended"] else "bad", headline, [Finding(statement(alert))], tiles),
+        verdict=Assessment(
+            "neutral" if alert["ended"] else "bad", _headline(alert), [Finding(statement(alert))], tiles
+        ),
         trend=list(_trend(alert, evidence.trend, bad)),
         blamed=[Blamed(clip(name), charts) for name in names if (charts := list(_series(name, views, bad)))],
         named=bool(alert["series"]),
         links=evidence.links,
     )
+
+
+def _headline(alert: Json) -> str:
+    """The finding up to its grounds. A metric's name at its start is spelled as in prose."""
+    first, space, rest = clip(alert["finding"].partition(": ")[0], 200).partition(" ")
+    own_name = first == alert["metric"] and not built_in(first)
+    return "Resolved: " * bool(alert["ended"]) + (first if own_name else sentence(metric_label(first))) + space + rest
 
 
 def _bin_words(alert: Json, views: Mapping[date, View]) -> str:
@@ -88,7 +96,8 @@ def _trend(alert: Json, runs: Sequence[Run], bad: Span) -> Iterator[Chart]:
     if not runs:
         return
     spans = [_around_days(bad)]
-    metric = alert["metric"] if any(alert["metric"] in run["metrics"] for run in runs) else lead_metric(runs)
+    metrics = [run["metrics"] for run in runs]
+    metric = alert["metric"] if any(alert["metric"] in each for each in metrics) else lead_metric(metrics)
     if metric:
         title = f"{sentence(metric_label(metric))} by day"
         yield by_day(title, [metric_line("", runs, metric)], spans, "Over all series and steps.")

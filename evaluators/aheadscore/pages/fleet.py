@@ -58,7 +58,7 @@ class Model:
 
     @property
     def metric(self) -> str | None:
-        return lead_metric(self.trend)
+        return lead_metric(run["metrics"] for run in self.trend)
 
     def by_version(self) -> dict[str, list[Run]]:
         """The trend of each version that has one: the deployed versions first, then the latest of the others."""

@@ -29,9 +29,9 @@ def times_of(days: Iterable[str | date]) -> Array:
     return np.array(list(days), "M8[us]").astype(np.int64)
 
 
-def lead_metric(runs: Iterable[Run]) -> str | None:
+def lead_metric(by_day: Iterable[Mapping[str, float]]) -> str | None:
     """The one to follow: that with a value on the most days, and of those the usual lead."""
-    days = Counter(name for run in runs if run["scored"] for name in run["metrics"] if name not in COUNTS)
+    days = Counter(name for metrics in by_day for name in metrics if name not in COUNTS)
     return max([*_known(days), *days], key=days.__getitem__, default=None)
 
 

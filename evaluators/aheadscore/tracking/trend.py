@@ -12,6 +12,7 @@ from datetime import date, timedelta
 from mlflow.entities import Metric as Point
 from mlflow.entities import Run
 
+from aheadscore.pages.trend import lead_metric
 from aheadscore.tracking.paragraphs import DESCRIPTION
 from aheadscore.tracking.record import DailyRecord, Entry, clock
 from aheadscore.tracking.side_runs import digest, find_runs, remove_run
@@ -36,7 +37,7 @@ def headline(entry: Entry) -> dict[str, float]:
 
 
 def update_trend(record: DailyRecord, version: str, entries: Iterable[Entry]) -> str | None:
-    """Make the trend agree with these days of the record, and leave its other days. Returns the link to its charts."""
+    """Make the trend agree with these days of the record, and leave its other days. Returns a link to its chart."""
     days, key = _days_of(version, entries), digest(record.model, version)
     runs = find_runs(record, _KEY, key)
     run, shown = _current(runs), digest(sorted(days.items()))
@@ -55,7 +56,8 @@ def update_trend(record: DailyRecord, version: str, entries: Iterable[Entry]) ->
     for other in runs:
         if other is not run:
             remove_run(record, other)
-    return record.server.charts_link(run.info.experiment_id, run.info.run_id)
+    chart = PREFIX + (lead_metric(days.values()) or "rows")
+    return record.server.metric_link(run.info.experiment_id, [run.info.run_id], chart, x_axis="wall")
 
 
 def _days_of(version: str, entries: Iterable[Entry]) -> Days:
