@@ -75,6 +75,13 @@ def test_a_good_model_is_not_called_fine_when_something_qualifies_it():
     assert "holds 25% of the actuals" in cases["The 80% interval is too narrow"][2]
 
 
+def test_losing_over_half_of_a_horizon_that_is_one_bin_is_not_green():
+    errors = STEPS * np.where(STEPS <= 4, 1.24, 0.1) * SWING
+    tone, headline, text = verdict_of(*ramp(errors), season=1, bins=8)
+    assert (tone, headline.split(";")[0]) == ("mixed", "Weak 1 to 4 hours ahead")
+    assert "24% more error than the naive, 1 to 4 hours ahead" in text
+
+
 def sales(rate, seed=0):
     """Daily sales of 20 items, and each of the last 56 days as a row to forecast a day ahead."""
     days = pd.date_range("2024-01-01", periods=200)
@@ -87,6 +94,7 @@ def test_forecasting_no_sales_at_all_is_not_green():
     rows, history = sales(0.3)
     tone, headline, _ = verdict_of(rows.assign(forecast=0.0), history)
     assert (tone, headline.split(";")[0]) == ("mixed", "Forecasts no demand at all")
+    assert verdict_of(rows.assign(forecast=0.0), history, metrics=["skill"])[1].startswith("Nearly always runs low")
 
 
 @pytest.mark.parametrize(("share", "start"), [(0.73, "Runs 27% low;"), (1.2, "Runs 20% high;"), (0.97, "9")])

@@ -13,6 +13,7 @@ from aheadscore.pages.rendering import Assessment, Finding, Tile
 from aheadscore.pages.view import View
 from aheadscore.pages.words import against, error_change, figure, ranges, sentence
 from aheadscore.results.figures import percent
+from aheadscore.results.lead_times import lead_time
 
 CLEAN_CUT = 0.8
 """A model is good up to a step if it wins this share of the steps before it, and loses as many after it."""
@@ -35,7 +36,21 @@ def against_naive(view: View) -> Assessment:
     if skill > 0:
         bins = view.side("bin").sums
         findings += weak_bins(view, bins["pairedAbsError"] > bins["naiveAbsError"], f"more error than {naive}")
+        findings += _weak_half(view)
     return Assessment("good" if skill > 0 else "bad", against(skill, view.naive), findings, tiles)
+
+
+def _weak_half(view: View) -> Iterator[Finding]:
+    """A horizon that is one bin has no weak bin to show, so its halves are looked at."""
+    if len(view.lead_times) != 1 or view.horizon < 2:
+        return
+    sums, middle = view.side("samplesAhead").sums, view.horizon // 2
+    for first, last in ((1, middle), (middle + 1, view.horizon)):
+        own = (view.steps >= first) & (view.steps <= last)
+        skill = float(SKILL.evaluate({term: values[own].sum() for term, values in sums.items()})[SKILL.name])
+        if skill <= -LEVEL:
+            ahead = lead_time(first, last, view.report.settings["freq"])
+            yield Finding(f"{against(skill, view.naive)}, {ahead}.", f"weak {ahead}")
 
 
 def _losing_series(view: View) -> Iterator[Finding]:

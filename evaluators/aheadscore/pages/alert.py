@@ -124,7 +124,7 @@ def _series(name: str, views: Mapping[date, View], bad: Span) -> Iterator[Chart]
     if not errors:
         return
     view, days = views[max(errors)], times_of(errors)
-    if len(rows := pd.concat(extracts)):
+    if not view.events and len(rows := pd.concat(extracts)):
         chart = series_chart(view, "Forecast against actual", rows.sort_values("time"))
         shown = bad._replace(first=max(bad.first, chart.x.low), last=min(bad.last, chart.x.high))
         yield replace(chart, spans=[shown] if shown.first < shown.last else [])
@@ -134,7 +134,7 @@ def _series(name: str, views: Mapping[date, View], bad: Span) -> Iterator[Chart]
 
 def _keys(view: View, frame: pd.DataFrame) -> pd.Series:
     """Each row's series, as an alert names it."""
-    first, *others = [frame[name].astype(str) for name in view.report.sum_tables.id_columns] or [
-        pd.Series("", frame.index)
-    ]
+    if not (ids := view.report.sum_tables.id_columns):
+        return pd.Series("", frame.index)
+    first, *others = (frame[name].astype(str) for name in ids)
     return first.str.cat(others, sep="/") if others else first

@@ -24,6 +24,8 @@ NOTABLE_SHARE = 0.1
 """Bins or segments that go against a verdict qualify it if they hold this share of the rows."""
 LARGE_BIAS = 0.1
 """As a share of the actuals. Totals that are this far out mislead a plan, however well the naive is beaten."""
+ONE_SIDED = 0.9
+"""Where the metrics leave the actuals' total unknown, a bias of this share of the error counts as large."""
 COVERAGE_SLACK = 0.05
 NOTABLE_RATIO = 2
 """A series or period is named if its error is this many times the usual."""
@@ -63,7 +65,11 @@ def runs(share: float) -> str:
 def _bias(view: View) -> Iterator[Finding]:
     if view.classifies:
         return
-    bias, share = view.mean("error"), float(large_bias(view.side("all").sums)[0])
+    periods = view.own(view.report.sum_tables.periods)  # these have the error whatever the metrics are
+    bias, share = (
+        periods["error"].sum() / (periods["rows"].sum() or np.nan),
+        float(large_bias(view.side("all").sums)[0]),
+    )
     way = "high" if bias > 0 else "low"
     if np.isclose(share, -1) and np.isclose(view.total("absError"), view.total("absActual")):
         text = "The forecasts add up to 0. Where most actuals are 0, that has little error and is of no use for a plan."
@@ -73,7 +79,11 @@ def _bias(view: View) -> Iterator[Finding]:
         text = f"The forecasts run {way}, by {figure(abs(bias))} on average: {size} of the actuals."
         yield Finding(text, runs(share))
     elif abs(bias) > NOTABLE_BIAS * view.mean("absError"):
-        yield Finding(f"The forecasts run {way}, by {figure(abs(bias))} on average.")
+        one_sided = abs(bias) > ONE_SIDED * view.mean("absError") and np.isnan(
+            view.total("absActual") + view.total("error")
+        )
+        text = f"The forecasts run {way}, by {figure(abs(bias))} on average."
+        yield Finding(text, f"nearly always runs {way}" * bool(one_sided))
 
 
 def _growth(view: View) -> Iterator[Finding]:

@@ -30,10 +30,6 @@ def leading_coverages(metrics: Sequence[Metric]) -> list[Metric]:
     return [found[target] for target in sorted(found if len(found) <= len(LEADING_LEVELS) else nearest)]
 
 
-def headline_metrics(report: Report) -> list[str]:
-    return [metric.name for metric in report.headline]
-
-
 def lead_times(report: Report) -> dict[str, str]:
     """Each bin in words, by its name."""
     cells = report.sum_tables.cells
@@ -48,7 +44,7 @@ def mistaken_task(report: Report) -> list[str]:
 
 
 def _table(report: Report) -> TextTable:
-    settings, metrics, ahead = report.settings, headline_metrics(report), lead_times(report)
+    settings, metrics, ahead = report.settings, [metric.name for metric in report.headline], lead_times(report)
     shown = ("freq", "season", "scale") if settings["task"] == "forecasting" else ("freq", "positive", "threshold")
     named = (f"{name} {settings[name]}" for name in (*shown, "timezone") if settings[name] is not None)
     rows, numbers = list[list[str]](), {}
