@@ -1,6 +1,6 @@
 """Putting a model's result where people look: its trends, its alerts' pages and the registry.
 
-The record and the alerts never depend on these. Whatever goes wrong here becomes a note.
+The record and the alerts never depend on these. What MLflow refuses here becomes a note.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from aheadscore.tracking.alert_runs import show_alert
 from aheadscore.tracking.health import RETIRED, Health, show_health
 from aheadscore.tracking.logging import FOLDER, SUMS
 from aheadscore.tracking.record import DailyRecord, Entry
-from aheadscore.tracking.server import reach
+from aheadscore.tracking.server import is_outage, reach
 from aheadscore.tracking.trend import headline, update_trend
 
 TREND_BEFORE = 21
@@ -33,7 +33,7 @@ Json = Mapping[str, Any]
 
 
 def publish(config: Config, days: ModelDays, result: Json) -> list[str]:
-    """Returns notes on what could not be written."""
+    """Returns notes on what could not be written. Only an outage is raised."""
     record, notes, trends = days.record, list[str](), {}
     versions = list(dict.fromkeys(version for version, _ in days.runs))
     for version in versions:
@@ -104,4 +104,6 @@ def _noting(notes: list[str], consequence: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if is_outage(error):  # every later step would wait for the server in turn
+            raise
         notes.append(f"{consequence} {describe(error)}")

@@ -29,7 +29,7 @@ AUC_WORDS: tuple[tuple[float, Tone, str], ...] = (
 
 def against_chance(view: View) -> Assessment:
     auc, counts = view.value(AUC), view.confusion
-    findings, tiles = [], []
+    findings, tiles = list[Finding](), list[Tile]()
     if counts:
         tiles.append(Tile("Positive rows", percent(counts.positives / view.rows, 1), "the base rate"))
         if not counts.rare:

@@ -93,7 +93,7 @@ def scorecard(view: View) -> Scorecard:
         left_out += len(scored) - len(shown)
 
     measures = sorted(view.measures, key=lambda one: _place(view, one))[:MOST_MEASURES]
-    tables = []
+    tables: list[Table] = []
     for columns in _groups(measures):
         cells = [figures((one.of(side)[i] for _, side, i in entries), one.metric.unit) for one in columns]
         compared = any(one.metric is SKILL for one in columns)
