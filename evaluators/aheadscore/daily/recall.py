@@ -24,6 +24,7 @@ from aheadscore.tracking.record import FINAL, Entry, VersionDay
 
 _LONG_AGO = date(1970, 1, 1)
 _DAYS_AT_ONCE = 32
+_CHECKED_PERIODS = 14  # their digests are read in any case, so that a lost one is named while it can be mended
 
 
 class Recall:
@@ -74,8 +75,7 @@ class Recall:
 
     def _catch_up(self) -> None:
         days, logbook, calendar = self._days, self._logbook, self._days.calendar
-        # A new day's job also makes sure of the days that it revisits, while the sources can still mend them.
-        check_from = calendar.start if calendar.last > (logbook.newest or date.min) else date.max
+        check_from = min(calendar.start, calendar.trailing(_CHECKED_PERIODS))
         for version, own in logbook.days.items():
             for day in [
                 day for day in own if calendar.start <= day <= calendar.last and (version, day) not in days.runs

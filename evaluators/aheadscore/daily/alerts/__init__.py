@@ -15,8 +15,6 @@ from aheadscore.daily.alerts.verdict import PairedDay, compare_days
 from aheadscore.daily.alerts.watch import HISTORY_PERIODS, Rules
 from aheadscore.daily.alerts.window import RECENT_PERIODS
 
-COMPARISON_DAYS, TRAILING_DAYS = 28, 56
-
 __all__ = [
     "HISTORY_PERIODS",
     "RECENT_PERIODS",

@@ -19,6 +19,7 @@ from aheadscore.metrics import BIAS
 from aheadscore.results.report_text import number
 
 LEAST_SPREAD = 0.1  # of a log ratio: however alike a model's days are, a few percent more error is no fault
+LEAST_RISE = 1.05  # times the usual loss
 SHADOW_DAYS = 14  # of record, before the shadow forecast is the only reference
 WORSE_THAN_BACKTEST = 1.4
 WORSE_THAN_NAIVE = 1.1
@@ -29,8 +30,7 @@ WIDTH_DAYS = 14
 
 def against_record(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day]]) -> Iterator[Watch]:
     """The loss has risen, and more than that of a reference which has the same hard days."""
-    own = track.means(loss.term)
-    risen = above_record(np.log(np.maximum(own, 1e-300)), LEAST_SPREAD)
+    risen = rise_of(track.means(loss.term))
     shadow = log_ratio(*track.shadow())
     describe = partial(behind_record, track, loss, "a simple forecast from past actuals")
     yield track.watch(above_record(shadow, LEAST_SPREAD, risen), 0.5, 4, describe)
@@ -43,6 +43,11 @@ def against_record(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day
     stand_in = above_record(naive, LEAST_SPREAD, risen) if mostly_known else risen
     describe = partial(behind_record, track, loss, track.days[-1].digest.naive if mostly_known else None)
     yield track.watch(lambda day, start: stand_in(day, start) if lacking[start] else np.nan, 0.5, 4, describe)
+
+
+def rise_of(loss: Array) -> Score:
+    """Positive for a day whose loss is noticeably above the usual. A reference that has easy days is no fault."""
+    return above_record(np.log(np.maximum(loss, 1e-300)), LEAST_SPREAD, margin=np.log(LEAST_RISE))
 
 
 def against_siblings(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day]], risen: Score) -> Iterator[Watch]:

@@ -9,7 +9,14 @@ from functools import partial
 import numpy as np
 
 from aheadscore.blocks import Array
-from aheadscore.daily.alerts.accuracy import LEAST_SPREAD, against_siblings, behind_record, fault_of, mean_and_usual
+from aheadscore.daily.alerts.accuracy import (
+    LEAST_SPREAD,
+    against_siblings,
+    behind_record,
+    fault_of,
+    mean_and_usual,
+    rise_of,
+)
 from aheadscore.daily.alerts.alert import Fault
 from aheadscore.daily.alerts.cusum import RECORD_DAYS, above_record, above_zero
 from aheadscore.daily.alerts.day_summary import Day, DaySummary, Loss
@@ -51,7 +58,7 @@ class Outcomes:
 def against_record(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day]]) -> Iterator[Watch]:
     """The loss has risen by more than the base rate's or another version's, or the AUC has fallen."""
     outcomes, own, auc = Outcomes.of(track), track.means(loss.term), track.values(AUC.name)
-    risen = above_record(np.log(np.maximum(own, 1e-300)), LEAST_SPREAD)
+    risen = rise_of(own)
     describe = partial(behind_record, track, loss, "the base rate")
     # A day on which nothing happens is of another kind than one with events, so each is set against its like.
     ratio, eventful = log_ratio(own, outcomes.base_brier), (outcomes.positives > 0).tolist()

@@ -71,13 +71,15 @@ def accumulate(days: int, score: Score, allowance: float, threshold: float) -> R
     return rise
 
 
-def above_record(values: Array, floor: float, counts: Score | None = None, span: int = RECORD_DAYS) -> Score:
+def above_record(
+    values: Array, floor: float, counts: Score | None = None, span: int = RECORD_DAYS, margin: float = 0
+) -> Score:
     """Score values against the days before the sum began to rise, so that a fault does not become its own norm.
 
     The spread is at least `floor`. A day for which `counts` is not positive is never held against the model.
     """
     norm = Norm.of(values, span)
-    daily, centre, spread = values.tolist(), norm.centre.tolist(), np.maximum(norm.spread, floor).tolist()
+    daily, centre, spread = values.tolist(), (norm.centre + margin).tolist(), np.maximum(norm.spread, floor).tolist()
 
     def score(day: int, start: int) -> float:
         start = start if day - start < RECORD_DAYS else day  # a level that has lasted so long is the new record
