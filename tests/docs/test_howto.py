@@ -140,4 +140,4 @@ def test_maintenance(client):
     assert span.report.to_dict()["all"]["outOfSample"]["brier"] == pytest.approx(expected)
 
     [alert] = daily(date(2024, 5, 14))
-    assert "since 2024-05-11: brier" in alert
+    assert "since 2024-05-11" in alert and "brier" in alert

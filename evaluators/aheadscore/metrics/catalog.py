@@ -207,7 +207,8 @@ BUILT_IN = (
         weighted=False,
         unit="ratio",
         description="Each series' RMSSE, weighted by its share of its level's value, then the mean over the levels.",
-        undefined="a level has no series with both a scale and a value above 0",
+        undefined="a level has no series with a scale and a value above 0. Both come from the actuals up to the first "
+        "origin, so pass the history as actuals",
         elsewhere='M5\'s measure is this with `season=1` and `scale="first-sale"`.',
     ),
     BuiltIn(
