@@ -118,6 +118,14 @@ def test_a_baseline_replaces_the_naive():
     assert score(backtest, sales, baseline_col="ets", **GBM)["skill"] == approx(1 - errors["gbm"] / errors["ets"])
 
 
+def test_the_naive_does_not_know_the_period_that_an_origin_falls_in():
+    days = pd.date_range("2024-01-01", "2024-04-30")
+    actuals = pd.DataFrame({"time": days, "y": days.month**2})
+    forecast = pd.DataFrame({"origin": [pd.Timestamp("2024-03-10")], "time": pd.Timestamp("2024-04-01"), "yhat": 13})
+    report = score(forecast, actuals, aggregate="mean", freq="MS", season=1)
+    assert report["skill"] == approx(1 - (16 - 13) / (16 - 4))
+
+
 def test_a_metric_reads_the_users_columns():
     def lost(rows):
         return np.maximum(-rows.error, 0) * rows["price"] * (rows["brand"] == "acme")

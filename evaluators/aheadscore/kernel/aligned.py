@@ -96,7 +96,7 @@ class AlignedTable:
     @lazy
     def naive_lags(self) -> Array:
         """How far back the seasonal naive looks, by step."""
-        ahead, season = np.arange(self.places.horizon + 1), self.settings.season
+        ahead, season = np.arange(self.places.horizon + 2), self.settings.season
         return np.where(ahead > 0, -(-ahead // season) * season, NEVER)
 
 
@@ -203,7 +203,10 @@ class AlignedRows:
     def seasonal_naive(self) -> Array:
         history = self.table.history
         starts = self.series.look_up(history.timeline.start)
-        return history.timeline.earlier(history.actuals, self.slot, self.table.naive_lags.take(self.step), starts)
+        ahead = self.step
+        if self.table.settings.options.aggregate:  # the period that an origin falls in was not yet known
+            ahead = np.where(ahead > 0, self.table.places.lag[self.which].clip(ahead, ahead + 1), 0)
+        return history.timeline.earlier(history.actuals, self.slot, self.table.naive_lags.take(ahead), starts)
 
 
 class ModelRows:
