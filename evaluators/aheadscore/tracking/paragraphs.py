@@ -22,7 +22,6 @@ LONGEST = 5_000
 START, END = "<!-- aheadscore -->", "<!-- /aheadscore -->"
 STATES = {"ok": "Healthy", "alert": "ALERT", "failed": "FAILED", "waiting": "Waiting"}
 """One may stand before the first mark, since the registry's table shows only the start of a description, as it is."""
-ALERTS_HEADING = "**Alerts on this day**"
 _OURS = re.compile(rf"(?:(?:{'|'.join(STATES.values())}) )?{START}(?:(?!{START}).)*?{END}", re.DOTALL)
 _MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_ROOM = 3_000
@@ -76,7 +75,7 @@ def run_note(run: Run, *blocks: str) -> dict[str, str]:
 
 def alerts_note(run: Run, alerts: Sequence[Json]) -> dict[str, str]:
     """For a day's run: the alerts that were open on it."""
-    return run_note(run, *([ALERTS_HEADING, bullets(map(alert_line, alerts))] if alerts else []))
+    return run_note(run, *(["**Alerts on this day**", bullets(map(alert_line, alerts))] if alerts else []))
 
 
 def fleet_note(summary: Json) -> str:
