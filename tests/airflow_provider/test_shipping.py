@@ -35,6 +35,7 @@ print(json.dumps(found))
 
 
 def python(code, *arguments, **variables):
+    variables["AIRFLOW__CORE__LOAD_EXAMPLES"] = "false"
     done = subprocess.run(
         [sys.executable, "-c", code, *arguments], env=os.environ | variables, capture_output=True, text=True
     )
