@@ -91,9 +91,6 @@ class Server:
         tab = f"/artifacts/{quote(artifact)}" if artifact else ""
         return self._site.experiment_page(f"{experiment_id}/runs/{run_id}{tab}")
 
-    def charts_link(self, experiment_id: str, run_id: str) -> str:
-        return self._site.experiment_page(f"{experiment_id}/runs/{run_id}/model-metrics")
-
     def metric_link(self, experiment_id: str, run_ids: Sequence[str], key: str, x_axis: str = "step") -> str:
         """One metric's chart, with a line for each run. The axis "wall" shows dates."""
         return self._site.metric_page(experiment_id, run_ids, key, x_axis)
