@@ -140,6 +140,8 @@ def test_segments_weights_and_levels_are_kept_by_day_and_add_up_exactly(client, 
     )
     options = {"series_col": ["store", "item"], "by": "promo", "weight_col": "price", "baseline_col": "plan"}
     options["hierarchy"] = ["total", "store"]
+    waiting = run(tmp_path, forecasts, actuals[actuals["time"].dt.date < DAY], options)["runs"][-1]
+    assert (waiting["status"], waiting["scored"]) == ("provisional", 0)
     run(tmp_path, forecasts, actuals, options)
 
     at_once = aheadscore.score(forecasts[forecasts["time"].dt.date.between(FIRST, DAY)], actuals, **options)

@@ -10,6 +10,8 @@ import typer
 from aheadscore.errors import InputError, describe, listing, plural
 from aheadscore.scrubbing import printable
 
+_MOST_METRICS = 4
+
 
 def _date(flag: str, description: str) -> Any:
     return typer.Option(flag, formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=description)
@@ -108,7 +110,10 @@ def rows_scored(day: dict[str, Any]) -> str:
 
 
 def _headline(run: dict[str, Any]) -> str:
-    names = ("mae", "mase", "wql", "brier", "AUC", "accuracy")
-    return "  ".join(
-        [rows_scored(run), *(f"{name} {run['metrics'][name]:.4g}" for name in names if name in run["metrics"])]
-    )
+    from aheadscore.metrics import known
+
+    values = run["metrics"]
+    metrics = [metric for name in sorted(values) if (metric := known(name))]
+    leading = [metric for metric in metrics if metric.headline and not metric.intermittent] or metrics
+    shown = sorted(leading, key=lambda metric: metric.headline or 0)[:_MOST_METRICS]
+    return "  ".join([rows_scored(run), *(f"{metric.name} {values[metric.name]:.4g}" for metric in shown)])

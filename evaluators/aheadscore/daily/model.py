@@ -167,6 +167,7 @@ class ModelDays:
         ]
 
     def notes(self) -> Iterator[str]:
+        yield from self.job.settings.notes
         versions = {version for version, _ in (*self.due, *self.runs)}
         for version in sorted(set(self.deployed) - versions):
             yield f"Version {version} is deployed but has no forecasts up to {self.calendar.last} to score."
