@@ -87,6 +87,16 @@ def test_aliases_narrows_the_versions_that_are_scored(client, tmp_path):
     assert set(current_runs(client, "load")) == {("1", str(DAY)), ("2", str(DAY))}
 
 
+def test_old_days_without_a_version_are_caught_up_on_after_a_challenger_has_come(client, tmp_path):
+    register(client, "load", "champion")
+    run(write_config(tmp_path, PLAIN, ACTUALS[ACTUALS["time"] < "2024-03-05"], lookback=0))
+    register(client, "load", "challenger")
+    named = [PLAIN[PLAIN["time"] >= "2024-03-06"].assign(model_version=version) for version in (1, 2)]
+    forecasts = pd.concat([PLAIN[PLAIN["time"] < "2024-03-06"], *named])
+    (result,) = run(write_config(tmp_path, forecasts, ACTUALS, lookback=0), date(2024, 3, 6))["models"]
+    assert [(one["version"], one["status"]) for one in result["runs"]] == [("1", "final")] * 2 + [("2", "final")]
+
+
 @pytest.mark.parametrize(("spelling", "fault"), [(1.0, None), ("v1", None), ("champion", "'champion' as a version")])
 def test_a_version_column_as_people_save_it(client, tmp_path, spelling, fault):
     register(client, "load", "champion")

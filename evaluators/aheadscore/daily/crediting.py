@@ -18,8 +18,6 @@ def credits(item: Item, recorded: Iterable[VersionDay], calendar: Calendar) -> d
 
     Forecasts issued before that go to the version that the record shows for the days before.
     """
-    if len(item["versions"]) > 1:
-        return {}
     holder = item["versions"][0]["version"]
     created = {version["version"]: version["created"] for version in (*item["versions"], *item["others"])}
     by_day = defaultdict(list)
@@ -35,4 +33,6 @@ def credits(item: Item, recorded: Iterable[VersionDay], calendar: Calendar) -> d
         else:
             former, latter = next((version for version in reversed(shown) if version != holder), holder), holder
         found[day] = Credit(latter, created.get(latter, 0), former)
+    if len(item["versions"]) > 1:  # any of them may be meant, but for days that were settled before
+        return {day: credit for day, credit in found.items() if day in by_day and day < calendar.usual_start}
     return found
