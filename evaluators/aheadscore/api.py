@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
+import numpy as np
 import pandas as pd
 
 from aheadscore.engines import Job, open_job
@@ -28,6 +29,8 @@ if TYPE_CHECKING:  # these bring SciPy, which `score` can spare
 
 NOTES_ATTRIBUTE = "aheadscore.notes"
 """In a pandas frame's `attrs`: what its maker wants every report on it to say."""
+COLUMNS_ATTRIBUTE = "aheadscore.columns"
+"""Also there: the options that name its columns, for a caller who leaves them out."""
 
 
 @shows_options
@@ -38,7 +41,7 @@ def score(forecasts: Any, actuals: Any = None, **options: Unpack[OptionKeywords]
     or a path, glob or URL. `actuals` holds series, time and actual: history, the outcomes, or both.
     Bad input raises `InputError`.
     """
-    with open_job([forecasts], actuals, parse_options(options)) as job:
+    with open_job([forecasts], actuals, _options_for(forecasts, options)) as job:
         report = _explained(Report.of(job.map(sum_batch), job.settings), job).with_notes(_notes_on(forecasts))
     _warn_of_missing(report)
     return report
@@ -64,7 +67,7 @@ def compare(
 
     if challenger is None and not (champion_col and challenger_col):
         raise InputError("Pass the challenger's table, or name two columns: champion_col=..., challenger_col=...")
-    parsed = parse_options(options)
+    parsed = _options_for(champion, options)
     loss = None if metric is None else loss_for(metric, parsed.metrics or ())
     tables = [champion, champion if challenger is None else challenger]
     with open_job(tables, actuals, _computing(loss, parsed), forecast_cols=[champion_col, challenger_col]) as job:
@@ -87,7 +90,9 @@ def rank(
     The models are a table's columns (all, or `forecast_col=[...]`), its rows (`model_col`), or a dict of name: table.
     `metric` is as in `compare`. `baseline` names the model that the column `skill` is measured against.
     """
-    parsed = parse_options(options)
+    parsed = _options_for(
+        next(iter(forecasts.values()), None) if isinstance(forecasts, Mapping) else forecasts, options
+    )
     loss = None if metric is None else find_loss(metric, parsed.metrics or ())
     models = list_models(forecasts, actuals, parsed, baseline, every=True)
     if baseline is not None and baseline not in models.names:
@@ -172,6 +177,13 @@ def _explained(report: Report, job: Job) -> Report:
     """Rows that were dropped as repeats may differ in a column that was not read."""
     repeated = any(counts["duplicates"] for counts in report.counts.values())
     return report.with_notes(job.notes_on_repeats) if repeated else report
+
+
+def _options_for(table: Any, given: Mapping[str, Any]) -> Options:
+    """Names that a frame carries count only while it has those columns."""
+    carried = table.attrs.get(COLUMNS_ATTRIBUTE, {}) if isinstance(table, pd.DataFrame) else {}
+    usable = {option: names for option, names in carried.items() if np.isin(names, list(map(str, table))).all()}
+    return parse_options({**given, **{option: names for option, names in usable.items() if given.get(option) is None}})
 
 
 def _notes_on(table: Any) -> Sequence[str]:

@@ -29,3 +29,7 @@ def test_steps_in_columns(client):
     config = {"step_cols": "h{step}", "time_col": "date"}
     result = mlflow.models.evaluate(data=aheadscore.dataset(table), model_type="forecaster", evaluator_config=config)
     assert result.metrics["outOfSample/all/mae"] == 2
+    plain = mlflow.models.evaluate(
+        data=table, targets="y", predictions="h1", model_type="forecaster", evaluator_config=config
+    )
+    assert plain.metrics["outOfSample/all/mae"] == 2

@@ -18,7 +18,7 @@ from aheadscore.kernel.steps import Ticker
 from aheadscore.kernel.timeline import Timeline
 from aheadscore.prepare.batch import Forecasts, SeriesBatch
 from aheadscore.prepare.grid import Grid
-from aheadscore.prepare.numbering import number_together, turns
+from aheadscore.prepare.numbering import count_of, number_together, turns
 from aheadscore.prepare.remarks import Remark
 from aheadscore.prepare.settings import Settings
 from aheadscore.prepare.times import DAY, HOUR
@@ -94,18 +94,32 @@ def _nameless_slots(tables: Sequence[Forecasts], zone: str | None) -> tuple[list
     if all(np.bincount(numbers).max(initial=0) <= 1 for numbers in alike):
         return alike, count, remarks
 
-    alike, count = number_together(list(zip(alike, *_shared_columns(tables), strict=True)))
-    sizes = np.array([np.bincount(numbers, minlength=count) for numbers in alike])
-    uneven = ((sizes > 0) & (sizes < sizes.max(axis=0))).any(axis=0)
-    if unpaired := int(sizes[:, uneven].sum()):
+    groups, _ = number_together(list(zip(alike, *_shared_columns(tables), strict=True)))
+    alike, _ = number_together([(group, table.actual) for group, table in zip(groups, tables, strict=True)])
+    uneven = _uneven(groups, alike)
+    if unpaired := sum(int(uneven[group].sum()) for group in groups):
         remarks.append(Remark(UNPAIRED, unpaired, "row"))
-    keys = [(numbers, turns(numbers), uneven[numbers] * table) for table, numbers in enumerate(alike)]
+    keys = [(numbers, turns(numbers), uneven[groups[table]] * table) for table, numbers in enumerate(alike)]
     return *number_together(keys), remarks
 
 
+def _uneven(groups: Sequence[Array], with_labels: Sequence[Array]) -> Array:
+    """By group: whether the models that have it differ in how many events have some label.
+
+    The whole group is then left out. To keep the labels that do agree would choose the rows by their outcome.
+    """
+    group_of = np.zeros(max(map(count_of, with_labels)), np.int64)
+    group_of[np.concatenate(with_labels)] = np.concatenate(groups)
+    count = count_of(group_of)
+    sizes = np.array([np.bincount(numbers, minlength=len(group_of)) for numbers in with_labels])
+    present = np.array([np.bincount(group, minlength=count) > 0 for group in groups])
+    short = (present[:, group_of] & (sizes < sizes.max(axis=0))).any(axis=0)
+    return np.bincount(group_of[short], minlength=count) > 0
+
+
 def _shared_columns(tables: Sequence[Forecasts]) -> list[Sequence[Array]]:
-    """The label and the user's columns, each with an array for each table."""
-    columns: list[Sequence[Array]] = [[table.actual for table in tables]]  # type: ignore[misc]
+    """The user's columns, each with an array for each table."""
+    columns: list[Sequence[Array]] = []
     for name in (name for name in tables[0].columns if all(name in table.columns for table in tables)):
         texts = [chunk for table in tables for chunk in table.columns[name].cast(pa.large_string()).chunks]
         codes = coded(pa.chunked_array(texts, pa.large_string())).codes

@@ -11,7 +11,7 @@ from dataclasses import replace
 from aheadscore.prepare import horizons
 from aheadscore.prepare.aggregate import Aggregation
 from aheadscore.prepare.batch import Forecasts, Observations, SeriesBatch
-from aheadscore.prepare.clock_changes import with_clock_changes
+from aheadscore.prepare.clock_changes import with_clock_changes, with_hour_endings
 from aheadscore.prepare.decode import with_train_end
 from aheadscore.prepare.grid import Grid
 from aheadscore.prepare.late_labels import with_labels
@@ -32,6 +32,8 @@ def _arrange(batch: SeriesBatch, settings: Settings) -> SeriesBatch:
     resolution, zone = settings.resolution, settings.zone
     grids = resolution.own or (settings.grid,) * len(batch.tables)
     if zone is not None and not settings.events and any(grid.unit in ("elapsed", "unknown") for grid in grids):
+        if settings.options.stamp == "end":
+            batch = with_hour_endings(batch, zone, settings.version_col)
         batch = with_clock_changes(batch, zone, settings.version_col)
     if resolution.by_period:
         batch = batch.with_tables(

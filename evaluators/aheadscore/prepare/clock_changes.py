@@ -8,7 +8,7 @@ import numpy as np
 
 from aheadscore.blocks import Array, find
 from aheadscore.prepare.batch import NO_STEP, Forecasts, Observations, SeriesBatch
-from aheadscore.prepare.numbering import count_of, number_rows, turns, varies
+from aheadscore.prepare.numbering import count_of, number_rows, number_together, turns, varies
 from aheadscore.prepare.remarks import Reason
 from aheadscore.prepare.times import DAY, Times
 
@@ -32,6 +32,37 @@ def with_clock_changes(batch: SeriesBatch, zone: str, version_col: str | None) -
     actuals = actuals.take(~_restated(actuals, unclear))
     second, lost = _moments(actuals, _unclear(actuals.time, zone), number_rows(actuals.series, actuals.vintage), zone)
     return replace(batch, actuals=replace(actuals, time=replace(actuals.time, second=second)).take(~lost))
+
+
+def with_hour_endings(batch: SeriesBatch, zone: str, version_col: str | None) -> SeriesBatch:
+    """Give the period that ends as the clocks change the time that they show next.
+
+    Markets name it by the clock that ran during it: New York's hours end at 1, 2 and 4 in spring, and at 1, 2, 2 and 3
+    in autumn, where a clock shows 1, 3, 4 and 1, 1, 2, 3.
+    """
+
+    def renamed(table: Observations) -> dict[str, object]:
+        if table.time.kind != "naive" or not len(table):
+            return {}
+        times, just_before = table.time, replace(table.time, values=table.time.values - 1)
+        unclear, unclear_before = _unclear(times, zone), _unclear(just_before, zone)
+        skipped = np.setdiff1d(unclear[_skipped(times[unclear], zone)], unclear_before)
+        repeated = np.setdiff1d(unclear_before[~_skipped(just_before[unclear_before], zone)], unclear)
+        if not (len(skipped) or len(repeated)):
+            return {}
+        if isinstance(table, Forecasts):
+            issue = _issues(table, repeated, table.versions(version_col))
+        else:
+            issue = number_rows(table.series, table.vintage)
+        shown = Times(just_before.instants(zone) + 1, "zoned").wall(zone)
+        (own, wanted), count = number_together([(issue, times.values), (issue[skipped], shown[skipped])])
+        sharing = np.bincount(own, minlength=count)
+        first_of_two = repeated[(sharing[own[repeated]] == 2) & (turns(own[repeated]) == 0)]
+        rows, values = np.concatenate([skipped[sharing[wanted] == 0], first_of_two]), times.values.copy()
+        values[rows] = shown[rows]
+        return {"time": replace(times, values=values)}
+
+    return batch.with_tables([renamed(table) for table in batch.tables])
 
 
 def _unclear(times: Times | None, zone: str) -> Array:

@@ -114,7 +114,8 @@ def decode_samples(
             f"[has|have] a value in {name!r} that is neither inSample nor outOfSample",
             np.count_nonzero(unknown[codes]),
             (repr(label or "") for label, bad in zip(labels, unknown, strict=True) if bad),
-            "Say what each means: sample_values={'...': 'inSample', ...}.",
+            "Say what each means: sample_values={'...': 'inSample', ...}."
+            + (f" If it numbers draws, pass draw_col={name!r}." if all(map(str.isdigit, filter(None, labels))) else ""),
         )
     return np.array([known[_plain(label or "")] for label in labels], bool)[codes], frozenset()
 

@@ -25,9 +25,11 @@ MOST_EXAMINED = 50_000
 
 def reshape(table: pa.Table, columns: Columns, carried: Collection[str], extra: Collection[str]) -> pa.Table:
     """The `carried` columns come along, and so do the `extra` ones, which also keep rows apart."""
+    if columns.draws and columns.draw_columns:
+        table = _gather_draws(table, columns.draw_columns, columns.draws)
     if not (columns.model or columns.hour or columns.in_columns or columns.in_rows):
-        return table
-    table = table.cast(pa.schema(f.with_type(pa.string()) if f.type == pa.string_view() else f for f in table.schema))
+        return _without_views(table, {*carried, *extra})
+    table = _without_views(table, table.column_names)
     if columns.model:
         table = _rows_of(table, columns.model, columns.name)
     if columns.time and columns.hour:
@@ -41,6 +43,20 @@ def reshape(table: pa.Table, columns: Columns, carried: Collection[str], extra: 
         forecasts = _Forecasts(table, [name for name in table.column_names if name in keys], columns.in_rows)
         table = forecasts.with_draws() if columns.in_rows.quantiles is None else forecasts.with_quantiles()
     return table
+
+
+def _without_views(table: pa.Table, names: Collection[str]) -> pa.Table:
+    """Arrow cannot pick rows from string views, which is how Polars hands over its text."""
+    for place, field in enumerate(table.schema):
+        if field.name in names and field.type == pa.string_view():
+            table = table.set_column(place, field.name, table[place].cast(pa.large_string()))
+    return table
+
+
+def _gather_draws(table: pa.Table, names: Sequence[str], gathered: str) -> pa.Table:
+    cells = np.column_stack([as_numbers(table[name]) for name in names])
+    draws = pa.FixedSizeListArray.from_arrays(cells.ravel(), len(names))
+    return table.drop_columns(list(names)).append_column(gathered, draws)
 
 
 def _rows_of(table: pa.Table, column: str, model: str | None) -> pa.Table:
@@ -95,7 +111,7 @@ class _Forecasts:
     def with_quantiles(self) -> pa.Table:
         """A row with no probability holds the point forecast, or else the median stands in. Rows for 0 and 1 go."""
         names = self._shape.quantiles or {}
-        labels = as_numbers(self._table[self._shape.label])
+        labels = self._label_numbers()
         places = pd.Index(list(names), dtype=np.float64).get_indexer(labels)
         places[np.isnan(labels)] = len(names)
         kept = np.flatnonzero(places >= 0)
@@ -106,6 +122,13 @@ class _Forecasts:
             cells[-1] = np.where(np.isnan(cells[-1]), cells[median[0]], cells[-1])
         columns = dict(zip([*names.values(), self._shape.value], cells, strict=True))
         return self._with_repeats(pa.table(self._shared_columns() | columns), kept, places[kept], len(names) + 1)
+
+    def _label_numbers(self) -> Array:
+        column, words = self._table[self._shape.label], self._shape.words
+        if words is None:
+            return as_numbers(column)
+        codes, texts = encode(column)
+        return np.array([words.get(text) for text in as_text(texts).to_pylist()], np.float64)[codes]
 
     def with_draws(self) -> pa.Table:
         """In the order of their labels, so that one path stands at one place in every forecast."""

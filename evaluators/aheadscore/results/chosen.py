@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aheadscore.errors import listing
@@ -24,6 +24,13 @@ def what_was_chosen(settings: Mapping[str, Any], counts: Mapping[str, Mapping[st
     if settings.get("steps") and not (settings["columns"].get("origin") or settings["columns"].get("step")):
         sentences.append(_STEPS[settings["steps"]])
     return " ".join([*sentences, f"Out-of-sample: {_out_of_sample(settings, counts)}."])
+
+
+def with_models(settings: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """The first model's settings, naming all the models if they are a table's columns or rows, and not tables."""
+    columns = settings["columns"]
+    named = {part: names for part in ("forecast", "model") if columns.get(part) == names[0]}
+    return {**settings, "columns": {**columns, **named}}
 
 
 def _parts(columns: Mapping[str, Any], always: tuple[str, ...]) -> str:

@@ -50,12 +50,16 @@ class Comparison:
     """In how many of the `series` the challenger has less loss. This describes; it is no test."""
     lead_times: dict[str, str] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+    halves: tuple[Difference, ...] = ()
+    """The first and the second half of a horizon that is one bin, in which a weak stretch would otherwise not show."""
 
     @classmethod
     def of(cls, pairs: Pairs, settings: Settings, metric: str | Metric, names: tuple[str, str]) -> Comparison:
         loss = loss_for(metric)
         contest = Contest.of(pairs, loss)
         overall, bins = contest.difference("all"), dict(contest.by_bin(settings.bins))
+        horizon = int(contest.step.max(initial=0))
+        halves = dict(contest.by_bin([horizon // 2])) if len(bins) == 1 and horizon > 1 else {}
         (champion, challenger), _ = series_losses(pairs, loss, pairs.series).by_group([0, 1])
         series, wins = len(champion), int((challenger < champion).sum())
         if overall.p_value is None and series > 1:
@@ -78,8 +82,9 @@ class Comparison:
             str(loss.direction),
             series,
             wins,
-            bin_lead_times(bins, int(contest.step.max(initial=0)), settings.grid.freq),
+            bin_lead_times([*bins, *halves], horizon, settings.grid.freq),
             settings.to_dict(),
+            tuple(own.difference(entry.name) for entry, own in halves.items()),
         )
 
     @property

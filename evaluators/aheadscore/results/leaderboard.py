@@ -15,7 +15,7 @@ from aheadscore.kernel.sum_tables import SAMPLES
 from aheadscore.metrics import SKILL, Metric
 from aheadscore.prepare.own_columns import level_name
 from aheadscore.results import leaderboard_text as display
-from aheadscore.results.chosen import what_was_chosen
+from aheadscore.results.chosen import what_was_chosen, with_models
 from aheadscore.results.contest import Contest, series_losses
 from aheadscore.results.paired_test import LEVEL, holm
 from aheadscore.results.report import Report
@@ -264,8 +264,7 @@ class Leaderboard:
     @property
     def chosen(self) -> str:
         """Which columns and rows were taken, in words."""
-        columns = {**self.settings["columns"], "forecast": self._names}
-        return what_was_chosen({**self.settings, "columns": columns}, self.reports[self._names[0]].counts)
+        return what_was_chosen(with_models(self.settings, self._names), self.reports[self._names[0]].counts)
 
     def to_dict(self) -> dict[str, Any]:
         table = self.to_frame().assign(missing=lambda table: table["model"].map(self.missing))

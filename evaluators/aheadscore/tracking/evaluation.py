@@ -144,6 +144,8 @@ def _options(
         if meant := did_you_mean(key, [*OWN_KEYS, *Schedule.model_fields]):
             raise InputError(f"There is no option {key!r}.{meant}")
     columns = named_columns(dataset) | ({} if predictions is None else {"forecast_col": predictions})
+    if given.get("step_cols") or (given.get("model_col") and "forecast_col" in given):
+        columns.pop("forecast_col", None)  # MLflow insists on one column of predictions, and the options say more
     for option, column in columns.items():
         if column is not None and given.setdefault(option, column) != column:
             raise InputError(f"The call names the column {column!r}, but {option} is {given[option]!r}. Give only one.")

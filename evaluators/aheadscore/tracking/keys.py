@@ -80,9 +80,11 @@ def keyed_slices(report: Report, prefix: str | None) -> pd.DataFrame:
 
 def slice_values(report: Report, slices: pd.DataFrame) -> dict[str, float]:
     """The leading metrics of the slices that have keys."""
+    if slices.empty:
+        return {}
     leading = [metric.name for metric in report.metrics if metric.headline or metric in report.headline]
     names = [name for name in ("rows", *leading) if name in slices]
-    keyed = slices.dropna(subset=SLICE_KEY).set_index(SLICE_KEY)[names] if names else slices
+    keyed = slices.dropna(subset=SLICE_KEY).set_index(SLICE_KEY)[names]
     values = {joined(start, name): float(value) for name in names for start, value in keyed[name].items()}
     return {key: value for key, value in values.items() if np.isfinite(value) and len(key) <= LONGEST_KEY}
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 import pandas as pd
 
-from aheadscore.api import NOTES_ATTRIBUTE
+from aheadscore.api import COLUMNS_ATTRIBUTE, NOTES_ATTRIBUTE
 from aheadscore.backtesting.cut import Cut
 from aheadscore.backtesting.fitted import FittedModel
 from aheadscore.backtesting.history import History
@@ -91,7 +91,11 @@ def plain_table(done: Backtest, asked: Options) -> pd.DataFrame:
     names = {time: "time"} if time in MADE_UP_NAMES and not asked.time_col else {}
     if not asked.actual_col and column_key(actual) not in ("actual", "y"):
         names[actual] = "actual"
-    return done.table.rename(columns={old: new for old, new in names.items() if new not in done.table})
+    table = done.table.rename(columns={old: new for old, new in names.items() if new not in done.table})
+    table.attrs[COLUMNS_ATTRIBUTE] = asked.model_dump(
+        include={"series_col", "time_col", "actual_col"}, exclude_none=True
+    )
+    return table
 
 
 def run_backtest(

@@ -21,6 +21,7 @@ from aheadscore.prepare.series import as_text
 from aheadscore.read.base import Kind, Source, column_key
 
 _LIKE_A_FORECAST = re.compile(r"pred|forecast|fcst|hat\b|prob|score|^value$")
+_LIKE_A_STEP = re.compile(r"(?i)((?:(?<![a-z])(?:f?h|step|lead|horizon)[-_ ]?)|(?<![a-z])[a-z]\+)\d+$")
 
 Taking = Literal["one", "several", "all"]
 """Where no option names the models: exactly one; any number, unless one has a usual name; or all that could be."""
@@ -57,6 +58,8 @@ class _ModelSearch:
         self._source, self._options = keys.header.source, keys.header.options
         self._window = keys.columns.window(span)
         self._values = ValueSearch(keys, self._window)
+        self._every_column = False
+        """Whether a column with a usual name is one model among others. Models in rows share one column."""
 
     def models(self) -> list[Columns]:
         self._check_keys()
@@ -66,6 +69,7 @@ class _ModelSearch:
             named = self._names
         elif in_rows:
             named = [name for name in named if self._model_named(name)]
+        self._every_column = self._taking == "all" and not in_rows
         in_columns = self._models_in_columns(named, one=bool(in_rows) or (self._taking == "one" and not self._names))
         self._check_actual()
         if not in_rows:
@@ -153,12 +157,25 @@ class _ModelSearch:
             if not self._model_named(name):
                 raise self._header.lacks(name, "forecast_col")
         found = [self._model_named(name) or name for name in named] or self._guesses()
+        if not named:
+            self._refuse_steps_as_models(found)
         if len(found) > 1 and (one or (not named and self._in_doubt(found))):
             raise self._which(found, bool(named))
         self._header.claim(*found)
         if not found and not self._values.has_nameless:
             raise InputError(f"There is no column of forecasts in {self._header.listed}. Name it with forecast_col=...")
         return [*found] or [None]
+
+    def _refuse_steps_as_models(self, found: Sequence[str]) -> None:
+        """Columns such as h1 and h2 would otherwise be ranked, each against the actual of its row."""
+        patterns = [_LIKE_A_STEP.sub(r"\1{step}", name) for name in found]
+        pattern = max(patterns, key=patterns.count, default=None)
+        if patterns.count(pattern) > 1:
+            steps = [name for name, own in zip(found, patterns, strict=True) if own == pattern]
+            raise InputError(
+                f"{listing(steps, most=3)} in {self._source.name} look like the steps of one forecast. If so, pass "
+                f"step_cols={pattern!r}. If they are models, name them: forecast_col={found[0]!r}, or a list to rank."
+            )
 
     def _free_values(self) -> list[str]:
         return [column for column in self._header.values() if column not in self._values.spelled]
@@ -167,10 +184,10 @@ class _ModelSearch:
         header = self._header
         usual = header.by_name("forecast")
         by_producer = any(header.of_producer("forecast")) or any(layout.fitted_unmarked for layout in header.layouts)
-        if usual and (self._taking != "all" or by_producer):
+        if usual and (not self._every_column or by_producer):
             return usual
         values = [column for column in self._free_values() if column_key(column) not in NAMES["actual"]]
-        values += filter(None, [header.match(self._options.baseline_col)] if self._taking == "all" else [])
+        values += filter(None, [header.match(self._options.baseline_col)] if self._every_column else [])
         numbers = [column for column in values if column in self._source.numeric or column in usual]
         taken = [*numbers, *map(quantity_of, numbers), *filter(None, header.set_aside)]
         models = [*numbers, *(name for name in self._values.models if column_key(name) not in map(column_key, taken))]
@@ -216,7 +233,7 @@ class _ModelSearch:
             return True
         if actuals and sum(bool(match(actuals.columns, quantity_of(name))) for name in found) > 1:
             return True
-        return self._taking != "all" and bool(header.by_name("forecast") or header.doubtful("forecast"))
+        return not self._every_column and bool(header.by_name("forecast") or header.doubtful("forecast"))
 
     def _holds_probabilities(self, column: str) -> bool:
         return column in self._source.columns and are_probabilities(self._header.first_numbers(column))

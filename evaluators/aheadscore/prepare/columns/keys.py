@@ -50,6 +50,18 @@ class KeySearch:
         header.claim(*self._forecasts, header.match(options.baseline_col))
         self.model = named_model or self._model_by_name()
         self.columns = self._with_guesses(named)
+        self._check_hours(named.hour)
+
+    def _check_hours(self, hour: str | None) -> None:
+        """Taken as a start, hour 24 would open the next day, and be its step 1 or a part of its sum."""
+        options = self.header.options
+        if hour is None or options.stamp or not (options.steps == "day-ahead" or options.aggregate):
+            return
+        if self.header.first_labels(hour) & {"24", "24:00", "24:00:00"}:
+            raise InputError(
+                f"{hour!r} in {self.header.source.name} goes up to 24, so its hours seem to be named by their ends. "
+                "Pass stamp='end' to keep hour 24 in the day on its row, or stamp='start' if it opens the next day."
+            )
 
     def _distributions(self) -> str | None:
         header = self.header

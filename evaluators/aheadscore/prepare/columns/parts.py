@@ -24,6 +24,8 @@ class InRows:
     """The column that each label's values go to. None for draws."""
     median: float | None = None
     """Its label: 0.5, or 50 among percentages."""
+    words: Mapping[str, float | None] | None = None
+    """Where the labels are text, such as q10 or mean, the number that each stands for."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Columns:
     quantiles: dict[float, str] = field(default_factory=dict)
     draws: str | None = None
     """A list of each forecast's draws. With no `forecast`, their median is the forecast."""
+    draw_columns: tuple[str, ...] = ()
+    """With a column for each draw, those that reshaping gathers into `draws`."""
 
     name: str | None = None
     """What the model is called."""
@@ -117,12 +121,13 @@ class Columns:
 
     def _forecast_kinds(self, point: Kind) -> list[tuple[str | None, Kind]]:
         rows = self.in_rows
-        label = [(rows.label, Kind.ID if rows.quantiles is None else Kind.NUMBER)] if rows else []
+        label = [(rows.label, Kind.ID if rows.quantiles is None or rows.words else Kind.NUMBER)] if rows else []
         if self.in_columns:
             return [*label, *((name, Kind.NUMBER) for step in self.in_columns.steps.values() for name in step.values())]
         if rows:
             return [*label, (rows.value, Kind.NUMBER)]
-        return [(self.forecast, point), *((q, Kind.NUMBER) for q in self.quantiles.values()), (self.draws, Kind.DRAWS)]
+        numbers = [(name, Kind.NUMBER) for name in (*self.quantiles.values(), *self.draw_columns)]
+        return [(self.forecast, point), *numbers, (None if self.draw_columns else self.draws, Kind.DRAWS)]
 
     def describe(self) -> dict[str, object]:
         """For a report's settings. The parts that few tables have are left out where they are not played."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from aheadscore.errors import InputError
@@ -27,9 +27,11 @@ _SIDES = (
     rf"{_MODEL}(?P<side>lo|hi|lower|upper)[-_ .]?(?P<level>[1-9]\d(?:\.\d+)?)%?",  # Lo 80, M_upper_95
     rf"{_MODEL}(?P<level>[1-9]\d(?:\.\d+)?)%[_. ](?P<side>lower|upper)",  # 80%_lower
     rf"{_MODEL}(?P<side>lower|upper)(?:[_ .]?bound)?",  # yhat_lower, lower_bound: no level is said
+    r"(?P<model>)(?P<side>low?|hi|high)",
 )
 # These count only in sets of round percentages: `Q1` is a quarter, and `p24` may be a model's order.
-_PERCENTILE = rf"{_MODEL}[qp][-_]?(?P<percent>{_NUMBER})"
+_PERCENTILES = rf"{_MODEL}[qp][-_]?(?P<percent>{_NUMBER})", rf"{_MODEL}(?P<percent>{_NUMBER}) ?%"
+_POINTS = ("", "na", "mean", "point", "forecast", "yhat", "prediction")
 _TAILS = {0.1, 0.5, 1, 2, 2.5, 97.5, 98, 99, 99.5, 99.9}
 _EXTREMES = r"(?:(?:(?P<model>.+)[-_ ])?(?:q|ql|quantile)[-_ ]?)?[01](?:[.,]0+)?"
 
@@ -57,7 +59,7 @@ class Spellings:
     """What some columns' names say."""
 
     def __init__(self, columns: Iterable[str]) -> None:
-        left = [column for column in columns if re.search(r"\d|lower|upper|median", column_key(column))]
+        left = [column for column in columns if re.search(r"\d|lo|hi|upper|median", column_key(column))]
         self.quantiles = [_plain(column, found) for column, found in _matches(_PLAIN, left)]
         self.bounds: list[Bounds] = []
         self.doubtful: list[str] = []
@@ -87,7 +89,7 @@ class Spellings:
 
     def _add_percentiles(self, columns: list[str]) -> None:
         sets: dict[str, dict[str, str]] = defaultdict(dict)
-        for column, found in _matches([_PERCENTILE], columns):
+        for column, found in _matches(_PERCENTILES, columns):
             sets[found["model"] or ""][column] = found["percent"]
         for model, digits in sets.items():
             percents = _percents(digits)
@@ -129,6 +131,13 @@ def _percents(digits: dict[str, str]) -> dict[str, float]:
         for column, text in digits.items()
     }
     return {c: p for c, p in percents.items() if len(digits[c]) > 1 or 100 - p in percents.values()}
+
+
+def probabilities_of(labels: Sequence[str]) -> dict[str, float | None]:
+    """For rows that are labelled as columns would be named: q10, 90%. None is a point forecast. Others are left out."""
+    found: dict[str, float | None] = {label: None for label in labels if column_key(label) in _POINTS}
+    found |= {label: 0.5 for label in labels if column_key(label) == "median"}
+    return found | {quantile.column: quantile.probability for quantile in Spellings(labels).quantiles}
 
 
 def by_probability(found: Iterable[tuple[float, str]]) -> dict[float, str]:

@@ -38,7 +38,7 @@ def forecast_one_thing(
     wanted = dict.fromkeys([*keys, column], Kind.ID) | ({actual: Kind.LABEL} if actual else {})
     rows = _frame(source, keys, wanted, window).drop_duplicates([*keys, column])
     shared = rows[rows.duplicated(list(keys), keep=False)]
-    if actual and len(known := shared.dropna(subset=actual)):
+    if actual and (known := shared.dropna(subset=actual)).duplicated(list(keys)).any():
         return len(known.drop_duplicates([*keys, actual])) < len(known)
     return len(shared) > 0
 

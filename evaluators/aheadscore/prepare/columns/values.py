@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import count, takewhile
 
 import pyarrow as pa
 
@@ -10,11 +12,21 @@ from aheadscore.errors import InputError, listing
 from aheadscore.prepare.columns.header import DOUBTFUL_NAMES, NAMES, quantity_of
 from aheadscore.prepare.columns.keys import KeySearch
 from aheadscore.prepare.columns.parts import Columns, InColumns, InRows
-from aheadscore.prepare.columns.quantiles import Bounds, Quantile, Spellings, by_probability
+from aheadscore.prepare.columns.quantiles import Bounds, Quantile, Spellings, by_probability, probabilities_of
 from aheadscore.prepare.series import as_text
 from aheadscore.read.base import Kind, Window, column_key, is_numeric
 
 PROPHETS_LEVEL = 80
+FEWEST_DRAW_COLUMNS = 10
+
+
+def _darts_draws(columns: Sequence[str]) -> tuple[str, ...]:
+    """The columns y_s0, y_s1 and so on, if they are of one quantity and too many to be a few models' seeds."""
+    firsts = [name.removesuffix("0") for name in columns if name.endswith("_s0")]
+    if len(firsts) != 1:
+        return ()
+    found = tuple(takewhile(set(columns).__contains__, (f"{firsts[0]}{number}" for number in count())))
+    return found if len(found) >= FEWEST_DRAW_COLUMNS else ()
 
 
 class ValueSearch:
@@ -32,7 +44,9 @@ class ValueSearch:
         if keys.draw_label and keys.quantile_label:
             raise InputError("A row holds either a quantile or a draw. Pass one of quantile_col and draw_col.")
         lists = [column for column in (keys.draw_label, *header.by_name("draws")) if column in self._source.lists]
-        self._draws = next(iter(lists), None)
+        self._draw_columns = () if lists or keys.draw_label else _darts_draws(header.values())
+        self.spelled |= set(self._draw_columns)
+        self._draws = next(iter([*lists, *(f"{name[:-1]}{{draw}}" for name in self._draw_columns[:1])]), None)
         self._draw_label = None if keys.draw_label in self._source.lists else keys.draw_label
         self.label = self._draw_label or keys.quantile_label or self._producers_label()
         """For quantiles or draws in rows, the column that says which a row holds."""
@@ -72,7 +86,8 @@ class ValueSearch:
         has_point = model in self._source.columns and model not in (keys.actual, self._search.columns.quantity)
         draws = self._draws if self._gets_nameless(model, alone) else None
         forecast = model if has_point else None if draws else quantiles.get(0.5)
-        return replace(keys, forecast=forecast, quantiles=quantiles, draws=draws, notes=notes)
+        found = replace(keys, forecast=forecast, quantiles=quantiles, notes=notes)
+        return replace(found, draws=draws, draw_columns=self._draw_columns) if draws else found
 
     def _gets_nameless(self, model: str | None, alone: bool) -> bool:
         """Whether quantiles and draws that mention no model are this one's."""
@@ -172,10 +187,11 @@ class ValueSearch:
                 f"Which rows of {self._source.name} belong to one forecast is told by their time, and there is no "
                 "time column. Name it with time_col=..."
             )
-        found = replace(found, quantiles={}, draws=None, notes=())
+        found = replace(found, quantiles={}, draws=None, draw_columns=(), notes=())
         if self._draw_label:
             return replace(found, forecast=None, draws=value, in_rows=InRows(label, value))
-        labels = self._labels(found, label)
+        words = self._words(found, label)
+        labels = self._labels(found, label, words)
         numbers = [float(number) for number in labels if number is not None and number == number]
         whole = 100 if numbers and max(numbers) > 1 and not any(0 < number < 1 for number in numbers) else 1
         if outside := [number for number in numbers if not 0 <= number <= whole]:
@@ -183,18 +199,32 @@ class ValueSearch:
                 f"quantile_col must hold probabilities, and {label!r} holds {listing(sorted(outside), most=3)}. "
                 "Keep the rows of quantiles with where=..., or use draw_col if it numbers draws."
             )
-        names = {number: f"{value} at {number / whole:.10g}" for number in numbers if 0 < number < whole}
-        quantiles = by_probability((number / whole, name) for number, name in names.items())
-        found = replace(found, quantiles=quantiles, in_rows=InRows(label, value, names, whole / 2))
+        # Seven digits are what a probability keeps in 32 bits.
+        shares = {number: float(f"{number / whole:.7g}") for number in numbers if 0 < number < whole}
+        names = {number: f"{value} at {share:.7g}" for number, share in shares.items()}
+        quantiles = by_probability((shares[number], name) for number, name in names.items())
+        found = replace(found, quantiles=quantiles, in_rows=InRows(label, value, names, whole / 2, words))
         if len(numbers) < len(labels):
             return replace(found, notes=(f"Rows with no probability in {label!r} were taken as the point forecast.",))
         return replace(found, forecast=quantiles.get(0.5) if quantiles else value)
 
-    def _labels(self, found: Columns, label: str) -> list[float | None]:
+    def _words(self, found: Columns, label: str) -> dict[str, float | None] | None:
+        """What each label stands for, if they are text that is not just a number."""
+        if label in self._source.numeric:
+            return None
+        rows = self._header.distinct({label: Kind.ID}, found.time or found.origin, self._window)
+        texts = sorted(set(as_text(rows[label]).drop_null().to_pylist()))
+        words = probabilities_of(texts)
+        return words if any(words.values()) and len(words) == len(texts) else None
+
+    def _labels(self, found: Columns, label: str, words: Mapping[str, float | None] | None) -> list[float | None]:
         """The different labels on one model's rows. None is that of a point forecast."""
-        wanted = {label: Kind.NUMBER} | ({found.model: Kind.ID} if found.model else {})
+        wanted = {label: Kind.ID if words else Kind.NUMBER} | ({found.model: Kind.ID} if found.model else {})
         rows = self._header.distinct(wanted, found.time or found.origin, self._window)
-        labels = rows[label].cast(pa.float64(), safe=False).to_pylist()
+        if words:
+            labels = [words.get(text) for text in as_text(rows[label]).to_pylist()]
+        else:
+            labels = rows[label].cast(pa.float64(), safe=False).to_pylist()
         models = as_text(rows[found.model]).to_pylist() if found.model else [found.name] * len(labels)
         return [each for each, model in zip(labels, models, strict=True) if model == found.name]
 
