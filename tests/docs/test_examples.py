@@ -9,7 +9,7 @@ from tests.support.stores import using_store
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SELF_CONTAINED = [page for page in PAGES if page.parent.name != "howto"]  # test_howto.py gives those their data
-WITH_OUTPUT = {"README", "tutorial"}  # On other pages, a text block may also be a command or a sketch.
+WITH_OUTPUT = {"README", "tutorial", "daily"}  # On other pages, a text block may also be a command or a sketch.
 
 
 def text(page):

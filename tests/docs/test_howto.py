@@ -14,7 +14,7 @@ from sklearn.metrics import average_precision_score, brier_score_loss, root_mean
 from aheadscore.daily import job
 from aheadscore.daily.config import load_config
 from aheadscore.daily.span import report_span
-from tests.support.docs import ROOT, blocks, run_examples
+from tests.support.docs import ROOT, assert_shown, run_examples
 from tests.support.fleet import current_runs
 from tests.support.postgres import postgres
 from tests.support.runs import curve
@@ -32,8 +32,7 @@ def client(tmp_path):
 def follow(name):
     page = ROOT / "docs" / "howto" / f"{name}.md"
     printed = run_examples(page)
-    for _, shown in blocks(page, "text"):
-        assert shown in printed, printed
+    assert_shown(page, printed)
     return printed
 
 
@@ -93,7 +92,7 @@ def test_energy(client, monkeypatch):
 
         forecasts.to_sql("load_forecasts", engine, index=False)
         deliver(date(2024, 10, 25))
-        assert "forecast forecast_kwh, quantiles 0.1=p10 0.9=p90" in follow("energy")
+        assert "forecast 'forecast_kwh', quantiles 'p10', 'p90'" in follow("energy")
         deliver(date(2024, 10, 27))
         assert daily(date(2024, 10, 30)) == []
         [alert] = daily(date(2024, 11, 2))
