@@ -129,3 +129,70 @@ def test_a_backtests_table_remembers_the_columns_that_were_named():
 def test_a_horizon_of_one_bin_is_also_compared_in_halves():
     table = pd.DataFrame({"origin": 0, "time": [1, 2, 3, 4], "y": 0, "old": 2, "new": [1, 1, 5, 5]})
     assert [half.difference for half in compare(table, champion_col="old", challenger_col="new").halves] == [-1, 3]
+
+
+@pytest.mark.parametrize("freq", ["MS", "ME"])
+def test_a_month_is_not_known_from_an_origin_inside_it(freq):
+    days = pd.date_range("2024-01-01", "2024-05-31")
+    actuals = pd.DataFrame({"time": days, "y": days.month**2})
+    march, april, may = pd.date_range("2024-03-01", periods=3, freq=freq)
+    options = {"aggregate": "mean", "season": 1}
+
+    def steps(origin, times, **more):
+        forecasts = pd.DataFrame({"origin": pd.Timestamp(origin), "time": times, "yhat": 0})
+        return score(forecasts, actuals, **options, **more).by("step")[["step", "mase"]].to_numpy().tolist()
+
+    assert steps("2024-03-10", [april, may]) == [[1, approx(16 / 3)], [2, approx(25 / 3)]]
+    assert steps(march, [april, may]) == steps("2024-03-31", [april, may]) == [[1, 16 / 4], [2, 25 / 4]]
+    with pytest.raises(InputError, match="first_step=0"):
+        steps("2024-03-10", [march, april])
+    assert steps("2024-03-10", [march, april], first_step=0) == [[1, 9 / 3], [2, approx(16 / 3)]]
+
+
+def test_a_target_of_words_in_a_producers_table_is_not_the_actual():
+    keys = {"unique_id": "a", "ds": DAYS[1], "target": ["load", "wind"]}
+    forecasts, actuals = pd.DataFrame({**keys, "cutoff": DAYS[0], "yhat": [3, 9]}), pd.DataFrame({**keys, "y": 1})
+    assert score(forecasts, actuals, where={"target": "load"}, freq="D")["mae"] == 2
+
+
+def test_a_leaderboard_ranks_within_each_series():
+    table = pd.DataFrame({"series": list("aabb"), "time": [1, 2] * 2, "y": 0, "ets": [1, 1, 5, 5], "gbm": 2})
+    ranked = rank(table.assign(promo=[0, 1] * 2), metric="rmse", by="promo").by("series")
+    assert ranked.to_numpy().tolist() == [
+        ["a", "ets", 1, 1],
+        ["a", "gbm", 2, 2],
+        ["b", "gbm", 1, 2],
+        ["b", "ets", 2, 5],
+    ]
+    assert rank(table[:2].drop(columns="series")).by("series")["model"].tolist() == ["ets", "gbm"]
+
+
+@pytest.mark.parametrize(
+    ("option", "labels", "metric", "expected"),
+    [("quantile_col", [0.1, 0.5, 0.9], "coverage80", 1), ("draw_col", [1, 2, 3], "crps", 5 / 3 - 8 / 9)],
+)
+def test_a_backtested_model_may_return_quantiles_or_draws_in_rows(option, labels, metric, expected):
+    def spread(past, horizon):
+        return pd.DataFrame(
+            {"sample": labels, "time": past["time"].max() + 1, "yhat": np.add(past["y"].max(), [-2, 0, 2])}
+        )
+
+    history = pd.DataFrame({"time": range(8), "y": np.arange(8.0)})
+    report = score(backtest(spread, history, 1, origins=4, train_end=5, **{option: "sample"}), history)
+    assert (report["mae"], report[metric], report.counts["inSample"]["scored"]) == (1, approx(expected), 2)
+
+
+def test_a_backtested_function_may_return_models_in_rows():
+    def both(past, horizon):
+        return pd.DataFrame({"method": ["naive", "drift"], "yhat": np.add(past["y"].max(), [0, 1])})
+
+    history = pd.DataFrame({"time": range(8), "y": np.arange(8.0)})
+    board = rank(backtest(both, history, 1, origins=4, model_col="method"), history)
+    assert board.to_frame()[["model", "value"]].to_numpy().tolist() == [["drift", 0], ["naive", 1]]
+
+
+def test_a_daily_backtest_is_scored_by_the_week():
+    history = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=35), "y": np.arange(35.0)})
+    weekly = {"aggregate": "sum", "freq": "W"}
+    table = backtest(lambda past, horizon: [past["y"].max()] * horizon, history, 14, origins=2, stride=7, **weekly)
+    assert score(table, history, **weekly).by("step")["mae"].tolist() == [sum(range(1, 8)), sum(range(8, 15))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -20,8 +20,25 @@ from aheadscore.read.base import column_key
 FORECAST = "forecast"
 Forecasts = dict[str, Array]
 """Each of a model's outputs by slot, with NaN where it gave none."""
+Labelled = dict[tuple[Hashable, ...], Forecasts]
+"""With quantiles, draws or models in rows, the forecasts of each label. Other outputs have the one label ()."""
 _KEY_PARTS = ("series", "time", "origin", "step", "sample", "fold")
 _KEY_NAMES = {"index", "level", *(name for part in _KEY_PARTS for name in NAMES[part])}
+
+
+def by_label(output: pd.DataFrame, labels: Sequence[str], cut: Cut, told_horizon: bool) -> Labelled:
+    """`labels` are the columns that say which quantile, draw or model a row holds."""
+    if not labels or output.empty:
+        return {(): by_slot(output, cut, told_horizon)}
+    output = _index_as_columns(output)
+    if lacking := [name for name in labels if name not in output.columns]:
+        raise InputError(f"Expected the column {lacking[0]!r}, but the model returned {listing(output.columns)}.")
+    return {
+        tuple(None if pd.isna(value) else value for value in label): by_slot(
+            rows.drop(columns=labels), cut, told_horizon
+        )
+        for label, rows in output.groupby(list(labels), dropna=False, sort=False, observed=True)
+    }
 
 
 def by_slot(output: pd.DataFrame, cut: Cut, told_horizon: bool) -> Forecasts:

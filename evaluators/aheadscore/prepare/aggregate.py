@@ -93,6 +93,29 @@ class Aggregation:
         shared = replace(shared, set_aside=~usable * np.int8(Reason.INCOMPLETE_PERIOD), extra=shared.extra | hashes)
         return [self._with_model(shared, model, members) for model in models]
 
+    def steps_of_whole(self, table: Forecasts) -> dict[str, object]:
+        """For forecasts that are of whole periods already, where `fine` is the grid of the actuals.
+
+        An origin of 10 March does not know March. One that is a period's own stamp, such as 1 March, does.
+        """
+        stamps = self.periods.stamps
+        if table.origin is None or table.lag is not None or self.fine.unit == "unknown":
+            return {}
+        origins, times = stamps.positions(table.origin), stamps.positions(table.time)
+        counted = -((origins - times) // stamps.width)
+        inside = (origins != NULL) & ((origins - times) % stamps.width != 0)
+        if not inside.any():
+            return {}
+        period = (times - self.periods.offset - self.periods.starts.phase) // stamps.width
+        step, lag = self._steps(table.origin, period, np.full(len(table), self.fine.phase))
+        as_stamped = np.where(origins == NULL, NO_STEP, counted.clip(-MAX_HORIZON, MAX_HORIZON + 1))
+        step, lag = np.where(inside, step, as_stamped), np.where(inside, lag, as_stamped)
+        if self.options.first_step == 0:  # its origins were moved a period back
+            lag = step
+        if table.step is not None:
+            step = np.where(table.step == NO_STEP, step, table.step)
+        return {"step": step.astype(np.int32), "lag": lag.astype(np.int32)}
+
     def _members(self, table: Observations, issue: Array) -> _Members:
         positions = checked_positions(self.batch, table, self.fine)
         codes, distinct = pd.factorize(positions, sort=True)

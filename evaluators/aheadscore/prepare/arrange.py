@@ -105,12 +105,16 @@ def _issued(table: Observations, grid: Grid, how: TableSettings, settings: Setti
 def _aggregated(batch: SeriesBatch, grids: tuple[Grid, ...], settings: Settings) -> SeriesBatch:
     periods = settings.resolution.periods
     assert periods is not None
-    forecasts, actuals = list(batch.forecasts), batch.actuals
+    if batch.actuals is not None and grids[-1] != settings.grid:
+        by_actuals = Aggregation(batch, grids[-1], periods, settings.options)
+        batch = replace(batch, actuals=by_actuals.of_actuals(batch.actuals))
+        tables = zip(batch.side_by_side, grids, strict=False)
+        whole = [(batch.forecasts[models[0]], grid == settings.grid) for models, grid in tables]
+        batch = batch.with_tables([by_actuals.steps_of_whole(table) if is_whole else {} for table, is_whole in whole])
+    forecasts = list(batch.forecasts)
     for models, grid in zip(batch.side_by_side, grids, strict=False):
         if grid != settings.grid:
             side_by_side, fitted = slice(models[0], models[-1] + 1), settings.tables[models[0]].fitted
             aggregation = Aggregation(batch, grid, periods, settings.options)
             forecasts[side_by_side] = aggregation.of_forecasts(forecasts[side_by_side], settings.version_col, fitted)
-    if actuals is not None and grids[-1] != settings.grid:
-        actuals = Aggregation(batch, grids[-1], periods, settings.options).of_actuals(actuals)
-    return replace(batch, forecasts=tuple(forecasts), actuals=actuals)
+    return replace(batch, forecasts=tuple(forecasts))

@@ -11,12 +11,13 @@ import pandas as pd
 
 from aheadscore.errors import InputError, did_you_mean, listing, plural
 from aheadscore.kernel import Pairs
-from aheadscore.kernel.sum_tables import SAMPLES
+from aheadscore.kernel.sum_tables import SAMPLES, add_up
 from aheadscore.metrics import SKILL, Metric
 from aheadscore.prepare.own_columns import level_name
 from aheadscore.results import leaderboard_text as display
 from aheadscore.results.chosen import what_was_chosen, with_models
 from aheadscore.results.contest import Contest, series_losses
+from aheadscore.results.losses import Losses
 from aheadscore.results.paired_test import LEVEL, holm
 from aheadscore.results.report import Report
 
@@ -92,7 +93,9 @@ class Leaderboard:
         return self._overall[0].copy()
 
     def by(self, key: str) -> pd.DataFrame:
-        """The ranking within each value of a column in `by=`, or within each "bin", "step" or "level"."""
+        """The ranking within each value of a column in `by=`, or within each "series", "bin", "step" or "level"."""
+        if key == "series" and key not in self.slice_keys:
+            return self._by_series()
         parts = list(self._parts(key))
         skills = self._skills(key)
         frames = [
@@ -103,6 +106,18 @@ class Leaderboard:
         values = pd.Series([value for value, _, _ in parts]).repeat(len(self)).reset_index(drop=True)
         stacked.insert(0, f"by_{key}" if key in stacked.columns else key, values)
         return stacked
+
+    def _by_series(self) -> pd.DataFrame:
+        """Values and ranks only: one series is too little for a test."""
+        pairs, ids = self._pairs, self.reports[self._names[0]].series_columns
+        keys = [f"id{number}" for number in range(len(ids))]
+        series = add_up([pairs.series], keys)
+        values = Losses.of(self.loss, series, len(self)).values_by_group()
+        table = series[keys].set_axis(ids, axis=1).iloc[np.arange(len(series)).repeat(len(self))]
+        ranks = pd.DataFrame(values.T).rank(axis=1, method="min", ascending=self.loss.direction == "lower")
+        own = {"model": np.tile(self._names, len(series)), "rank": ranks.to_numpy().ravel(), "value": values.T.ravel()}
+        table = table.rename(columns={name: f"by_{name}" for name in own}).assign(**own).astype({"rank": "Int64"})
+        return table.iloc[np.lexsort([own["rank"], np.arange(len(table)) // len(self)])].reset_index(drop=True)
 
     @property
     def slice_keys(self) -> list[str]:

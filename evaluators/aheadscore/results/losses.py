@@ -34,6 +34,11 @@ class Losses:
     def _evaluate(self, totals: dict[str, Array]) -> Array:
         return next(iter(self.metric.evaluate(totals).values()))
 
+    def values_by_group(self) -> Array:
+        """The metric, with a row for each model and a column for each group."""
+        flat = {name: values.ravel() for name, values in self._sums.items()}
+        return self._evaluate(flat).reshape(len(self.values), -1)
+
     @property
     def badness(self) -> Array:
         """The values, turned so that lower is better."""

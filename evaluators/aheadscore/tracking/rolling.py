@@ -21,7 +21,7 @@ from aheadscore.backtesting.fitted import FittedModel
 from aheadscore.backtesting.history import History
 from aheadscore.backtesting.loop import Forecaster, added_columns, forecast_table
 from aheadscore.backtesting.origins import covered_span, planned_origins
-from aheadscore.backtesting.outputs import FORECAST, Forecasts, by_slot
+from aheadscore.backtesting.outputs import FORECAST, Labelled, by_label
 from aheadscore.backtesting.schedule import Covering, Schedule
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, NoForecasts, plural
@@ -35,7 +35,8 @@ from aheadscore.tracking.loading import OpenModel, open_model
 from aheadscore.tracking.predicting import as_frame
 
 _REVISED = "The model saw each actual as last revised, which may be more than was known at the origin."
-_OF_FORECASTS = ("origin_col", "step_col", "sample_col", "forecast_col")
+_IN_ROWS = ("model_col", "quantile_col", "draw_col")
+_OF_FORECASTS = ("origin_col", "step_col", "sample_col", "forecast_col", *_IN_ROWS)
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,8 @@ def plain_table(done: Backtest, asked: Options) -> pd.DataFrame:
     if not asked.actual_col and column_key(actual) not in ("actual", "y"):
         names[actual] = "actual"
     table = done.table.rename(columns={old: new for old, new in names.items() if new not in done.table})
-    table.attrs[COLUMNS_ATTRIBUTE] = asked.model_dump(
-        include={"series_col", "time_col", "actual_col"}, exclude_none=True
-    )
+    named = {"series_col", "time_col", "actual_col", *_IN_ROWS}
+    table.attrs[COLUMNS_ATTRIBUTE] = asked.model_dump(include=named, exclude_none=True)
     return table
 
 
@@ -118,7 +118,8 @@ def run_backtest(
     clock, horizon = history.clock, schedule.horizon
     with open_model(model, env_manager) as opened:
         traits = opened.ask(forecasters.traits)
-        forecaster, fitted_end = _forecaster(opened, traits, history)
+        labels = [] if traits["fitted"] else _labels(options)
+        forecaster, fitted_end = _forecaster(opened, traits, history, labels)
         train_end = _TrainEnd(None) if covering else _train_end(model, opened, history, options, fitted_end)
         if traits["rolls"]:
             origins, notes = _rolling_origins(history, schedule, covering)
@@ -132,7 +133,7 @@ def run_backtest(
             if covering:  # it is as far ahead as the days are
                 horizon = (covered_span(history, covering)[1] - 1 - fitted_end) // clock.width
         memory = covering and covering.memory and math.ceil(covering.memory / timedelta(microseconds=clock.width))
-        forecasts = forecast_table(forecaster, history, origins, horizon, train_end.position, memory or None)
+        forecasts = forecast_table(forecaster, history, origins, horizon, train_end.position, memory or None, labels)
 
     notes += filter(None, [train_end.note, columns.vintage and _REVISED])
     forecasts.attrs[NOTES_ATTRIBUTE] = notes
@@ -147,15 +148,21 @@ def run_backtest(
     )
 
 
-def _forecaster(model: OpenModel, traits: dict[str, Any], history: History) -> tuple[Forecaster, int | None]:
+def _labels(options: Options) -> list[str]:
+    return [name for option in _IN_ROWS if (name := getattr(options, option))]
+
+
+def _forecaster(
+    model: OpenModel, traits: dict[str, Any], history: History, labels: Sequence[str]
+) -> tuple[Forecaster, int | None]:
     """How to call the model, and where its own training data ends."""
 
     def call(table: Any, horizon: int) -> pd.DataFrame:
         return model.ask(forecasters.forecast, table, horizon=horizon)
 
-    def from_history(cut: Cut) -> Forecasts:
+    def from_history(cut: Cut) -> Labelled:
         try:
-            return by_slot(call(cut.shown(), cut.horizon), cut, traits["told_horizon"])
+            return by_label(call(cut.shown(), cut.horizon), labels, cut, traits["told_horizon"])
         except Exception as error:
             if not traits["told_horizon"]:
                 error.add_note("The model's signature has no param named horizon, so it was not told the horizon.")
@@ -164,7 +171,7 @@ def _forecaster(model: OpenModel, traits: dict[str, Any], history: History) -> t
     if not traits["fitted"]:
         return from_history, None
     fitted = FittedModel(history, model.ask(forecasters.training_data), traits["regressors"], call)
-    return fitted, fitted.end
+    return lambda cut: {(): fitted(cut)}, fitted.end
 
 
 def _rolling_origins(history: History, schedule: Schedule, covering: Covering | None) -> tuple[Array, list[str]]:
@@ -225,7 +232,8 @@ def _train_end(model: Any, opened: OpenModel, history: History, options: Options
 
 def _scoring_options(history: History, table: pd.DataFrame, options: Options, train_end: int | None) -> Options:
     named: dict[str, Any] = {
-        f"{role}_col": name if name in table else None for role, name in added_columns(history).items()
+        f"{role}_col": name if name in table else None
+        for role, name in added_columns(history, _labels(options)).items()
     }
     named |= {"time_col": (history.time, history.hour) if history.hour else history.time, "actual_col": history.actual}
     if FORECAST in table and not any(match(list(table), name) for name in options.forecast_cols):

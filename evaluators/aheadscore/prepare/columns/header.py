@@ -113,7 +113,14 @@ class Header:
         """The free columns with a usual name for a part, or else with the producer's."""
         free = [column for column in self.source.columns if column not in self.claimed]
         usual = [column for column in free if column_key(column) in USUAL_NAMES.get(part, ())]
-        return usual or [column for column in self.of_producer(part) if column in free]
+        own = [column for column in self.of_producer(part) if column in free]
+        return usual or [column for column in own if part != "actual" or not self._names_the_quantity(column)]
+
+    def _names_the_quantity(self, column: str) -> bool:
+        """A `target` may hold words, such as load and wind, and then says what each row is of."""
+        if column in self.source.numeric or self.options.task != "forecasting":
+            return False
+        return bool(self.first_labels(column)) and not len(self.first_numbers(column))
 
     def one_by_name(self, part: str) -> str | None:
         """Claims it. Several are an error."""
