@@ -58,6 +58,11 @@ def test_bins_and_steps_are_those_of_the_json():
     assert report.by("series")["mae"].tolist() == report.by_series()["mae"].tolist()
 
 
+def test_a_segment_of_dates_reads_as_dates():
+    backtest, sales = shop(0, origins=2)
+    assert score(backtest, sales, by="origin", **GBM).by("origin")["origin"].tolist() == ["2024-01-30", "2024-02-03"]
+
+
 def test_a_brand_is_known_from_the_history_alone():
     backtest, sales = shop(0)
     rows = joined(backtest, sales)

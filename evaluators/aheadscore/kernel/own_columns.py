@@ -41,7 +41,9 @@ def coded_ids(batch: SeriesBatch, level: int, series: Array) -> Coded:
 
 
 def _with_one_null(codes: Array, values: pa.Array) -> Coded:
-    if not is_numeric(values.type) or pa.types.is_decimal(values.type):
+    if pa.types.is_timestamp(values.type):  # a month or a day should read as a date
+        values = pc.replace_substring_regex(values.cast(pa.large_string()), r"( 00:00:00(\.0+)?|\.0+)$", "")
+    elif not is_numeric(values.type) or pa.types.is_decimal(values.type):
         values = values.cast(pa.large_string())
     empty = pc.is_null(values, nan_is_null=True).to_numpy(zero_copy_only=False)
     if empty.any():
