@@ -16,7 +16,7 @@ from aheadscore.daily.alerts.day_summary import PLAIN_ERROR, Day, DaySummary, In
 from aheadscore.daily.alerts.track import Track, Watch, log_ratio, trailing
 from aheadscore.errors import plural
 from aheadscore.metrics import BIAS
-from aheadscore.results.report_text import number
+from aheadscore.results.figures import number
 
 LEAST_SPREAD = 0.1  # of a log ratio: however alike a model's days are, a few percent more error is no fault
 LEAST_RISE = 1.05  # times the usual loss

@@ -15,7 +15,7 @@ from aheadscore.daily.alerts.day_summary import Day, DaySummary
 from aheadscore.daily.alerts.probe import Outlier, Repeats, ScoreRange, Signs
 from aheadscore.daily.alerts.track import UNKNOWN, Finder, Track, Watch, log_ratio
 from aheadscore.metrics import AUC
-from aheadscore.results.report_text import number
+from aheadscore.results.figures import number
 
 FROZEN_SHARE = 0.2  # of the series
 RARELY = 8  # times less often than now, for a model that does not usually repeat itself

@@ -22,7 +22,7 @@ from aheadscore.daily.alerts.cusum import RECORD_DAYS, above_record, above_zero
 from aheadscore.daily.alerts.day_summary import Day, DaySummary, Loss
 from aheadscore.daily.alerts.track import Track, Watch, log_ratio, trailing
 from aheadscore.metrics import AUC
-from aheadscore.results.report_text import number
+from aheadscore.results.figures import number
 
 WORSE_THAN_BASE_RATE = 1.25
 POOLED_DAYS = (7, 28)

@@ -22,7 +22,7 @@ from aheadscore.prepare.batch import SeriesBatch
 from aheadscore.prepare.bins import Bins, assign_bins
 from aheadscore.prepare.settings import Settings
 from aheadscore.results import Report
-from aheadscore.results.report_text import number
+from aheadscore.results.figures import number
 
 
 def value_of(limit: Limit, day: Day) -> float | None:

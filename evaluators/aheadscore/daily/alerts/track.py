@@ -16,7 +16,7 @@ from aheadscore.daily.alerts.day_summary import Day, DaySummary
 Finder = Callable[[int], Fault | None]
 """A rule's fault, if it has one, on the day at some position."""
 UNKNOWN = (np.nan, np.nan)
-BIN_ALLOWANCE = 0.5
+BIN_ALLOWANCE = 1.0
 """What a single bin is allowed on top, since each bin is one more chance of a false alert."""
 
 
