@@ -1,5 +1,6 @@
 """Memory, disk and Spark give one report and one error."""
 
+import gc
 import os
 import sqlite3
 import tempfile
@@ -12,6 +13,7 @@ from pytest import approx
 import aheadscore
 from aheadscore import InputError, Metric, compare, rank, score
 from aheadscore.engines import disk, streamed
+from aheadscore.prepare.batch import SeriesBatch
 from aheadscore.read.formats import parquet
 from tests.support.shop import IDS, MODELS, shop
 from tests.support.tables import assert_same_report, panel
@@ -168,6 +170,17 @@ def test_a_file_in_which_a_series_comes_again_is_split_on_disk(on_disk, splits):
     forecasts = pd.concat([forecasts[3:], forecasts[:3]])
     assert_same_report(score(on_disk(forecasts), on_disk(actuals)), score(forecasts, actuals))
     assert len(splits) == 1
+
+
+def test_a_batch_is_freed_without_the_garbage_collector():
+    tables = shop(0)
+    gc.collect()
+    gc.disable()
+    try:
+        rank(*tables, series_col=IDS, forecast_col=MODELS, by="brand", hierarchy=[[]])
+        assert not any(isinstance(found, SeriesBatch) for found in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_the_temporary_file_is_closed_after_a_failure(on_disk, monkeypatch):

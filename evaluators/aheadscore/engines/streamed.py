@@ -24,7 +24,7 @@ from aheadscore.progress import track
 
 T = TypeVar("T")
 
-BATCH_CELLS = 16_000_000
+BATCH_CELLS = 10_000_000
 MOST_SLICES = 256
 
 

@@ -39,8 +39,9 @@ class Keys:
         of_series = {name: self._of_series(table.by[name]) for name in self._by}
         self._fixed = Combinations.of({name: column for name, column in of_series.items() if column is not None})
         self._varying = Combinations.of({name: table.by[name] for name in self._by if of_series[name] is None})
-        self.varying = Key("varying", 0, self._varying.size - 1, lambda rows: self._varying.numbers[rows.which])
-        self.fixed = Key("fixed", 0, self._fixed.size - 1, lambda rows: rows.series.look_up(self._fixed.numbers))
+        fixed, varying = self._fixed, self._varying  # a lambda that held `self` would keep the table from being freed
+        self.varying = Key("varying", 0, varying.size - 1, lambda rows: varying.numbers[rows.which])
+        self.fixed = Key("fixed", 0, fixed.size - 1, lambda rows: rows.series.look_up(fixed.numbers))
 
     @property
     def segmented(self) -> bool:
