@@ -47,7 +47,11 @@ def test_the_table_equals_pandas():
     assert_same_report(board["ets"], score(backtest, sales, series_col=IDS, forecast_col="ets"))
 
 
-@pytest.mark.parametrize("metric", ["mae", "rmse", "mape", "mase", "wape", "skill", COST, FILL_RATE], ids=str)
+@pytest.mark.parametrize(
+    "metric",
+    ["mae", "rmse", "mape", "mase", "wape", "skill", COST, FILL_RATE],
+    ids=lambda metric: getattr(metric, "name", metric),
+)
 @pytest.mark.parametrize("seed", range(2))
 def test_two_models_rank_as_compare_says(seed, metric):
     backtest, sales = shop(seed)

@@ -196,3 +196,45 @@ def test_a_daily_backtest_is_scored_by_the_week():
     weekly = {"aggregate": "sum", "freq": "W"}
     table = backtest(lambda past, horizon: [past["y"].max()] * horizon, history, 14, origins=2, stride=7, **weekly)
     assert score(table, history, **weekly).by("step")["mae"].tolist() == [sum(range(1, 8)), sum(range(8, 15))]
+
+
+def test_polars_categories_may_name_models_and_segments():
+    table = pl.from_pandas(two_models(brand="acme")).cast({"model": pl.Categorical, "brand": pl.Enum(["acme", "bolt"])})
+    ranked = rank(table, by="brand").by("brand")
+    assert ranked[["brand", "model", "value"]].to_numpy().tolist() == [["acme", "near", 1], ["acme", "far", 4]]
+
+
+def test_a_total_says_when_it_leaves_out_a_series_that_was_not_forecast():
+    actuals = pd.DataFrame({"series": list("aabbcc"), "time": [1, 2] * 3, "y": 1})
+    forecasts = pd.DataFrame({"series": list("abc"), "time": 2, "yhat": 2})
+    for count, noted in ((2, True), (3, False)):
+        report = score(forecasts[:count], actuals, hierarchy=[[]])
+        assert report.by("level")["mae"].tolist() == [count, 1]
+        assert any("in no level" in note for note in report.notes) == noted
+
+
+@pytest.mark.parametrize(
+    ("place", "line"),
+    [
+        (0, ["Gesamt", 300, 310]),
+        (3, ["Summe", 300.1, 310.1]),
+        (3, ["Average", 100, 103]),
+        (2, ["Winter total", 220, 210]),
+    ],
+)
+def test_a_line_that_sums_up_others_is_not_scored_wherever_it_stands(place, line):
+    lines = [["Jan", 100, 110], ["Feb", 120, 100], ["Mar", 80, 100]]
+    table = pd.DataFrame([*lines[:place], line, *lines[place:]], columns=["month", "actual", "forecast"])
+    with pytest.raises(InputError, match=f"{line[0]}.* sums up the others"):
+        score(table)
+    assert score(table, where={"month": ["Jan", "Feb", "Mar"]})["mae"] == approx(50 / 3)
+
+
+def test_a_product_may_be_called_total():
+    table = pd.DataFrame({"product": ["Soap", "Gel", "Total Care"], "actual": [5, 6, 7], "forecast": [6, 7, 8]})
+    assert score(table)["mae"] == 1
+
+
+def test_chronos_names_the_actual_among_its_covariates():
+    forecasts = pd.DataFrame({"id": "a", "timestamp": DAYS[2:], "target_name": "Load", "predictions": 12})
+    assert score(forecasts, pd.DataFrame({"id": "a", "timestamp": DAYS, "temperature": 3, "Load": 10}))["mae"] == 2

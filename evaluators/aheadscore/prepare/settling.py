@@ -166,6 +166,8 @@ def _notes(profiles: Sequence[BatchProfile], settings: Settings, reading: Readin
         yield LIKE_A_CLASSIFIER
     yield from (note for roles in reading.forecasts for note in roles.notes)
     yield from map(str, merge_remarks(profile.without_actuals for profile in profiles if profile.without_actuals))
+    if options.hierarchy and any(profile.actuals_given > profile.actuals_matched for profile in profiles):
+        yield "Some series of the actuals have no forecasts at all. They are in no level, so each sum leaves them out."
     if reading.timed_by_steps:
         yield f"There is no time column, so each row's time is its origin plus its step, with freq={freq!r}."
     if settings.first_step != 1:

@@ -95,12 +95,19 @@ class FrameSource(Source):
 
 def _as_arrow(values: Any) -> pa.ChunkedArray:
     if isinstance(values, pa.ChunkedArray):
-        return values
+        return _without_view_categories(values)
     if isinstance(values.dtype, pd.PeriodDtype):
         codes, periods = pd.factorize(values.array)
         values = pd.Index(periods.to_timestamp().take(codes, allow_fill=True))
     array = _to_arrow(values)
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
+def _without_view_categories(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Polars hands over its categories as string views, which Arrow cannot pick from."""
+    if not (pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type)):
+        return column
+    return column.cast(pa.dictionary(column.type.index_type, pa.string()))
 
 
 def _to_arrow(values: Any) -> pa.Array | pa.ChunkedArray:

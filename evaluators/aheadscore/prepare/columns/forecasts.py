@@ -169,7 +169,7 @@ class _ModelSearch:
     def _refuse_steps_as_models(self, found: Sequence[str]) -> None:
         """Columns such as h1 and h2 would otherwise be ranked, each against the actual of its row."""
         patterns = [_LIKE_A_STEP.sub(r"\1{step}", name) for name in found]
-        pattern = max(patterns, key=patterns.count, default=None)
+        pattern = max(patterns, key=patterns.count, default="")
         if patterns.count(pattern) > 1:
             steps = [name for name, own in zip(found, patterns, strict=True) if own == pattern]
             raise InputError(

@@ -159,8 +159,12 @@ class KeySearch:
             period=source.periods.get(date or ""),
             indexed=date in source.index,
             ordered=source.ordered,
-            quantity=self._response,
+            quantity=self._response or self._stated_quantity(),
         )
+
+    def _stated_quantity(self) -> str | None:
+        names = set().union(*map(self.header.first_labels, self.header.of_producer("quantity")))
+        return names.pop() if len(names) == 1 else None
 
     def _with_actual(self, keys: Columns) -> Columns:
         header = self.header

@@ -18,7 +18,10 @@ class Layout:
     marks: tuple[str, ...]
     """A table is this producer's if each of these matches one of its columns, or several that follow each other."""
     names: Mapping[str, str] = field(default_factory=dict)
-    """Its own name for a part: series, time, origin, actual, forecast, model, fold, quantile, level, or other."""
+    """Its own name for a part: series, time, origin, actual, forecast, model, fold, quantile, level, or other.
+
+    A `quantity` column holds the name of what is forecast.
+    """
     series_before: str | None = None
     """The series columns keep the user's names, and stand before this column."""
     time_after: str | None = None
@@ -57,7 +60,7 @@ LAYOUTS = (
     Layout(
         "Chronos",
         ("target_name", "predictions"),
-        {"forecast": "predictions", "actual": "target"},
+        {"forecast": "predictions", "actual": "target", "quantity": "target_name"},
         series_before="target_name",
         steps="from-start",
     ),

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aheadscore.blocks import Array
 from aheadscore.errors import InputError, listing
 from aheadscore.options import Options
 from aheadscore.prepare.columns.header import match
@@ -16,7 +19,7 @@ from aheadscore.prepare.columns.parts import Columns, TimeRange
 from aheadscore.prepare.series import as_text
 from aheadscore.read.base import Kind, Source, Window
 
-_TOTAL = r"^\s*((grand|sub)[ -]?)?(totals?|sum)\s*:?\s*$"
+_TOTAL = r"^\s*((grand|sub)[ -]?)?(totals?|sum|average)\s*:?\s*$"
 SPREADSHEET_ROWS = 20_000
 """A longer table is not searched for a line of totals."""
 
@@ -48,19 +51,30 @@ def refuse_totals(source: Source, columns: Columns, options: Options) -> None:
         is_total = pc.match_substring_regex(texts, _TOTAL, ignore_case=True)
         if 0 < is_total.true_count < len(texts):
             raise _total_row(source, name, texts.filter(is_total)[0].as_py(), texts.filter(pc.invert(is_total)))
-    if not columns.series and len(values) == 2 and _ends_with_sums(rows.select(values)):
-        texts = as_text(rows[labels[0]])
-        others = pc.unique(texts[:-1]).drop_null()
-        if (last := texts[-1].as_py()) not in others.to_pylist():
-            raise _total_row(source, labels[0], last or "", others)
+    if not columns.series and len(values) == 2 and len(rows):
+        texts = as_text(rows[labels[0]]).fill_null("").to_numpy()
+        numbers = np.nan_to_num(rows.select(values).to_pandas().to_numpy(np.float64, na_value=np.nan))
+        for row in _rows_of_sums(numbers, texts):
+            others = pc.unique(pa.array(np.delete(texts, row), pa.string()))
+            if np.count_nonzero(texts == texts[row]) == 1:
+                raise _total_row(source, labels[0], texts[row], others)
 
 
-def _ends_with_sums(rows: pa.Table) -> bool:
-    """Whatever it is called, a last row that adds up several others in every column is their total."""
-    values = rows.to_pandas().to_numpy(np.float64, na_value=np.nan)
-    if len(values) < 3 or not values[-1].all() or ((values[:-1] != 0).sum(axis=0) < 2).any():
-        return False
-    return bool(np.allclose(np.nansum(values[:-1], axis=0), values[-1], rtol=1e-9, atol=0))
+def _rows_of_sums(values: Array, texts: Array) -> Iterator[int]:
+    """A first or last row that adds up the others, whatever it is called, and a "Q1 total" of the rows above it."""
+    for end in (len(values) - 1, 0):
+        if _is_sum(values[end], np.delete(values, end, axis=0)):
+            yield end
+    named = [row for row, text in enumerate(texts) if re.search(r"(?i)\b(sub)?total\b", text)]
+    for before, row in pairwise([-1, *named]):
+        if _is_sum(values[row], values[before + 1 : row]):
+            yield row
+
+
+def _is_sum(total: Array, parts: Array) -> bool:
+    """In every column, and of several parts. They may have been rounded when they were saved."""
+    several = ((parts != 0).sum(axis=0) >= 2).all()
+    return bool(several and total.all() and np.allclose(parts.sum(axis=0), total, rtol=1e-3, atol=0))
 
 
 def _total_row(source: Source, column: str, label: str, others: pa.Array) -> InputError:
