@@ -40,15 +40,24 @@ def random_report(seed):
             forecasts[str(level)] = holes(forecasts["forecast"] + level - 0.5, 0.5, 1)
         options["metrics"] = one_of(None, None, None, ["skill"], ["bias"], ["mape", PAIR])
     forecasts["forecast"], actuals["actual"] = holes(forecasts["forecast"], 0.4, 1), holes(actuals["actual"], 0.4, 0.95)
+    forecasts["brand"], forecasts["price"] = (
+        rng.choice(["x", "y", None], rows),
+        rng.choice(one_of([0, 2], [0], [1e-3]), rows),
+    )
+    more = [{"by": "brand"}, {"weight_col": "price"}]
+    if "task" not in options:
+        more += [{"hierarchy": [[]]}, {"baseline_col": "price"}]
+    for option in more:
+        options |= option if rng.random() < 0.3 else {}
     with warnings.catch_warnings(action="ignore"):
-        return aheadscore.score(forecasts, actuals, **options)
+        return aheadscore.score(forecasts, actuals, forecast_col="forecast", **options)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("seed", range(60))
 def test_a_random_report_has_a_page_whose_verdict_agrees_with_its_skill(seed):
     report = random_report(seed)
-    page = aheadscore.to_html(report)
+    page = aheadscore.to_html(report) + report._repr_html_()
     assert not re.search(r"\b(nan|inf|None)\b", page)
     overall = report.to_dict()["all"]
     skill = (overall["outOfSample"] or overall["inSample"] or {}).get("skill")

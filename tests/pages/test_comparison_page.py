@@ -52,6 +52,11 @@ def test_a_challenger_that_skips_rows_is_not_green(show, lacking, tone, headline
     assert page.locator("#verdict h2").inner_text().startswith(headline)
 
 
+def test_a_challenger_that_is_worse_over_half_of_a_single_bin_is_not_green(show):
+    page = show(aheadscore.to_html(compared(*two_models([5, 5, 2, 2], [1, 1, 2.48, 2.48]), bins=4)))
+    assert page.locator("#verdict h2").inner_text().startswith("The challenger is 24% worse 3 to 4 hours ahead")
+
+
 def test_8760_bins_keep_the_one_that_differs(show):
     challenger = np.where(np.arange(1, 8_761) == 7_000, 90.0, 1.0)
     page = show(aheadscore.to_html(compared(*two_models(np.ones(8_760), challenger, origins=1), bins=1)))

@@ -165,11 +165,12 @@ def test_a_classifier(show):
 
 
 @pytest.mark.parametrize("decimals", [1, 12], ids=["ties", "distinct"])
-def test_roc_and_reliability_agree_with_scikit_learn(decimals):
-    rows = classes(20_000)
+@pytest.mark.parametrize("options", [{}, {"weight_col": "price"}], ids=["plain", "tiny weights"])
+def test_roc_and_reliability_agree_with_scikit_learn(decimals, options):
+    rows = classes(20_000).assign(price=1e-6)
     rows["forecast"] = (rows["forecast"].round(decimals) + 0.01).clip(upper=1)
-    ranking = aheadscore.score(rows, task="classification").ranking("outOfSample")
-    curve, calibration = roc(ranking).lines[0], reliability(ranking).lines[0]
+    ranking = aheadscore.score(rows, task="classification", **options).ranking("outOfSample")
+    curve, calibration = roc(ranking).lines[0], reliability(ranking, len(rows)).lines[0]
     assert np.trapezoid(curve.y, curve.x) == pytest.approx(roc_auc_score(rows["actual"], rows["forecast"]), abs=1e-3)
     observed, forecast = calibration_curve(rows["actual"], rows["forecast"], n_bins=10)
     assert (*calibration.x, *calibration.y) == pytest.approx((*forecast, *observed))

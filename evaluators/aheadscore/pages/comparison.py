@@ -83,7 +83,7 @@ def _skipped(comparison: Comparison) -> Iterator[Finding]:
 def _exceptions(comparison: Comparison) -> Iterator[Finding]:
     """The bins that go against the overall verdict."""
     for verdict in ("worse", "better"):
-        bins = [one for one in comparison.bins if one.verdict == verdict != comparison.verdict]
+        bins = [one for one in _stretches(comparison) if one.verdict == verdict != comparison.verdict]
         if verdict == "worse" and comparison.verdict == "better":
             bins = bins or _much_worse(comparison)
         if bins:
@@ -95,10 +95,17 @@ def _exceptions(comparison: Comparison) -> Iterator[Finding]:
             yield Finding(f"Taken alone, the challenger is {verdict} in {', '.join(names)}{more}.", caveat)
 
 
+def _stretches(comparison: Comparison) -> tuple[Difference, ...]:
+    """The bins, or the halves of a horizon that is one bin."""
+    return comparison.halves or comparison.bins
+
+
 def _much_worse(comparison: Comparison) -> list[Difference]:
     """For a winner: the bins where it is far behind, though too noisy to be sure of."""
     winning = np.sign(comparison.overall.difference or 0)
     bins = [
-        one for one in comparison.bins if winning * (one.difference or 0) < 0 and abs(one.relative or 0) >= MUCH_WORSE
+        one
+        for one in _stretches(comparison)
+        if winning * (one.difference or 0) < 0 and abs(one.relative or 0) >= MUCH_WORSE
     ]
     return bins if sum(one.rows for one in bins) >= NOTABLE_SHARE * comparison.rows else []

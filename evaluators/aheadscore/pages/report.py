@@ -59,7 +59,8 @@ def _scope(view: View) -> list[str]:
         return []
     ahead = [f"up to {view.distance(view.horizon)} ahead"] if view.horizon else []
     series = [f"{len(view.series):,} series"] if view.report.series_columns else []
-    dates = [_dates(view)] if view.report.settings["columns"]["time"] or view.report.sum_tables.dated else []
+    timed = view.report.settings["columns"]["time"] or view.report.sum_tables.dated
+    dates = [_dates(view)] if timed and len(view.own(view.report.sum_tables.periods)) else []  # no weight, no period
     return [*series, plural(view.rows, "event" if view.events else "row"), *dates, *ahead]
 
 

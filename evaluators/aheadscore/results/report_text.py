@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from aheadscore.metrics import Metric
 from aheadscore.results.chosen import what_was_chosen
 from aheadscore.results.figures import column
-from aheadscore.results.figures import number as number
 from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.notes import SAMPLE_WORDS
 from aheadscore.results.step_curve import step_curve
