@@ -41,6 +41,7 @@ forecasts = backtest.drop(columns="actual")
 report = aheadscore.score(forecasts, actuals)
 check(report.to_dict())
 assert "<svg" in aheadscore.to_html(report)
+assert aheadscore.rank({"model": forecasts, "worse": forecasts.assign(forecast=0)}, actuals).best == "model"
 
 # Files and the command
 forecasts.to_csv("forecasts.csv", index=False, sep=";")
@@ -68,7 +69,9 @@ client.set_registered_model_alias("load", "champion", "1")
 Path("config.yaml").write_text("models:\n  load: {forecasts: forecasts.csv, actuals: actuals.parquet}\n")
 command("daily --config config.yaml --day 2024-03-04")
 runs = mlflow.search_runs(experiment_names=["aheadscore/load"])
-assert sorted(runs["tags.aheadscore.day"]) == ["2024-03-03", "2024-03-04"]
+assert sorted(runs["tags.aheadscore.day"].dropna()) == ["2024-03-03", "2024-03-04"]
+assert list(runs["tags.aheadscore.trend"].dropna()) == ["load"]
+assert client.get_model_version("load", "1").tags["aheadscore.health"] == "ok"
 check(json.loads(command("span load --config config.yaml --from 2024-03-03 --to 2024-03-04 --json").stdout))
 
 # What concerns Airflow
