@@ -238,3 +238,20 @@ def test_a_product_may_be_called_total():
 def test_chronos_names_the_actual_among_its_covariates():
     forecasts = pd.DataFrame({"id": "a", "timestamp": DAYS[2:], "target_name": "Load", "predictions": 12})
     assert score(forecasts, pd.DataFrame({"id": "a", "timestamp": DAYS, "temperature": 3, "Load": 10}))["mae"] == 2
+
+
+def test_a_constant_history_gets_no_scale_from_float32_actuals_that_continue_it():
+    history = pd.DataFrame({"series": list("aaabbb"), "time": [1, 2, 3] * 2, "y": [1, 2, 3, 0.3, 0.3, 0.3]})
+    forecasts = pd.DataFrame({"series": list("aabb"), "time": [4, 5] * 2, "step": 1, "y": np.float32([4, 5, 0.3, 0.3])})
+    report = score(forecasts.assign(yhat=forecasts["y"] + 1), history)
+    assert (report["mase"], report.counts["outOfSample"]["noScale"]) == (1, 2)
+
+
+@pytest.mark.parametrize(("trained", "given"), [("ME", "MS"), ("MS", "ME"), ("QE", "QS"), ("ME", "ME")])
+def test_a_fitted_model_finds_its_training_in_a_history_stamped_at_the_other_end(trained, given):
+    from statsmodels.tsa.ar_model import AutoReg
+
+    values = np.random.default_rng(0).normal(size=24)
+    training, history = (pd.Series(values, pd.date_range("2020", periods=24, freq=freq)) for freq in (trained, given))
+    table = backtest(AutoReg(training[:20], 1).fit(), history, 2, origins=3)
+    assert table["sample"].tolist() == ["inSample"] * 2 + ["outOfSample"] * 4

@@ -13,6 +13,9 @@ from aheadscore.backtesting.history import History
 from aheadscore.backtesting.outputs import Forecasts
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, listing, plural
+from aheadscore.prepare.grid import MONTH
+from aheadscore.prepare.periods import LATE_DAY
+from aheadscore.prepare.times import DAY
 
 _MATCHED = 24  # how many of the last rows of training show their place in a history
 
@@ -71,8 +74,10 @@ class FittedModel:
             return self._matched_end()
         if clock.zone and last.dtype.kind == "M" and last.dt.tz is None:
             last = last.dt.tz_localize(clock.dtype.tz, ambiguous=np.zeros(len(last), bool), nonexistent="shift_forward")
-        # Rounded up, since a month's start may stand for its end.
-        positions = self._history.floor(clock.positions(last, "the model's training data") + clock.width - 1)
+        # A month's start may stand for its end, and its end for its start.
+        stamps = clock.positions(last, "the model's training data")
+        at_end = (clock.grid.unit == "month") & (stamps % MONTH // DAY >= LATE_DAY)
+        positions = self._history.floor(stamps + np.where(at_end, DAY, clock.width) - 1)
         if len(positions) > 1 and np.median(np.diff(positions)) != clock.width:
             raise InputError(
                 f"The model was fitted to times such as {last.iloc[-2]} and {last.iloc[-1]}, but the history's are "

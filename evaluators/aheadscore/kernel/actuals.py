@@ -33,17 +33,35 @@ def place_actuals(
         if len(changed := _write(batch, table, slot, claimed, compare=number > 0 and not given)):
             row_checks.actuals_agree_between_tables(batch, table, np.flatnonzero(np.isin(slot[:], changed)))
 
-    def merge(block: slice) -> int:
+    def merge(block: slice) -> tuple[int, bool]:
+        """Also whether a value of the table of actuals goes on as its float32 copy."""
         winning, other = values[block], claimed[block]
         known = other == other
         if not known.any():
-            return 0
+            return 0, False
         absent = winning != winning
         revised = np.count_nonzero(_differ(other, winning, known & ~absent))
         np.copyto(winning, other, where=absent)
-        return int(revised)
+        starts = np.flatnonzero(absent[1:] > absent[:-1]) + 1
+        edges = np.append(starts + block.start, max(block.start, 1)).clip(max=size - 1)
+        return int(revised), bool(_is_copy(values[edges], values[edges - 1]).any())
 
-    return values, sum(each_block(len(values), merge)) if given else 0
+    merged = each_block(len(values), merge) if given else []
+    if any(has_copies for _, has_copies in merged):
+        _restore_digits(values, claimed)
+    return values, sum(revised for revised, _ in merged)
+
+
+def _is_copy(value: Array, original: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return (value != original) & (value == original.astype(np.float32))
+
+
+def _restore_digits(values: Array, claimed: Array) -> None:
+    """A history of 0.3 that goes on as 0.30000001 in the forecasts is constant, and must not get a scale from that."""
+    last_given = np.maximum.accumulate(np.where(values == claimed, 0, np.arange(len(values))))
+    originals = values[last_given]
+    np.copyto(values, originals, where=_is_copy(values, originals))
 
 
 def _agrees(table: Observations, slot: PerRow, values: Array) -> bool:
