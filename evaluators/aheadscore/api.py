@@ -174,8 +174,14 @@ def _two_names(columns: Sequence[str | None], tables: Sequence[Any]) -> tuple[st
 
 
 def _explained(report: Report, job: Job) -> Report:
-    """Rows that were dropped as repeats may differ in a column that was not read."""
-    repeated = any(counts["duplicates"] for counts in report.counts.values())
+    """Rows that were dropped as repeats may differ in a column that was not read, and so may the actuals be in one."""
+    counts, passed_over = report.counts.values(), job.settings.tables[0].roles.passed_over
+    if passed_over and not any(own["scored"] for own in counts) and any(own["missingActual"] for own in counts):
+        raise InputError(
+            f"No forecast has an actual in {job.settings.options.actual_col!r}, which actual_col names. "
+            f"To score against the forecasts' own {passed_over!r}, pass actual_col={passed_over!r}."
+        )
+    repeated = any(own["duplicates"] for own in counts)
     return report.with_notes(job.notes_on_repeats) if repeated else report
 
 

@@ -255,3 +255,21 @@ def test_a_fitted_model_finds_its_training_in_a_history_stamped_at_the_other_end
     training, history = (pd.Series(values, pd.date_range("2020", periods=24, freq=freq)) for freq in (trained, given))
     table = backtest(AutoReg(training[:20], 1).fit(), history, 2, origins=3)
     assert table["sample"].tolist() == ["inSample"] * 2 + ["outOfSample"] * 4
+
+
+def test_a_named_actual_that_leaves_nothing_to_score_points_to_the_forecasts_own():
+    forecasts, history = (
+        pd.DataFrame({"time": [3, 4], "y": 5, "yhat": 7}),
+        pd.DataFrame({"time": [1, 2], "sales": [1, 2]}),
+    )
+    with pytest.raises(InputError, match="pass actual_col='y'"):
+        score(forecasts, history, actual_col="sales")
+    assert score(forecasts, history, actual_col="y")["mase"] == 2
+
+
+def test_mean_is_offered_beside_a_column_that_is_no_likelier():
+    table = pd.DataFrame({"time": [1, 2], "y": 1, "mean": 2})
+    with pytest.raises(InputError, match="forecast_col='x' or forecast_col='mean'"):
+        score(table.assign(x=3))
+    with pytest.raises(InputError, match=r"forecast_col='pred'\."):
+        score(table.assign(pred=3))

@@ -248,7 +248,9 @@ class _ModelSearch:
 
         part = "classifier's score" if classes else "forecast"
         cause = "forecast_col names several models" if named else f"Several columns of {self._source.name}"
+        likeliest, mean = min(found, key=unlikeness), self._header.doubtful("forecast")
+        either = f" or forecast_col={mean!r}" if mean in found and unlikeness(likeliest) == (False, True, False) else ""
         return InputError(
             f"{cause}{'' if named else f' could be the {part}'}: {listing(found)}. "
-            f"Say which to score: forecast_col={min(found, key=unlikeness)!r}."
+            f"Say which to score: forecast_col={likeliest!r}{either}."
         )

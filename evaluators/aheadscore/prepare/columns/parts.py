@@ -83,6 +83,8 @@ class Columns:
     """What is forecast, where the forecast's name tells: `sales` for `sales_forecast`."""
     actual_in_doubt: bool = False
     """The actual was taken for its name `target`, which a plan or a budget may have too."""
+    passed_over: str | None = None
+    """A column with the usual name of the actual, which is not used because `actual_col` names another."""
     notes: tuple[str, ...] = ()
     """For the report: columns that look as if they play a part, and why they were left out."""
 

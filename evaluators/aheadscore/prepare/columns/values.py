@@ -9,7 +9,7 @@ from itertools import count, takewhile
 import pyarrow as pa
 
 from aheadscore.errors import InputError, listing
-from aheadscore.prepare.columns.header import DOUBTFUL_NAMES, NAMES, quantity_of
+from aheadscore.prepare.columns.header import DOUBTFUL_NAMES, NAMES, USUAL_NAMES, quantity_of
 from aheadscore.prepare.columns.keys import KeySearch
 from aheadscore.prepare.columns.parts import Columns, InColumns, InRows
 from aheadscore.prepare.columns.quantiles import Bounds, Quantile, Spellings, by_probability, probabilities_of
@@ -78,7 +78,8 @@ class ValueSearch:
         if self.label:
             found = self._with_rows(found, self.label)
         quantity = keys.quantity or (model and quantity_of(model))
-        notes = (*found.notes, *self._unused_actuals(found), *self._unused_periods(found))
+        found = self._with_unused_actuals(found)
+        notes = (*found.notes, *self._unused_periods(found))
         return replace(found, name=found.name or found.forecast or found.draws, quantity=quantity, notes=notes)
 
     def _with_quantiles(self, keys: Columns, model: str | None, alone: bool) -> Columns:
@@ -233,12 +234,11 @@ class ValueSearch:
             return []
         return [f"If {name!r} is the time, pass time_col={name!r}." for name in self._header.periods()[:1]]
 
-    def _unused_actuals(self, found: Columns) -> list[str]:
+    def _with_unused_actuals(self, found: Columns) -> Columns:
         named = self._options.actual_col
         if named is None or found.actual or found.actual_at_origin:
-            return []
-        return [
-            f"{column!r} in the forecasts was not used, as actual_col names {named!r}."
-            for column in self._header.values()
-            if column_key(column) in NAMES["actual"] and column in self._source.numeric
-        ]
+            return found
+        unused = [c for c in self._header.values() if column_key(c) in NAMES["actual"] and c in self._source.numeric]
+        notes = (f"{column!r} in the forecasts was not used, as actual_col names {named!r}." for column in unused)
+        usual = next((column for column in unused if column_key(column) in USUAL_NAMES["actual"]), None)
+        return replace(found, passed_over=usual, notes=(*found.notes, *notes))
