@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aheadscore.blocks import Array
+from aheadscore.blocks import Array, blocks, fill
 from aheadscore.prepare.batch import NO_STEP, Forecasts, SeriesBatch
 from aheadscore.prepare.grid import Grid
 from aheadscore.prepare.times import DAY, NULL, Times
@@ -69,10 +69,12 @@ class Window:
         end = int(today.tick.max()) + 1
 
         def lay_out(series: Array, tick: Array, values: Array, periods: int) -> Array:
-            start, place = end - periods * samples, places[series]
-            inside = np.flatnonzero((tick >= start) & (tick < end) & (place >= 0))
-            dense = np.full((len(codes), periods * samples), np.nan)
-            dense[place[inside], tick[inside] - start] = values[inside]
+            width = periods * samples
+            dense = np.full(len(codes) * width, np.nan)
+            for block in blocks(len(series)):
+                place, column = places[series[block]], tick[block] - (end - width)
+                inside = (column >= 0) & (column < width) & (place >= 0)
+                dense[(place * width + column)[inside]] = values[block][inside]
             return dense.reshape(len(codes), periods, samples)
 
         assert batch.actuals is not None and batch.actuals.actual is not None
@@ -117,8 +119,11 @@ def quantiles_of_known(values: Array, shares: Sequence[float]) -> Array:
 
 
 def _ticks(times: Times, grid: Grid) -> Array:
+    def of_block(block: slice) -> Array:
+        return np.where(positions[block] == NULL, NULL, (positions[block] - grid.phase) // grid.width)
+
     positions = grid.positions(times)
-    return np.where(positions == NULL, NULL, (positions - grid.phase) // grid.width)
+    return fill(len(positions), np.int64, of_block)
 
 
 def _latest(several: list[Issued]) -> Issued:
