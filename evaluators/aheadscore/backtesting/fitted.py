@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from aheadscore.backtesting.cut import Cut
 from aheadscore.backtesting.history import History
-from aheadscore.backtesting.outputs import Forecasts
+from aheadscore.backtesting.outputs import ModelOutput
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, listing, plural
 from aheadscore.prepare.grid import MONTH
@@ -45,7 +45,7 @@ class FittedModel:
         self.end = self._dated_end(training["time"]) if "time" in training else self._matched_end()
         """The position of the last sample in training, if that can be found."""
 
-    def __call__(self, cut: Cut) -> Forecasts:
+    def __call__(self, cut: Cut) -> ModelOutput:
         table = self._every_sample(cut)
         regressors = table.drop(columns=["actual", "time"])
         uninformed = regressors.tail(cut.horizon).isna().any(axis=1).to_numpy()

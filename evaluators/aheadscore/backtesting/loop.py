@@ -11,7 +11,7 @@ import pandas as pd
 from aheadscore import progress
 from aheadscore.backtesting.cut import Cut
 from aheadscore.backtesting.history import History
-from aheadscore.backtesting.outputs import Forecasts, Labelled
+from aheadscore.backtesting.outputs import Labelled, ModelOutput
 from aheadscore.backtesting.reading import hours_of
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, describe, listing, plural
@@ -34,7 +34,7 @@ class _Piece(NamedTuple):
     slots: Array
     positions: Array
     rows: Array
-    forecasts: Forecasts
+    forecasts: ModelOutput
 
 
 def forecast_table(
@@ -76,7 +76,7 @@ def forecast_table(
     return pd.DataFrame(table | outputs, copy=False)
 
 
-def _piece(cut: Cut, label: tuple[Hashable, ...], forecasts: Forecasts) -> _Piece:
+def _piece(cut: Cut, label: tuple[Hashable, ...], forecasts: ModelOutput) -> _Piece:
     kept = (cut.rows >= 0) & cut.history.has_actual[cut.rows] & (cut.seen > 0).repeat(cut.horizon)
     for values in forecasts.values():
         kept |= ~np.isnan(values)

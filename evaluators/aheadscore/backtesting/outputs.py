@@ -18,9 +18,9 @@ from aheadscore.prepare.times import Times
 from aheadscore.read.base import column_key
 
 FORECAST = "forecast"
-Forecasts = dict[str, Array]
+ModelOutput = dict[str, Array]
 """Each of a model's outputs by slot, with NaN where it gave none."""
-Labelled = dict[tuple[Hashable, ...], Forecasts]
+Labelled = dict[tuple[Hashable, ...], ModelOutput]
 """With quantiles, draws or models in rows, the forecasts of each label. Other outputs have the one label ()."""
 _KEY_PARTS = ("series", "time", "origin", "step", "sample", "fold")
 _KEY_NAMES = {"index", "level", *(name for part in _KEY_PARTS for name in NAMES[part])}
@@ -41,7 +41,7 @@ def by_label(output: pd.DataFrame, labels: Sequence[str], cut: Cut, told_horizon
     }
 
 
-def by_slot(output: pd.DataFrame, cut: Cut, told_horizon: bool) -> Forecasts:
+def by_slot(output: pd.DataFrame, cut: Cut, told_horizon: bool) -> ModelOutput:
     """A model that was not told the horizon may forecast further, if it says for which times."""
     history = cut.history
     output = _index_as_columns(output)

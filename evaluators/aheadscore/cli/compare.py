@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import aheadscore
-from aheadscore.cli.flags import Actuals, Connection, table_of, with_options
+from aheadscore.cli.flags import Actuals, Connection, Loss, table_of, with_options
 from aheadscore.cli.output import Log, Title, check_output, log_runs, tell, write_file
 
 NOT_WORSE_ORIGINS = 8
@@ -32,13 +32,7 @@ def compare(
     ] = None,
     actuals: Actuals = None,
     connection: Connection = None,
-    metric: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LOSS",
-            help="Any mean or ratio of a row loss, such as rmse, wape or pinball. The default is mae, or brier.",
-        ),
-    ] = None,
+    metric: Loss = None,
     champion_col: Annotated[str | None, _column("champion")] = None,
     challenger_col: Annotated[str | None, _column("challenger")] = None,
     require: Annotated[Gate, typer.Option(help="What the challenger must be for exit code 0.")] = Gate.BETTER,
@@ -71,9 +65,7 @@ def compare(
     if log:
         log_runs([result])
     if as_json:
-        from aheadscore.results.chosen import what_was_chosen
-
-        tell([what_was_chosen(result.settings), *(f"Note: {note}" for note in result.notes)])
+        tell([result.chosen, *(f"Note: {note}" for note in result.notes)])
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else str(result))
     if result.verdict == "worse" or result.p_value is None or (require == Gate.BETTER and result.verdict != "better"):
         missed = f"the verdict is {result.verdict}" + ("" if result.p_value is not None else ", with no test possible")

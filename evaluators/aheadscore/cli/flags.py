@@ -19,6 +19,14 @@ from aheadscore.options import Options, parse_options
 Actuals = Annotated[
     str | None, typer.Option(metavar="TABLE", help="A table of series, time and actual: history, outcomes or both.")
 ]
+Loss = Annotated[
+    str | None,
+    typer.Option(
+        "--metric",
+        metavar="LOSS",
+        help="Any mean or ratio of a row loss, such as rmse, wape or pinball. The default is mae, or brier.",
+    ),
+]
 Connection = Annotated[
     str | None,
     typer.Option(

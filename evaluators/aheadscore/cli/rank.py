@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import aheadscore
-from aheadscore.cli.flags import Actuals, Connection, table_of, with_options
+from aheadscore.cli.flags import Actuals, Connection, Loss, table_of, with_options
 from aheadscore.cli.output import Log, Title, check_output, log_runs, tell, title_of, write_file
 from aheadscore.scrubbing import scrub
 
@@ -19,13 +19,7 @@ def rank(
     ],
     actuals: Actuals = None,
     connection: Connection = None,
-    metric: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LOSS",
-            help="Any mean or ratio of a row loss, such as rmse, wape or pinball. The default is mae, or brier.",
-        ),
-    ] = None,
+    metric: Loss = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="MODEL", help="The model that skill is measured against.")
     ] = None,

@@ -9,7 +9,7 @@ from aheadscore.engines.tables import Opened, Tables
 from aheadscore.errors import BadRows, Check, InputError
 from aheadscore.options import Options
 from aheadscore.prepare.columns.header import USUAL_NAMES
-from aheadscore.prepare.columns.repeats import Repeats
+from aheadscore.prepare.columns.repeats import RepeatedRows
 from aheadscore.prepare.row_checks import SEVERAL_SERIES
 from aheadscore.read.base import column_key
 
@@ -64,7 +64,7 @@ def _identity(table: Opened) -> list[str]:
     return list(dict.fromkeys([*model.keys, *filter(None, [model.model]), *extra]))
 
 
-def _look(table: Opened, keys: Sequence[str], options: Options) -> Repeats:
+def _look(table: Opened, keys: Sequence[str], options: Options) -> RepeatedRows:
     read = {name for model in table.models for name in model.wanted(table.source, options)}
     others = [name for name in table.source.columns if name not in read and name not in keys]
-    return Repeats(table.source, table.models[0], keys, others, table.models[0].window(table.span))
+    return RepeatedRows(table.source, table.models[0], keys, others, table.models[0].window(table.span))

@@ -9,7 +9,7 @@ import numpy as np
 
 from aheadscore.blocks import Array, each_block, fill, find, has_nan, lazy
 from aheadscore.kernel.actuals import place_actuals
-from aheadscore.kernel.aligned import AlignedTable, History, Model
+from aheadscore.kernel.aligned import AlignedTable, ModelForecasts, Outcomes
 from aheadscore.kernel.counted_out import PerRow
 from aheadscore.kernel.events import chart_grid, place_events, with_own_labels
 from aheadscore.kernel.joining import join_tables
@@ -54,7 +54,7 @@ def align_each_table(batch: SeriesBatch, settings: Settings) -> list[AlignedTabl
     if settings.task == "forecasting":
         scaling = _at_slots(actuals, slots) if settings.scale == "window" and given_slots is not None else actuals
         scales = scales_at_origins(scaling, timeline, stretches, settings)
-    history = History(timeline, actuals, scales, given_slots, revised or 0)
+    history = Outcomes(timeline, actuals, scales, given_slots, revised or 0)
 
     tables = []
     for table, places, models, columns, segments, repeats in checked:
@@ -67,15 +67,17 @@ def align_each_table(batch: SeriesBatch, settings: Settings) -> list[AlignedTabl
     return tables
 
 
-def _model(table: Forecasts, how: TableSettings, threshold: float) -> Model:
+def _model(table: Forecasts, how: TableSettings, threshold: float) -> ModelForecasts:
     point = table.forecast
     if how.positive_number is not None and point is not None:
         point = np.where(np.isnan(point), np.nan, point == how.positive_number)
     quantiles = {level: table.quantiles[level] for level in how.roles.quantiles}
-    return Model(point, quantiles, table.draws, table.draw_spread, 0.5 if how.scores == "labels" else threshold)
+    return ModelForecasts(
+        point, quantiles, table.draws, table.draw_spread, 0.5 if how.scores == "labels" else threshold
+    )
 
 
-def _compared(model: Model) -> list[Array]:
+def _compared(model: ModelForecasts) -> list[Array]:
     """What two rows must agree in to be repeats."""
     return [values for values in (model.point, model.draw_spread, *model.quantiles.values()) if values is not None]
 

@@ -25,7 +25,7 @@ NEVER = 1 << 62
 
 
 @dataclass(frozen=True)
-class History:
+class Outcomes:
     """What happened, by slot of the timeline."""
 
     timeline: Timeline
@@ -39,7 +39,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelForecasts:
     """One model's forecasts, by row. NaN stands where it has none."""
 
     point: Array | None
@@ -70,10 +70,10 @@ class Model:
 class AlignedTable:
     batch: SeriesBatch
     settings: Settings
-    history: History
+    history: Outcomes
     series: Array
     places: Places
-    models: tuple[Model, ...]
+    models: tuple[ModelForecasts, ...]
     in_sample: Array | None = None
     day: Array | None = None
     """Local dates since the origin, for calendar bins."""
@@ -212,7 +212,7 @@ class AlignedRows:
 class ModelRows:
     """Some rows of one model, as metrics see them: see `metrics.Rows`."""
 
-    def __init__(self, shared: AlignedRows, model: Model) -> None:
+    def __init__(self, shared: AlignedRows, model: ModelForecasts) -> None:
         self._shared, self._model, self._which = shared, model, shared.which
 
     def __getattr__(self, name: str) -> Any:

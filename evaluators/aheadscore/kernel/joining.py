@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.blocks import Array, each_block, fill
-from aheadscore.kernel.aligned import AlignedTable, Model
+from aheadscore.kernel.aligned import AlignedTable, ModelForecasts
 from aheadscore.kernel.counted_out import PerRow
 from aheadscore.kernel.own_columns import Coded
 from aheadscore.kernel.placing import Places
@@ -45,7 +45,7 @@ def join_tables(tables: Sequence[AlignedTable], batch: SeriesBatch) -> AlignedTa
             found[numbered[table]] = values[kept[table]]
         return found
 
-    def moved(table: int, model: Model) -> Model:
+    def moved(table: int, model: ModelForecasts) -> ModelForecasts:
         point, draws, spread = (
             None if values is None else spread_out(table, values, np.nan)
             for values in (model.point, model.draws, model.draw_spread)

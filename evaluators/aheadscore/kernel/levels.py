@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from aheadscore.blocks import Array, extremes, lazy, ranges
 from aheadscore.kernel.align import align
-from aheadscore.kernel.aligned import AlignedRows, AlignedTable, History
+from aheadscore.kernel.aligned import AlignedRows, AlignedTable, Outcomes
 from aheadscore.kernel.keys import Keys, rows_of_a_series
 from aheadscore.kernel.own_columns import ActualsLookUp, numbers
 from aheadscore.kernel.sum_by import Addend, Grouping, Key, sum_arrays, sum_by
@@ -184,7 +184,7 @@ class _Slots:
 
     weight = None
 
-    def __init__(self, history: History, which: slice | None = None) -> None:
+    def __init__(self, history: Outcomes, which: slice | None = None) -> None:
         self._history, self._which = history, which or slice(0, history.timeline.size)
         self.series, self.actual = history.timeline.series_of(self._which), history.actuals[self._which]
 

@@ -12,7 +12,6 @@ from aheadscore.pages.findings import NOTABLE_MISSING, NOTABLE_SHARE
 from aheadscore.pages.rendering import Assessment, Finding, Tile, Tone, render
 from aheadscore.pages.words import clip, figures
 from aheadscore.results.comparison import Comparison
-from aheadscore.results.comparison_text import chosen
 from aheadscore.results.difference import Difference
 from aheadscore.results.figures import p_value, percent
 
@@ -64,7 +63,7 @@ def comparison_page(comparison: Comparison, title: str | None) -> str:
         challenger=challenger,
         tones=TONES,
         verdict=verdict,
-        chosen=chosen(comparison),
+        chosen=comparison.chosen,
         rows=[
             (one, values[2 * i : 2 * i + 2], changes[3 * i : 3 * i + 3], p_value(one.p_value))
             for i, one in enumerate(shown)

@@ -28,7 +28,7 @@ LONGEST_LABEL = 14
 MOST_OTHER_METRICS = 3
 
 
-class Entry(NamedTuple):
+class Standing(NamedTuple):
     """A model's line in the ranking."""
 
     rank: int
@@ -103,7 +103,7 @@ def _reservations(board: Leaderboard, best: View, breakdowns: Sequence[Breakdown
             yield Finding(f"{sentence(upset)}: {few_names(one.upsets)}.", upset * (one.upset_share >= NOTABLE_SHARE))
 
 
-def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[Entry]]:
+def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[Standing]]:
     frame = board.to_frame()
     views = [View(board[model]) for model in frame["model"]]
 
@@ -123,7 +123,7 @@ def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[Entry]]:
     sizes = np.nan_to_num(np.abs(frame["value"].to_numpy(float)))
     lengths = 100 * sizes / (sizes.max() or 1)
     lines = zip(frame["rank"], frame["model"], frame["tied"].tolist(), lengths, *columns.values(), strict=True)
-    return list(columns), [Entry(rank, model, tied, length, cells) for rank, model, tied, length, *cells in lines]
+    return list(columns), [Standing(rank, model, tied, length, cells) for rank, model, tied, length, *cells in lines]
 
 
 def _leading(board: Leaderboard, most: int) -> list[str]:

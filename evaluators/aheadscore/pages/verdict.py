@@ -28,7 +28,9 @@ def judge(view: View) -> Assessment:
     tiles = {tile.label: tile for tile in _lead_tile(view)}
     for tile in (*verdict.tiles, *_more_tiles(view)):
         tiles.setdefault(tile.label, tile)
-    doubts = [Finding(note, "this looks like a classifier") for note in mistaken_task(view.report)]
+    doubts = [
+        Finding(note, "this looks like a classifier") for note in mistaken_task(view.report.settings, view.report.notes)
+    ]
     findings = [*doubts, *verdict.findings, *weak_segments(view), *findings_of(view)]
     return replace(verdict, findings=findings, tiles=list(tiles.values())[:MOST_TILES]).qualified()
 

@@ -15,7 +15,7 @@ from aheadscore.metrics import CONFUSION_MATRIX, Metric
 from aheadscore.pages import words
 from aheadscore.results import Report
 from aheadscore.results.lead_times import distance
-from aheadscore.results.report_text import lead_times, leading_coverages
+from aheadscore.results.report_text import leading_coverages
 from aheadscore.results.sections import Section
 from aheadscore.results.step_curve import lead_order
 
@@ -227,7 +227,7 @@ class View:
     @cached_property
     def lead_times(self) -> dict[str, str]:
         """Each bin in words, by its name."""
-        return lead_times(self.report)
+        return self.report.lead_times
 
     def mean_loss(self, sums: pd.DataFrame) -> Array:
         loss = self.report.sum_tables.loss

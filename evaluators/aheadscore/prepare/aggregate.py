@@ -25,7 +25,7 @@ from aheadscore.prepare.series import encode
 from aheadscore.prepare.times import DAY, NULL, Times
 from aheadscore.read.base import is_numeric
 
-Table = TypeVar("Table", bound=Observations)
+AnyRows = TypeVar("AnyRows", bound=Observations)
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Aggregation:
         expected = self.periods.samples_in(period[starts], self.fine, positions[rows[starts]] % self.fine.width)
         return _Members(rows, starts, period[starts], np.diff(starts, append=len(rows)) == expected, repeats, repeated)
 
-    def _combined(self, table: Table, members: _Members) -> Table:
+    def _combined(self, table: AnyRows, members: _Members) -> AnyRows:
         actual = None
         if table.actual is not None:
             row_checks.actuals_agree_within_table(self.batch, table, members.differing(table.actual))

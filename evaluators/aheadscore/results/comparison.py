@@ -14,10 +14,12 @@ from aheadscore.metrics import Metric
 from aheadscore.metrics.catalog import ERROR_RATE
 from aheadscore.metrics.choosing import find_loss, usual_loss
 from aheadscore.prepare.settings import Settings
-from aheadscore.results import comparison_text as display
+from aheadscore.results.chosen import what_was_chosen, with_models
+from aheadscore.results.comparison_text import comparison_table, summary
 from aheadscore.results.contest import Contest, series_losses
 from aheadscore.results.difference import Difference, Verdict
 from aheadscore.results.lead_times import bin_lead_times
+from aheadscore.results.text_table import TextTable
 
 
 def default_metric(settings: Settings) -> str:
@@ -126,7 +128,12 @@ class Comparison:
     @property
     def summary(self) -> str:
         """The verdict and its grounds, in words."""
-        return display.summary(self)
+        return summary(self.overall, self.metric, self.names, self.counts["championOnly"], self.skipped)
+
+    @property
+    def chosen(self) -> str:
+        """Which columns were taken, in words."""
+        return what_was_chosen(with_models(self.settings, self.names)) if self.settings else ""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -147,11 +154,15 @@ class Comparison:
         """A row for `all` and for each bin."""
         return pd.DataFrame([asdict(entry) for entry in (self.overall, *self.bins)])
 
+    def _table(self) -> TextTable:
+        table = comparison_table([self.overall, *self.bins], self.metric, self.names, self.lead_times)
+        return replace(table, above=[*filter(None, [self.summary, self.chosen])], notes=self.notes)
+
     def __repr__(self) -> str:
-        return display.as_text(self)
+        return self._table().as_text()
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return self._table().as_html()
 
 
 def row_counts(pairs: Pairs) -> dict[str, int]:

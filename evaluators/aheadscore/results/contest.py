@@ -15,7 +15,7 @@ from aheadscore.kernel.sum_tables import add_up, label_columns
 from aheadscore.metrics import Metric
 from aheadscore.prepare.bins import Bin, Bins, assign_bins
 from aheadscore.results.difference import Difference
-from aheadscore.results.losses import Losses
+from aheadscore.results.losses import ModelLosses
 from aheadscore.results.paired_test import LEAST_ORIGINS, LEVEL, ROUNDING, cosine_terms, overlapping, paired_test
 
 TELLING_ORIGINS = 8
@@ -31,7 +31,7 @@ class Contest:
     day: Array
     rows: Array
     weight: Array
-    losses: Losses
+    losses: ModelLosses
     most_origins: int | None
 
     @classmethod
@@ -39,7 +39,9 @@ class Contest:
         origin, step, day, rows, weight = (
             pairs.sums[n].to_numpy() for n in ("origin", "step", "day", "rows", "weight")
         )
-        return cls(origin, step, day, rows, weight, Losses.of(loss, pairs.sums, len(pairs.issued)), pairs.most_origins)
+        return cls(
+            origin, step, day, rows, weight, ModelLosses.of(loss, pairs.sums, len(pairs.issued)), pairs.most_origins
+        )
 
     def take(self, cells: Array) -> Contest:
         arrays = {name: getattr(self, name)[cells] for name in ("origin", "step", "day", "rows", "weight")}
@@ -103,8 +105,8 @@ class Contest:
         return replace(found, reason=f"{reason}, and {overlap}" if few else reason)
 
 
-def series_losses(pairs: Pairs, loss: Metric, series: pd.DataFrame) -> Losses:
+def series_losses(pairs: Pairs, loss: Metric, series: pd.DataFrame) -> ModelLosses:
     """By series, from some of the rows of `pairs.series`, where a series has a row for each of its segments."""
     labels = label_columns(series)
     ids = [name for name in labels if name.startswith("id")]
-    return Losses.of(loss, series if ids == labels else add_up([series], ids), len(pairs.issued))
+    return ModelLosses.of(loss, series if ids == labels else add_up([series], ids), len(pairs.issued))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,12 +15,14 @@ from aheadscore.kernel import Pairs
 from aheadscore.kernel.sum_tables import SAMPLES, add_up
 from aheadscore.metrics import SKILL, Metric
 from aheadscore.prepare.own_columns import level_name
-from aheadscore.results import leaderboard_text as display
 from aheadscore.results.chosen import what_was_chosen, with_models
 from aheadscore.results.contest import Contest, series_losses
-from aheadscore.results.losses import Losses
+from aheadscore.results.figures import number
+from aheadscore.results.leaderboard_text import leaderboard_table, other_winners, rivals_in_words
+from aheadscore.results.losses import ModelLosses
 from aheadscore.results.paired_test import LEVEL, holm
 from aheadscore.results.report import Report
+from aheadscore.results.text_table import TextTable
 
 MOSTLY_MISSING = 0.5
 
@@ -110,9 +113,9 @@ class Leaderboard:
     def _by_series(self) -> pd.DataFrame:
         """Values and ranks only: one series is too little for a test."""
         pairs, ids = self._pairs, self.reports[self._names[0]].series_columns
-        keys = [f"id{number}" for number in range(len(ids))]
+        keys = [f"id{level}" for level in range(len(ids))]
         series = add_up([pairs.series], keys)
-        values = Losses.of(self.loss, series, len(self)).values_by_group()
+        values = ModelLosses.of(self.loss, series, len(self)).values_by_group()
         table = series[keys].set_axis(ids, axis=1).iloc[np.arange(len(series)).repeat(len(self))]
         ranks = pd.DataFrame(values.T).rank(axis=1, method="min", ascending=self.loss.direction == "lower")
         own = {"model": np.tile(self._names, len(series)), "rank": ranks.to_numpy().ravel(), "value": values.T.ravel()}
@@ -152,7 +155,7 @@ class Leaderboard:
     def _skills(self, key: str | None) -> dict[Any, list[float]]:
         """Without a baseline among the models, skill is the reports' own: by the key's value, for each model."""
         found: dict[Any, list[float]] = {}
-        for number, report in enumerate(self.reports.values()):
+        for place, report in enumerate(self.reports.values()):
             if self.baseline is not None or SKILL not in report.metrics:
                 continue
             if key is None:
@@ -162,7 +165,7 @@ class Leaderboard:
                 frame = frame[frame["sample"] == SAMPLES[0]]
                 own = dict(zip(map(_hashable, frame.iloc[:, 1]), frame[SKILL.name], strict=True))
             for value, skill in own.items():
-                found.setdefault(value, [np.nan] * len(self))[number] = skill
+                found.setdefault(value, [np.nan] * len(self))[place] = skill
         return found
 
     @cached_property
@@ -274,7 +277,9 @@ class Leaderboard:
     @property
     def summary(self) -> str:
         """The winner, and how sure that is, in words."""
-        return display.summary(self)
+        value, rows = number(self._overall[0]["value"][0]), plural(self.rows, "shared row")
+        rivals = rivals_in_words(self.tied, self.no_test)
+        return f"{self.best} has the best {self.loss.label}, {value}, on {rows}. {rivals}"
 
     @property
     def chosen(self) -> str:
@@ -293,11 +298,16 @@ class Leaderboard:
             "notes": list(self.notes),
         }
 
+    def _table(self) -> TextTable:
+        table = leaderboard_table(self.to_frame(), self.metric, self.baseline, self.reports, self.missing)
+        losses = (other_winners(key, self.winners(key), self.best) for key in self.settings.get("by", ()))
+        return replace(table, above=[self.summary, self.chosen], notes=[*filter(None, losses), *self.notes])
+
     def __repr__(self) -> str:
-        return display.table(self).as_text()
+        return self._table().as_text()
 
     def _repr_html_(self) -> str:
-        return display.table(self).as_html()
+        return self._table().as_html()
 
 
 def _hashable(value: Any) -> Any:

@@ -13,7 +13,7 @@ from aheadscore.metrics import Metric
 NUDGE = 1e-6
 
 
-class Losses:
+class ModelLosses:
     """Over some rows of a frame of `Pairs`."""
 
     def __init__(self, metric: Metric, sums: dict[str, Array]) -> None:
@@ -24,12 +24,12 @@ class Losses:
         """The metric, for each model."""
 
     @classmethod
-    def of(cls, metric: Metric, frame: pd.DataFrame, models: int) -> Losses:
+    def of(cls, metric: Metric, frame: pd.DataFrame, models: int) -> ModelLosses:
         names = [name.removeprefix("0:") for name in frame.columns if name.startswith("0:")]
         return cls(metric, {name: np.array([frame[f"{model}:{name}"] for model in range(models)]) for name in names})
 
-    def take(self, groups: Array) -> Losses:
-        return Losses(self.metric, {name: values[:, groups] for name, values in self._sums.items()})
+    def take(self, groups: Array) -> ModelLosses:
+        return ModelLosses(self.metric, {name: values[:, groups] for name, values in self._sums.items()})
 
     def _evaluate(self, totals: dict[str, Array]) -> Array:
         return next(iter(self.metric.evaluate(totals).values()))

@@ -16,12 +16,15 @@ from aheadscore.kernel.sum_tables import LEFT_OUT, SAMPLES
 from aheadscore.metrics import Metric, Offer, Ranking
 from aheadscore.prepare.remarks import Remark, merge_remarks
 from aheadscore.prepare.settings import Settings
-from aheadscore.results import report_text as display
 from aheadscore.results import storage
+from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.merging import merge_sums
 from aheadscore.results.notes import write_notes
+from aheadscore.results.report_text import report_table
 from aheadscore.results.sections import SECTIONS, Section, roll_up
-from aheadscore.results.slices import Slicer, weighs_series, weighted_by_value
+from aheadscore.results.slices import Breakdown, weighs_series, weighted_by_value
+from aheadscore.results.step_curve import step_curve
+from aheadscore.results.text_table import TextTable
 
 COUNTS = (*LEFT_OUT, "zeroActual", "noScale", "crossedQuantiles")
 MOST_IN_HEADLINE = 7
@@ -36,9 +39,9 @@ class Report:
     def __init__(self, sum_tables: SumTables, settings: dict[str, Any], metrics: Sequence[Metric]) -> None:
         self.sum_tables, self.settings, self.metrics = sum_tables, settings, tuple(metrics)
         self.bins, self._sides, self._rankings = roll_up(sum_tables, metrics, settings["bins"], settings["scores"])
-        self._slicer = Slicer(sum_tables, settings, self.metrics)
+        self._breakdown = Breakdown(sum_tables, settings, self.metrics)
         for metric in filter(weighs_series, self.metrics):
-            by_level = [weighted_by_value(metric, level) for level in self._slicer.levels.values()]
+            by_level = [weighted_by_value(metric, level) for level in self._breakdown.levels.values()]
             self.side("all", SAMPLES[0]).values[metric.name][metric.name][0] = np.mean(by_level)
 
     @classmethod
@@ -131,7 +134,7 @@ class Report:
 
     @property
     def series_columns(self) -> list[str]:
-        return self._slicer.ids
+        return self._breakdown.ids
 
     @cached_property
     def counts(self) -> dict[str, dict[str, int]]:
@@ -210,20 +213,20 @@ class Report:
 
         The keys are "step", "bin", "series", "level", the series columns, and the columns that `by=` named.
         """
-        return self._slicer.frame(keys)
+        return self._breakdown.frame(keys)
 
     def by_series(self) -> pd.DataFrame:
         """A row for each series and sample: its ids, sample, scored rows, and every metric that is a sum."""
-        frame = self._slicer.by_series()
+        frame = self._breakdown.by_series()
         ids = list(frame.columns[1 : frame.columns.get_loc("rows")])
         return frame[[*ids, *frame.columns.drop(ids)]].sort_values(ids, kind="stable", ignore_index=True)
 
     def slices(self) -> pd.DataFrame:
         """Every segment and level in one table: sample, kind ("by" or "level"), column, value, rows, the metrics."""
-        keys = [("by", column) for column in self._slicer.by] + [("level", "level")] * self._slicer.has_levels
+        keys = [("by", column) for column in self._breakdown.by] + [("level", "level")] * self._breakdown.has_levels
         frames = []
         for kind, column in keys:
-            frame = self.by(column) if kind == "by" else self._slicer.by_level(["level"])
+            frame = self.by(column) if kind == "by" else self._breakdown.by_level(["level"])
             values = (
                 frame.pop(frame.columns[1]).map(lambda value: None if pd.isna(value) else str(value)).astype(object)
             )
@@ -242,11 +245,21 @@ class Report:
             {"sample": samples, "quantile": sums["quantile"], "share": sums["atOrBelow"] / sums["rows"]}
         )
 
+    @property
+    def lead_times(self) -> dict[str, str]:
+        """Each bin in words, by its name."""
+        steps = self.side("samplesAhead", SAMPLES[0]).names
+        return bin_lead_times(self.bins, int(steps[-1]) if steps else 0, self.settings["freq"])
+
+    def _table(self) -> TextTable:
+        metrics = [metric.name for metric in self.headline]
+        return report_table(self._sides, metrics, self.lead_times, self.settings, self.counts, self.notes)
+
     def __repr__(self) -> str:
-        return display.as_text(self)
+        return self._table().as_text()
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return self._table().as_html() + step_curve(self._sides, self.metrics, self.settings["freq"])
 
 
 def _noted(sums: SumTables, sentences: Iterable[str]) -> SumTables:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from aheadscore.metrics import Metric
 from aheadscore.results.chosen import what_was_chosen
 from aheadscore.results.figures import column
-from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.notes import SAMPLE_WORDS
-from aheadscore.results.step_curve import step_curve
+from aheadscore.results.sections import Sections
 from aheadscore.results.text_table import TextTable
-
-if TYPE_CHECKING:
-    from aheadscore.results.report import Report
 
 MOST_BINS = 8
 LEADING_LEVELS = (0.5, 0.8, 0.95)
@@ -29,27 +25,26 @@ def leading_coverages(metrics: Sequence[Metric]) -> list[Metric]:
     return [found[target] for target in sorted(found if len(found) <= len(LEADING_LEVELS) else nearest)]
 
 
-def lead_times(report: Report) -> dict[str, str]:
-    """Each bin in words, by its name."""
-    cells = report.sum_tables.cells
-    horizon = cells["step"].to_numpy()[cells["rows"].to_numpy() > 0].max(initial=0)
-    return bin_lead_times(report.bins, int(horizon), report.settings["freq"])
-
-
-def mistaken_task(report: Report) -> list[str]:
+def mistaken_task(settings: Mapping[str, Any], notes: Sequence[str]) -> list[str]:
     """The note that suggests another task, if there is one. It belongs before the numbers, which it puts in doubt."""
-    forecasting = report.settings["task"] == "forecasting"
-    return [note for note in report.notes if forecasting and 'task="classification"' in note]
+    return [note for note in notes if settings["task"] == "forecasting" and 'task="classification"' in note]
 
 
-def _table(report: Report) -> TextTable:
-    settings, metrics, ahead = report.settings, [metric.name for metric in report.headline], lead_times(report)
+def report_table(
+    sections: Sections,
+    metrics: Sequence[str],
+    ahead: Mapping[str, str],
+    settings: Mapping[str, Any],
+    counts: Mapping[str, Mapping[str, int]],
+    notes: Sequence[str],
+) -> TextTable:
+    """`ahead` is each bin in words."""
     shown = ("freq", "season", "scale") if settings["task"] == "forecasting" else ("freq", "positive", "threshold")
     named = (f"{name} {settings[name]}" for name in (*shown, "timezone") if settings[name] is not None)
     rows, numbers = list[list[str]](), {}
     for sample, words in SAMPLE_WORDS.items():
         for section in ("all", "bin"):
-            side = report.side(section, sample)
+            side = sections[section, sample]
             entries = [i for i, scored in enumerate(side.sums["rows"]) if scored]
             for i in entries[:MOST_BINS]:
                 numbers[len(rows)] = [next(iter(side.values[name].values()))[i] for name in metrics]
@@ -60,15 +55,7 @@ def _table(report: Report) -> TextTable:
     for values in zip(*numbers.values(), strict=True):
         for row, text in zip(numbers, column(values), strict=True):
             rows[row].append(text)
-    above = [", ".join([settings["task"], *named]), what_was_chosen(settings, report.counts)]
-    first = mistaken_task(report)
-    notes = [note for note in report.notes if note not in first]
+    above = [", ".join([settings["task"], *named]), what_was_chosen(settings, counts)]
+    first = mistaken_task(settings, notes)
+    notes = [note for note in notes if note not in first]
     return TextTable(["", "rows", *metrics], rows, [*above, *(f"Note: {note}" for note in first)], notes)
-
-
-def as_text(report: Report) -> str:
-    return _table(report).as_text()
-
-
-def as_html(report: Report) -> str:
-    return _table(report).as_html() + step_curve(report)

@@ -30,6 +30,10 @@ class Section:
     values: Values
 
 
+Sections = dict[tuple[str, str], Section]
+"""By the section's name and the sample."""
+
+
 def evaluate(metrics: Sequence[Metric], sums: Mapping[str, Array], scores: str | None) -> Values:
     """The metrics that are formulas over sums. They are NaN where no row was scored.
 
@@ -45,7 +49,7 @@ def evaluate(metrics: Sequence[Metric], sums: Mapping[str, Array], scores: str |
 
 def roll_up(
     sum_tables: SumTables, metrics: Sequence[Metric], bins: Bins, scores: str | None
-) -> tuple[list[Bin], dict[tuple[str, str], Section], dict[str, Ranking]]:
+) -> tuple[list[Bin], Sections, dict[str, Ranking]]:
     """The bins, each section by its name and sample, and each sample's whole ranking."""
     cells = sum_tables.arrays("cells")
     sample, step, day = (np.asarray(cells[name]) for name in CELL_KEYS)

@@ -20,7 +20,7 @@ from aheadscore.results.sections import evaluate, measure_rankings
 STEP, BIN, SERIES, LEVEL = "step", "bin", "series", "level"
 
 
-class Slicer:
+class Breakdown:
     def __init__(self, sums: SumTables, settings: Mapping[str, Any], metrics: Sequence[Metric]) -> None:
         self._sums, self._settings, self._metrics = sums, settings, metrics
         self.by: list[str] = list(settings.get("by") or ()) if sums.segments else []

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from aheadscore.kernel.sum_tables import SAMPLES
 from aheadscore.metrics import AUC, Metric
 from aheadscore.results.figures import number
 from aheadscore.results.lead_times import distance
-
-if TYPE_CHECKING:
-    from aheadscore.results.report import Report
+from aheadscore.results.sections import Sections
 
 LEFT, RIGHT, TOP, BOTTOM = 70, 510, 26, 146
 MOST_POINTS = 720
@@ -35,16 +33,16 @@ def thin(values: Array) -> Array:
     return np.unique([0, len(values) - 1, *(starts + stretches.argmin(1)), *(starts + stretches.argmax(1))])
 
 
-def step_curve(report: Report) -> str:
+def step_curve(sections: Sections, metrics: Sequence[Metric], freq: int | str | None) -> str:
     """The SVG of the leading metric, or nothing if no metric has a value at two steps."""
     for sample in SAMPLES:
-        side = report.side("samplesAhead", sample)
-        for metric in sorted(report.metrics, key=lead_order):
+        side = sections["samplesAhead", sample]
+        for metric in sorted(metrics, key=lead_order):
             values = side.values[metric.name].get(metric.name, np.empty(0))
             if len(known := np.flatnonzero(np.isfinite(values))) > 1:
                 known = known[thin(values[known])]
                 title = f"{metric.label} by step ahead{', in-sample' * (sample != SAMPLES[0])}"
-                return _drawing(title, np.array(side.names, np.int64)[known], values[known], report.settings["freq"])
+                return _drawing(title, np.array(side.names, np.int64)[known], values[known], freq)
     return ""
 
 

@@ -15,7 +15,6 @@ from mlflow.entities import Run
 
 from aheadscore.errors import InputError
 from aheadscore.pages import to_html
-from aheadscore.results.chosen import what_was_chosen
 from aheadscore.results.comparison import Comparison
 from aheadscore.results.leaderboard import Leaderboard
 from aheadscore.results.series_file import series_file
@@ -79,7 +78,7 @@ def _comparison_family(comparison: Comparison, prefix: str | None, html: bool) -
     subject = "{1} against {0}".format(*comparison.names)
     names = ("rows", "difference", "relative", "low", "high", "statistic", "p_value")
     numbers = {name: getattr(overall, name) for name in names}
-    chosen = what_was_chosen(comparison.settings)
+    chosen = comparison.chosen
     return Family(_parent(comparison, "comparison", subject, chosen, numbers, prefix, html), children)
 
 

@@ -21,7 +21,7 @@ from aheadscore.tracking import private
 from aheadscore.tracking.backtests import logged_model
 from aheadscore.tracking.contents import ReportContent, points, refuse_second
 from aheadscore.tracking.descriptions import telling_name
-from aheadscore.tracking.evaluator import JOINED, OWN_KEYS, OWNED, asks_for_us, unwrapped
+from aheadscore.tracking.evaluator_config import JOINED, OWN_KEYS, OWNED, asks_for_us, unwrapped
 from aheadscore.tracking.extras import evaluate_extras, rows_for_extras
 from aheadscore.tracking.keys import checked_prefix, joined
 from aheadscore.tracking.predicting import with_forecasts

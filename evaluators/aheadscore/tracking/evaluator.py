@@ -12,9 +12,7 @@ from typing import Any
 import mlflow
 from mlflow.models.evaluation.base import EvaluationResult, ModelEvaluator
 
-OWNED = {"forecaster": "forecasting", "binary-classifier": "classification"}
-JOINED = {"regressor": "forecasting", "classifier": "classification"}
-OWN_KEYS = ("actuals", "prefix", "html")
+from aheadscore.tracking.evaluator_config import JOINED, OWNED, asks_for_us, unwrapped
 
 
 class AheadscoreEvaluator(ModelEvaluator):
@@ -36,16 +34,3 @@ class AheadscoreEvaluator(ModelEvaluator):
 def needs_new_run() -> bool:
     """Whether logging now would start a run, which is then ours to name."""
     return mlflow.active_run() is None and not os.environ.get("MLFLOW_RUN_ID")
-
-
-def unwrapped(config: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Our part of the config. MLflow leaves it nested when the evaluator is named by a string."""
-    return dict((config or {}).get("aheadscore", config or {}))
-
-
-def asks_for_us(config: Mapping[str, Any]) -> bool:
-    if not config:
-        return False
-    from aheadscore.options import Options
-
-    return any(key in OWN_KEYS or key in Options.model_fields for key in config)

@@ -49,7 +49,7 @@ def _frame(source: Source, keys: Sequence[str], wanted: Mapping[str, Kind], wind
     return source.thinned(keys, wanted, window).to_pandas()
 
 
-class Repeats:
+class RepeatedRows:
     """A look at the rows of a table that share their `keys`, with the columns that scoring does not read."""
 
     def __init__(
