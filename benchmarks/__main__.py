@@ -52,7 +52,7 @@ def main() -> None:
         f"{name} {version(name)}" for name in ("numpy", "pandas", "polars", "duckdb", "utilsforecast", "mlflow")
     )
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {libraries}\n")
-    print("| Work | aheadscore | Beside | Faster by | Target |\n|---|---|---|---|---|", flush=True)
+    print("| Work | aheadscore | Beside | Ratio |\n|---|---|---|---|", flush=True)
     quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
     for case in CASES:
         if not arguments.names or any(name in case for name in arguments.names):

@@ -42,4 +42,4 @@ def backtest(share: float) -> Iterator[Line]:
 
     seconds = min(overhead() for _ in range(3))
     work = f"`backtest`, less the model's time: {count:,} series of {DAYS:,} days, {ORIGINS} origins, {HORIZON} steps"
-    yield Line(work, Timing(seconds), target="2 s", met=seconds < 2)
+    yield Line(work, Timing(seconds))

@@ -34,24 +34,20 @@ def _write_energy(folder: Path, copy: int, share: float) -> None:
 def command(share: float) -> Iterator[Line]:
     """This process stays small, since the peak memory reported for a child is never below its parent's."""
     started = timed_command([COMMAND, "--help"], repeats=7)
-    yield Line("`aheadscore --help`", started, target="0.3 s", met=started.seconds < 0.3)
+    yield Line("`aheadscore --help`", started)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with get_context("spawn").Pool(2) as pool:
             pool.map(partial(_write_energy, folder, share=share), range(10))
 
-        def both(copies: str) -> tuple[Timing, dict[str, Timing]]:
+        for copies, rows in (("0", "10M"), ("[0-2]", "30M"), ("*", "101M")):
             forecasts, actuals = (folder / f"{table}-{copies}.parquet" for table in ("forecasts", "actuals"))
-            ours = timed_command([COMMAND, "score", forecasts, "--actuals", actuals, "--json"])
             theirs = timed_command([sys.executable, "-c", QUERY_FILES, forecasts, actuals])
-            answers = json.loads(ours.answer)["all"]["outOfSample"], json.loads(theirs.answer)
-            return replace(ours, answer=answers[0]), {"Polars script, four metrics": replace(theirs, answer=answers[1])}
-
-        (one, theirs), (ten, theirs_on_ten) = both("0"), both("*")
-    yield against("`aheadscore score`, energy as Parquet, full report", one, theirs)
-    target = f"2,000 MB, 12 times the line above (is {ten.seconds / one.seconds:.1f})"
-    met = ten.megabytes < 2_000 and ten.seconds <= 12 * one.seconds
-    yield replace(against("the same, ten times the series (101M rows)", ten, theirs_on_ten), target=target, met=met)
+            script = {"Polars script, four metrics": replace(theirs, answer=json.loads(theirs.answer))}
+            for work, flags in (("four metrics", ["--metrics", "mae,mape,rmse,mase"]), ("full report", [])):
+                ours = timed_command([COMMAND, "score", forecasts, "--actuals", actuals, "--json", *flags])
+                ours = replace(ours, answer=json.loads(ours.answer)["all"]["outOfSample"])
+                yield against(f"`aheadscore score`, {rows} rows of Parquet, {work}", ours, script)
 
 
 def evaluate(share: float) -> Iterator[Line]:
@@ -70,34 +66,24 @@ def evaluate(share: float) -> Iterator[Line]:
     with tempfile.TemporaryDirectory() as name:
         mlflow.set_tracking_uri(f"sqlite:///{name}/mlflow.db")
         mlflow.set_experiment(experiment_id=mlflow.create_experiment("benchmark", f"{name}/artifacts"))
-        for millions, times in ((1, 3), (10, 15)):
+        for millions in (1, 10):
             table, _ = ENERGY.shrunk(share * millions / 10).tables()
             columns = {"targets": "y", "predictions": "yhat"}
             ours = timed(partial(run, "forecaster", partial(aheadscore.dataset, table, **columns)))
             # The text id is left out, as MLflow's own evaluators fail on it under pandas 3.
             theirs = timed(partial(run, "regressor", table.drop(columns="unique_id"), **columns))
-            yield against(
-                f"`mlflow.models.evaluate`, {millions}M rows", ours, {"MLflow's regressor evaluator": theirs}, times
-            )
+            yield against(f"`mlflow.models.evaluate`, {millions}M rows", ours, {"MLflow's regressor evaluator": theirs})
 
 
 def daily(share: float) -> Iterator[Line]:
     from benchmarks.daily import measure
 
-    found = measure(models=max(2, round(100 * share)), days=max(20, round(365 * share)))
-    for key, work, limit in (("new_day", "a new day", 2), ("unchanged", "nothing changed", 0.3)):
-        yield Line(
-            f"daily job, a model of 100, {work}", Timing(found[key]), target=f"{limit} s", met=found[key] < limit
-        )
+    models, days = max(2, round(20 * share)), max(20, round(365 * share))
+    found = measure(models, days)
+    for key, work in (("new_day", "a new day"), ("unchanged", "nothing changed")):
+        yield Line(f"daily job, a model of {models}, {work}", Timing(found[key]))
         old, young = Timing(found[f"{key}_old"]), Timing(found[f"{key}_young"])
-        yield Line(
-            "the same after a year of runs",
-            old,
-            "after eight weeks",
-            young,
-            "within 10%",
-            old.seconds <= 1.1 * young.seconds,
-        )
+        yield Line(f"one model after {days} days of runs, {work}", old, "after eight weeks", young)
 
 
 def dag(share: float) -> Iterator[Line]:

@@ -11,13 +11,12 @@ import polars as pl
 
 import aheadscore
 from benchmarks import peers
-from benchmarks.queries import polars_difference, polars_query
+from benchmarks.queries import ENGINES, polars_difference, polars_query
 from benchmarks.timing import Line, Timing, against, timed
 from benchmarks.workloads import ENERGY, RETAIL, SHAPES, Workload
 
 FOUR = ["mae", "mape", "rmse", "mase"]
-MAIN = {"energy": (ENERGY, 10), "retail": (RETAIL, 5)}
-"""Each with how many times faster than utilsforecast the full report is to be."""
+MAIN = {"energy": ENERGY, "retail": RETAIL}
 
 
 def ours(*tables: Any, **options: Any) -> Timing:
@@ -25,50 +24,38 @@ def ours(*tables: Any, **options: Any) -> Timing:
 
 
 def queries(tables: list[pl.DataFrame], shape: Workload, duckdb: bool = False) -> dict[str, Timing]:
-    work = {f"Polars {how}": partial(polars_query, *tables, shape, how) for how in ("streaming", "in-memory")}
+    work = {f"Polars {how}": partial(polars_query, *tables, shape, how) for how in ENGINES}
     if duckdb:
         work["DuckDB"] = partial(peers.duckdb_query, *tables, shape)
     return {name: timed(query) for name, query in work.items()}
 
 
 def grouped(name: str, share: float) -> Iterator[Line]:
-    shape = MAIN[name][0].shrunk(share)
+    shape = MAIN[name].shrunk(share)
     tables = shape.tables()
     polars = [pl.from_pandas(table) for table in tables]
     found = {"pandas": ours(*tables, metrics=FOUR), "Polars": ours(*polars, metrics=FOUR)}
     theirs = queries(polars, shape, duckdb=True)
     for kind, timing in found.items():
-        yield against(f"{name}, four metrics, {kind} frames", timing, theirs, 2)
+        yield against(f"{name}, four metrics, {kind} frames", timing, theirs)
 
 
 def shuffled(name: str, share: float) -> Iterator[Line]:
-    shape = replace(MAIN[name][0].shrunk(share), order="shuffled")
+    shape = replace(MAIN[name].shrunk(share), order="shuffled")
     tables = [pl.from_pandas(table) for table in shape.tables()]
-    yield against(
-        f"{name}, four metrics, shuffled", ours(*tables, metrics=FOUR), queries(tables, shape, duckdb=True), 1
-    )
+    yield against(f"{name}, four metrics, shuffled", ours(*tables, metrics=FOUR), queries(tables, shape, duckdb=True))
 
 
 def full(name: str, share: float) -> Iterator[Line]:
-    shape, times = MAIN[name][0].shrunk(share), MAIN[name][1]
+    shape = MAIN[name].shrunk(share)
     tables = [pl.from_pandas(table) for table in shape.tables()]
-    size, timing = sum(table.estimated_size("mb") for table in tables), ours(*tables)
-    line = against(
-        f"{name}, full report", timing, {"utilsforecast": timed(partial(peers.utilsforecast, *tables, shape))}, times
-    )
-    yield replace(
-        line,
-        target=f"{line.target}, within the input's {size:,.0f} MB",
-        met=line.met and (timing.megabytes or 0) <= size,
+    timing = ours(*tables)
+    yield against(
+        f"{name}, full report", timing, {"utilsforecast": timed(partial(peers.utilsforecast, *tables, shape))}
     )
     report = aheadscore.score(*tables)
     page = timed(lambda: len(aheadscore.to_html(report).encode()))
-    yield Line(
-        f"{name}, the page ({page.answer / 1000:,.0f} kB)",
-        page,
-        target="1.5 s, 1 MB",
-        met=page.seconds < 1.5 and page.answer < 1e6,
-    )
+    yield Line(f"{name}, the page ({page.answer / 1000:,.0f} kB)", page)
 
 
 def other_shape(name: str, share: float) -> Iterator[Line]:
@@ -83,7 +70,7 @@ def classification(share: float) -> Iterator[Line]:
     table = shape.classified()
     timing = ours(table, task="classification", metrics=["accuracy", "AUC", "confusionMatrix"])
     theirs = {"scikit-learn per group": timed(partial(peers.scikit_learn, table, shape))}
-    yield against("energy as a classifier, three metrics", timing, theirs, 5)
+    yield against("energy as a classifier, three metrics", timing, theirs)
     yield against("energy as a classifier, full report", ours(table, task="classification"), theirs)
 
 

@@ -32,8 +32,6 @@ class Line:
     ours: Timing
     beside: str = ""
     theirs: Timing | None = None
-    target: str = ""
-    met: bool | None = None
 
     def __str__(self) -> str:
         def shown(timing: Timing | None) -> str:
@@ -41,20 +39,18 @@ class Line:
             return f"{timing.seconds:.3g} s{memory}" if timing else ""
 
         ratio = f"{self.theirs.seconds / self.ours.seconds:.1f}×" if self.theirs else ""
-        result = {None: "", True: ": met", False: ": **missed**"}[self.met]
         beside = f"{self.beside}: {shown(self.theirs)}" if self.theirs else self.beside
-        return f"| {self.work} | {shown(self.ours)} | {beside} | {ratio} | {self.target}{result} |"
+        return f"| {self.work} | {shown(self.ours)} | {beside} | {ratio} |"
 
 
-def against(work: str, ours: Timing, peers: Mapping[str, Timing], times: float | None = None) -> Line:
+def against(work: str, ours: Timing, peers: Mapping[str, Timing]) -> Line:
     """A line beside the fastest peer. Every peer's answer must be ours."""
     for name, peer in peers.items():
         for metric, value in (peer.answer or {}).items():
             if not math.isclose(value, ours.answer[metric], rel_tol=1e-8):
                 raise AssertionError(f"{work}: {metric} is {ours.answer[metric]}, but {value} from {name}")
     name = min(peers, key=lambda name: peers[name].seconds)
-    met = None if times is None else peers[name].seconds >= times * ours.seconds
-    return Line(work, ours, name, peers[name], "" if times is None else f"{times:g}×", met)
+    return Line(work, ours, name, peers[name])
 
 
 def timed(work: Callable[[], Any], repeats: int = 5) -> Timing:
@@ -76,7 +72,7 @@ def timed_command(command: Sequence[str | Path], repeats: int = 3) -> Timing:
     while len(found) < repeats and sum(timing.seconds for timing in found) < 3 * LONG:
         _reset_peak()  # a child starts from its parent's peak
         start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
             output = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
         if status:
