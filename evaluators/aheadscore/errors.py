@@ -65,6 +65,7 @@ class Check(IntEnum):
     FORECASTS_DIFFER = auto()
     OWN_ACTUALS_DIFFER = auto()
     ACTUALS_DIFFER = auto()
+    SEGMENTS = auto()
     WEIGHTS = auto()
     COLUMNS_DIFFER = auto()
 

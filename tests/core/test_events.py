@@ -214,3 +214,12 @@ def test_a_log_that_cannot_be_scored_as_quantities_suggests_the_task_too(stamp):
 def test_an_id_is_for_events_only():
     with pytest.raises(InputError, match="series_col='event'"):
         score(event_log()[["event", "time", "actual", "forecast"]], id_col="event")
+
+
+def test_the_day_on_which_a_label_came_is_not_taken_for_that_of_its_event():
+    log = pd.DataFrame({"order": ["a", "b"], "time": ["2024-05-01", "2024-05-02"], "prediction": [0.9, 0.1]})
+    labels = pd.DataFrame({"order": ["a", "b"], "labelled_at": ["2024-05-02", "2024-05-03"], "actual": [1, 0]})
+    with pytest.raises(InputError, match="pass id_col='order'. To join by time, pass time_col='labelled_at'"):
+        score(log, labels, **CLASSES)
+    assert score(log, labels, id_col="order", **CLASSES)["accuracy"] == 1
+    assert score(log, labels.assign(labelled_at=log["time"]), time_col="labelled_at", **CLASSES)["accuracy"] == 1

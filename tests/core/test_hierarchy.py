@@ -141,3 +141,16 @@ def test_a_level_must_be_made_of_series_columns():
 def test_each_upper_series_has_its_row():
     found = score(*shop(0), hierarchy=[[], ["store"]], **GBM).by("level", "series")
     assert found.groupby("level", sort=False)[IDS].count().values.tolist() == [[0, 0], [3, 0], [12, 12]]
+
+
+@pytest.mark.parametrize("sold", [{"b": {4: 1.0}}, {}, {"b": {3: np.nan, 4: 1.0}}])
+def test_with_absent_zeros_an_item_adds_nothing_before_its_first_row(sold, kernel):
+    sold = {"a": {1: 5.0, 2: 6.0, 3: 7.0, 4: 8.0}, **sold}
+    rows = [(name, time, value) for name, own in sold.items() for time, value in own.items()]
+    sales = pd.DataFrame(rows, columns=["series", "time", "y"])
+    forecasts = pd.DataFrame({"series": [*"aabb"], "origin": 2, "time": [3, 4, 3, 4], "yhat": [7, 8, 2, 4]})
+    report = score(forecasts, sales, absent="zero", hierarchy=["total"])
+    totals = sales.groupby("time")["y"].sum(skipna=False)[[3, 4]]
+    errors = (totals - [9, 12]).abs().dropna()
+    assert by_level(report).loc["total", ["rows", "mae"]].tolist() == [len(errors), errors.mean()]
+    assert any("for want of a member's actual: 1 sum" in note for note in report.notes) == totals.hasnans

@@ -188,3 +188,13 @@ def test_series_by_step_is_there_once_asked_for():
     with pytest.raises(InputError, match=r"by=\['store', 'item'\]"):
         score(backtest, sales, **GBM).by("series", "step")
     assert score(backtest, sales, by=IDS, **GBM).by("series", "step")["rows"].tolist() == [5] * 48
+
+
+def test_an_absent_zero_is_not_set_apart_from_its_segment():
+    sales = pd.DataFrame({"time": [1, 2, 3, 5], "y": [5, 6, 4, 2], "promo": [0, 1, 0, 1], "brand": "x"})
+    forecasts = pd.DataFrame({"origin": 2, "time": [3, 4, 5], "yhat": 4.0})
+    with pytest.raises(InputError, match="Add the column 'promo' to the forecasts"):
+        score(forecasts, sales, absent="zero", by="promo")
+    mended = score(forecasts.assign(promo=[0, 0, 1]), sales, absent="zero", by=["promo", "brand"])
+    assert mended.by("promo")["mae"].tolist() == [(0 + 4) / 2, 2]
+    assert mended.by("brand")["rows"].tolist() == [3]

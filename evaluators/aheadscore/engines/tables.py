@@ -12,7 +12,7 @@ from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.options import Options
 from aheadscore.prepare.columns import Columns, TimeRange, find_actual_columns, find_models
 from aheadscore.prepare.columns.header import match
-from aheadscore.prepare.columns.unread import refuse_totals, with_series_matched
+from aheadscore.prepare.columns.unread import refuse_totals, refuse_unnamed_id, with_series_matched
 from aheadscore.prepare.decode import Reading
 from aheadscore.prepare.own_columns import find_own_columns, kind_of
 from aheadscore.read import open_source
@@ -86,6 +86,7 @@ class Tables:
         dated_by_origin = self._given is first.source and model.origin and not model.time
         if self._given is not None and not dated_by_origin:
             columns = find_actual_columns(self._given, self.options, model)
+            refuse_unnamed_id((first.source, self._given), (model, columns), self.options)
             columns = with_series_matched((first.source, self._given), (model, columns), self.options, self._spans)
             return Opened(self._given, [columns], None if columns.id else self._spans[1])  # labels come any time later
         if model.actual_at_origin:

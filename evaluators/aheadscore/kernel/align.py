@@ -20,6 +20,7 @@ from aheadscore.kernel.scales import scales_at_origins
 from aheadscore.kernel.steps import days_ahead
 from aheadscore.prepare import row_checks
 from aheadscore.prepare.batch import Forecasts, Observations, SeriesBatch
+from aheadscore.prepare.numbering import varies
 from aheadscore.prepare.settings import Settings, TableSettings
 from aheadscore.read.base import is_numeric
 
@@ -146,6 +147,10 @@ class _OwnColumns:
         if (actuals := self._actuals_holding(name)) is None:
             return None
         codes, values = coded(actuals.columns[name])
+        if actuals.filled is not None and name in (self._settings.options.by or ()):
+            unknown = actuals.filled & varies(actuals.series, codes, self._batch.series_count)[actuals.series]
+            meets_unknown = np.append(unknown, False)[self._look_up.rows_at(places.slot[:])]
+            row_checks.segments_are_known(self._batch, table, np.flatnonzero(meets_unknown), name)
         return Coded(self._look_up.at(places.slot, table.series, codes, name), values)
 
     def _actuals_holding(self, name: str) -> Observations | None:

@@ -60,6 +60,8 @@ class Members:
     first: Array
     last: Array
     """The ticks from which and up to which a series is part of its sums."""
+    first_actual: Array
+    """The tick from which a sum needs the series' actual. If absent rows are zeros, that of its first row."""
     value: Array
     issues: Arrays
     """The distinct member, sample and origin of the forecasts."""
@@ -80,10 +82,11 @@ class Members:
             parts = [members.levels[name] for members in several]
             return LevelSums(stacked([one.actuals for one in parts]), stacked([one.forecasts for one in parts]))
 
-        first, last, value = (np.concatenate([getattr(one, n) for one in several]) for n in ("first", "last", "value"))
+        names = ("first", "last", "first_actual", "value")
+        first, last, first_actual, value = (np.concatenate([getattr(one, name) for one in several]) for name in names)
         ids = pa.concat_tables([members.ids for members in several], promote_options="permissive")
         issues = stacked([members.issues for members in several])
-        return cls(ids, first, last, value, issues, {name: level(name) for name in several[0].levels})
+        return cls(ids, first, last, first_actual, value, issues, {name: level(name) for name in several[0].levels})
 
 
 def sum_members(table: AlignedTable) -> Members:
@@ -100,13 +103,27 @@ def sum_members(table: AlignedTable) -> Members:
 
     issued = sum_by(rows, {"": Grouping([keys.series, keys.sample, rows.origin])}, lambda rows: ())[""].keys
     issues = {"member": issued.pop("series")} | issued
-    timeline, count = table.history.timeline, batch.series_count
+    return Members(batch.ids, *_lifetimes(table), _values(table), issues, {name: levels[name] for name in groups})
+
+
+def _lifetimes(table: AlignedTable) -> tuple[Array, Array, Array]:
+    """Each series' first and last tick, and the first at which it must have an actual."""
+    timeline = table.history.timeline
+
+    def ticks(slots: Array) -> Array:
+        return timeline.points_of(slots.clip(max=timeline.size - 1)) - timeline.base
+
     known = timeline.first_passing(table.history.actuals, np.isfinite)
-    first_forecast = extremes(table.series, table.places.slot[:], count)[0]
-    first = np.where(known > timeline.slots(timeline.start), np.minimum(known, first_forecast), first_forecast)
-    first = timeline.points_of(first.clip(max=timeline.size - 1)) - timeline.base
+    has_actuals = known > timeline.slots(timeline.start)
+    first_forecast = extremes(table.series, table.places.slot[:], table.batch.series_count)[0]
+    first = ticks(np.where(has_actuals, np.minimum(known, first_forecast), first_forecast))
     last = np.append(timeline.start[1:] - 1, timeline.points_of(np.array([timeline.size - 1]))) - timeline.base
-    return Members(batch.ids, first, last, _values(table), issues, {name: levels[name] for name in groups})
+    given, slots = table.batch.actuals, table.history.given_slots
+    if not table.settings.options.absent or given is None or slots is None:
+        return first, last, first
+    first_row = extremes(given.series, slots[:], table.batch.series_count)[0]  # which may have an empty cell
+    first_row = np.where(has_actuals, np.minimum(known, first_row), first_row)
+    return first, last, np.where(first_row < timeline.size, ticks(first_row), last + 1)
 
 
 def _group(ids: pa.Table, kept: Sequence[int]) -> tuple[Array, pa.Table]:
@@ -234,7 +251,8 @@ def level_table(members: Members, name: str, settings: Settings, merged: bool) -
     else:
         actuals, forecasts = (table | {"member": group[table["member"]]} for table in (sums.actuals, sums.forecasts))
 
-    whole = (actuals["count"] > 0) & _has_all(actuals["count"], actuals["member"], actuals["tick"], members, group)
+    selling = replace(members, first=members.first_actual)
+    whole = (actuals["count"] > 0) & _has_all(actuals["count"], actuals["member"], actuals["tick"], selling, group)
     history = Observations(actuals["member"][whole], Times(actuals["tick"][whole], "integer"), actuals["total"][whole])
 
     series, step, count = forecasts["member"], forecasts["step"], forecasts["count"]

@@ -203,5 +203,12 @@ def weights_are_given(batch: SeriesBatch, table: Observations, lacking: Array, c
         )
 
 
+def segments_are_known(batch: SeriesBatch, table: Observations, unknown: Array, column: str) -> None:
+    """Set apart, the times without a sale would make every segment look better or worse than it is."""
+    if len(unknown):
+        cause = f"[is|are] for a time with no row in the actuals, so that its {column!r} is not known"
+        raise batch.refuse(Check.SEGMENTS, table, unknown, cause, f"Add the column {column!r} to the forecasts.")
+
+
 def _whose(table: Observations) -> str:
     return "forecasts" if isinstance(table, Forecasts) else "actuals"

@@ -133,7 +133,7 @@ class Leaderboard:
         pairs, by = self._pairs, list(self.settings.get("by", ()))
         if key not in self.slice_keys:
             option = "hierarchy=... and a metric of point forecasts" if key == "level" else f"by={key!r}"
-            advice = did_you_mean(key, self.slice_keys) or f" Rank again with {option}."
+            advice = f" Rank again with {option}.{did_you_mean(key, self.slice_keys)}"
             raise InputError(f"This leaderboard is by {listing(self.slice_keys)}, not by {key!r}.{advice}")
         if key in by:
             column = f"by{by.index(key)}"

@@ -53,12 +53,13 @@ def write_notes(
             yield sentence.format(rows=rows, metrics=affected, scale=actuals, season=settings["season"])
     yield from map(str, sum_tables.remarks)
     for name, level in sum_tables.levels.items():
-        if lacking := int(level.cells["missingForecast"].sum()):
-            yield f"Not scored at the level {name}, for want of a member's forecast: {plural(lacking, 'sum')}."
+        for count, value in (("missingForecast", "forecast"), ("missingActual", "actual")):
+            if lacking := int(level.cells[count].sum()):
+                yield f"Not scored at the level {name}, for want of a member's {value}: {plural(lacking, 'sum')}."
     if sum_tables.same_forecasts:
         yield (
             "Every origin gives a time the same forecast, so the curve by step is not a real one: it shows which times "
-            "fall at each step, not how error grows. To see that, forecast anew from each origin, as backtest does."
+            "fall at each step, not how error grows. That takes a model that uses each origin's newest actuals."
         )
     if sum_tables.revised:
         yield f"The two tables differ on {plural(sum_tables.revised, 'actual')}; the table of actuals was used."

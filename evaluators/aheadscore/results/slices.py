@@ -41,7 +41,7 @@ class Breakdown:
                 option = "hierarchy=..." if key == LEVEL else f"by={key!r}"
                 raise InputError(
                     f"This report has no sums by {key!r}, only by {listing(dict.fromkeys(known))}."
-                    f"{did_you_mean(key, known) or f' Score again with {option}.'}"
+                    f" Score again with {option}.{did_you_mean(key, known)}"
                 )
         keys = list(dict.fromkeys(keys))
         if LEVEL not in keys or LEVEL in self.by or not self.has_levels:

@@ -85,6 +85,28 @@ def _total_row(source: Source, column: str, label: str, others: pa.Array) -> Inp
     )
 
 
+def refuse_unnamed_id(tables: tuple[Source, Source], columns: tuple[Columns, Columns], options: Options) -> None:
+    """Labels that came later have a time of their own, which would join them to the events of that time."""
+    (log, labels), (events, outcomes) = tables, columns
+    asked = (options.time_col,) if isinstance(options.time_col, str) else options.time_col or ()
+    named = {match(labels.columns, name) for name in (events.time or "", *asked)}
+    if options.task != "classification" or outcomes.id or outcomes.time in (None, *named):
+        return
+    read = {*events.wanted(log, options), *outcomes.wanted(labels, options)}
+    for name in labels.columns:
+        own = match(log.columns, name)
+        if own and read.isdisjoint((own, name)) and name not in labels.lists and _tells_rows_apart(labels, name):
+            raise InputError(
+                f"{outcomes.time!r} in {labels.name} may be when each label came, and not the time of its event. If "
+                f"{name!r} identifies an event, pass id_col={name!r}. To join by time, pass time_col={outcomes.time!r}."
+            )
+
+
+def _tells_rows_apart(source: Source, column: str) -> bool:
+    first = source.head(column)
+    return not pa.types.is_floating(first.type) and len(set(first.to_pylist())) == len(first) > 1
+
+
 def with_series_matched(
     tables: tuple[Source, Source], columns: tuple[Columns, Columns], options: Options, spans: Sequence[TimeRange | None]
 ) -> Columns:
