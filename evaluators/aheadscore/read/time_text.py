@@ -187,11 +187,13 @@ class Moments:
     def _likely_orders(self) -> list[str]:
         """The orders under which the most days can be read."""
         fits = Counter(order for day in self.days for order in date_text.readings(day))
-        return [order for order in date_text.ORDERS if fits[order] == max(fits.values(), default=0)]
+        most = max(fits.values(), default=0)
+        return [order for order in date_text.ORDERS if fits[order] == most]
 
     def settle(self, types: Collection[pa.DataType], peers: Sequence[Self]) -> None:
         own, format_ = self._likely_orders(), self.options.date_format
-        shared = [order for order in own if all(order in peer._likely_orders() for peer in peers)]
+        others = [peer._likely_orders() for peer in peers if peer.days]
+        shared = [order for order in own if all(order in orders for orders in others)]
         self.orders = shared or own if format_ in (None, date_text.SERIAL) else [date_text.order_of(str(format_))]
         self.serial = bool(self.extremes) and min(self.extremes) > 20_000 and 30_000 < max(self.extremes) < 60_000
         types = {type_ for type_ in types if not is_text(type_)}

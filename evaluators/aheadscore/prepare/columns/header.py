@@ -107,7 +107,7 @@ class Header:
 
     def of_producer(self, part: str) -> list[str]:
         patterns = [layout.names[part] for layout in self.layouts if part in layout.names]
-        return [column for column in named_like("|".join(patterns), self.source.columns) if patterns]
+        return named_like("|".join(patterns), self.source.columns) if patterns else []
 
     def by_name(self, part: str) -> list[str]:
         """The free columns with a usual name for a part, or else with the producer's."""
