@@ -382,3 +382,25 @@ def test_a_function_needs_no_mlflow():
         "backtest(lambda past, h: [0] * h, pd.Series(range(9)), 2); assert 'mlflow' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_absent_zero_does_not_show_in_a_known_column():
+    sales = days().assign(y=5.0, price=2.0).drop(index=[24, 26])
+
+    def peeking(history, horizon):
+        return history.price.tail(horizon).notna().to_numpy() * 5.0
+
+    table = backtest(peeking, sales, horizon=7, origins=1, known="price", absent="zero")
+    assert table.forecast.tolist() == [5] * 7 and table.y.tolist().count(0) == 2
+    with pytest.raises(InputError, match="no 'price' for the times with no row"):
+        backtest(peeking, sales.assign(price=sales.ds.dt.day), horizon=7, known="price", absent="zero")
+
+
+def test_bare_values_that_keep_their_index_may_come_in_any_order():
+    history = pd.concat([days().assign(unique_id="a"), days().assign(unique_id="b", y=-1.0)], ignore_index=True)
+
+    def by_time(history, horizon):
+        return history[history.y.isna()].sort_values(["ds", "unique_id"]).plan
+
+    table = backtest(by_time, history.assign(plan=history.y), horizon=3, origins=2, known="plan")
+    assert table.forecast.tolist() == table.y.tolist()

@@ -166,3 +166,13 @@ def test_prophet_is_scored_from_the_end_of_its_training(client):
     assert (with_fitted_rows["inSample/all/rows"], with_fitted_rows["outOfSample/all/rows"]) == (TRAINED, 14)
     assert any("one origin" in note for note in artifact_json(result.run_id, "details.json")["notes"])
     assert any("one origin" in note for note in aheadscore.score(table).notes)
+
+
+def test_a_model_with_no_dates_is_placed_in_a_rounded_history_and_never_out_of_season():
+    model = ExponentialSmoothing(TRAIN.to_numpy(), seasonal="add", seasonal_periods=7).fit()
+    table = backtest(model, HISTORY.round({"y": 2}), horizon=7, origins=6)
+    assert table.ds[table["sample"] == "inSample"].max() == TRAIN_END
+    with pytest.raises(InputError, match="its seasons cannot be placed"):
+        backtest(model, HISTORY[TRAINED + 3 :], horizon=7)
+    unplaced = backtest(ARIMA(TRAIN.to_numpy(), order=(1, 0, 0)).fit(), HISTORY[TRAINED:], horizon=7)
+    assert any("training is not known" in note for note in aheadscore.score(unplaced).notes)

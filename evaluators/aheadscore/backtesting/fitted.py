@@ -91,14 +91,24 @@ class FittedModel:
         actuals, tail = history.frame[history.actual].to_numpy(np.float64, na_value=np.nan), trained[-_MATCHED:]
         if not 0 < len(tail) <= len(actuals):
             return None
-        if len(actuals) >= len(trained) and _same(actuals[: len(trained)], trained).all():
+        start = actuals[: len(trained)] if len(actuals) >= len(trained) else None
+        if start is not None and _same(start, trained).all():
             return int(history.positions[len(trained) - 1])
         found = np.flatnonzero(_same(sliding_window_view(actuals, len(tail)), tail).all(axis=1))
-        return int(history.positions[found[0] + len(tail) - 1]) if len(found) == 1 else None
+        if len(found) == 1:
+            return int(history.positions[found[0] + len(tail) - 1])
+        resembles = start is not None and _nearly_the_same(start, trained)
+        return int(history.positions[len(trained) - 1]) if resembles else None
 
 
 def _same(one: Array, other: Array) -> Array:
     return np.isclose(one, other, rtol=1e-6, atol=0, equal_nan=True)
+
+
+def _nearly_the_same(actuals: Array, trained: Array) -> bool:
+    """The history may have been rounded since, or a few of its values corrected."""
+    close = np.isclose(actuals, trained, rtol=1e-6, atol=np.nanstd(np.diff(trained)) / 20, equal_nan=True)
+    return bool(close.mean() >= 0.95)
 
 
 def _known_regressors(regressors: Sequence[str | None], history: History) -> list[str]:

@@ -19,6 +19,7 @@ from aheadscore.options import Options
 from aheadscore.prepare.batch import Observations
 from aheadscore.prepare.columns import Columns
 from aheadscore.prepare.frequency import settle_grid
+from aheadscore.prepare.numbering import varies
 from aheadscore.prepare.profile import spacing_of
 from aheadscore.prepare.times import NULL, Times
 from aheadscore.read import open_source
@@ -43,7 +44,7 @@ class History:
         frame, codes, times = self._settle_clock(frame, codes, options, columns.period)
         self._index_rows(frame, codes, self.clock.grid.positions(times))
         if options.absent == "zero":
-            self._fill_absent_rows()
+            self._fill_absent_rows([*known, *(options.by or ())])
 
     def floor(self, positions: Any) -> Any:
         """The latest position on the grid at or before each."""
@@ -161,7 +162,7 @@ class History:
             raise InputError(f"The history has no actuals: {self.actual!r} is empty.")
         self.start, self.end = int(self._observed[0]), int(self._observed[-1])
 
-    def _fill_absent_rows(self) -> None:
+    def _fill_absent_rows(self, needed: Sequence[str]) -> None:
         """Give each series a 0 for every time with no row, from its first row to the end of the table."""
         width, firsts = self.clock.width, self.positions[self._order[self._starts]]
         lengths = np.maximum(self.end - firsts, -1) // width + 1
@@ -169,9 +170,25 @@ class History:
         positions = firsts[codes] + width * (np.arange(len(codes)) - (lengths.cumsum() - lengths)[codes])
         absent = self.rows_at(codes, positions) < 0
         codes, positions = codes[absent], positions[absent]
-        zeros = pd.DataFrame(self.ids(codes) | {self.time: self.clock.times(positions), self.actual: 0})
+        constants = self._constants(codes, needed)
+        zeros = pd.DataFrame(constants | self.ids(codes) | {self.time: self.clock.times(positions), self.actual: 0})
         frame = pd.concat([self.frame, zeros], ignore_index=True)
         self._index_rows(frame, np.append(self.codes, codes), np.append(self.positions, positions))
+
+    def _constants(self, codes: Array, needed: Sequence[str]) -> dict[str, Any]:
+        """For new rows of these series, the other columns. One that changes within a series is left empty there."""
+        found, firsts = {}, self._order[self._starts]
+        for name in self.frame.columns.difference([*self.series, self.time, self.actual], sort=False):
+            values = self.frame[name]
+            value_codes = pd.factorize(values.astype(str) if values.dtype == object else values)[0]
+            changes = varies(self.codes, value_codes, self.count)[codes]
+            if name in needed and changes.any():
+                raise InputError(
+                    f"The history has no {name!r} for the times with no row, which absent='zero' takes as 0. Left "
+                    "empty, it would tell the zeros from the other actuals. Give those times rows of their own."
+                )
+            found[name] = self.column(name, np.where(changes, -1, firsts[codes]))
+        return found
 
     def _check_repeats(self, frame: pd.DataFrame, firsts: Array, seconds: Array) -> None:
         one, other = (frame.take(rows).reset_index(drop=True).astype(str).fillna("") for rows in (firsts, seconds))

@@ -44,7 +44,7 @@ def by_label(output: pd.DataFrame, labels: Sequence[str], cut: Cut, told_horizon
 def by_slot(output: pd.DataFrame, cut: Cut, told_horizon: bool) -> ModelOutput:
     """A model that was not told the horizon may forecast further, if it says for which times."""
     history = cut.history
-    output = _index_as_columns(output)
+    output = _index_as_columns(_in_order_shown(output, cut))
     series, time = _series_columns(output, history), _time_column(output, history)
     step = None if time else _named(output, NAMES["step"])
     values = _values(output.drop(columns=[*series, *filter(None, [time, step])]), history)
@@ -70,6 +70,15 @@ def by_slot(output: pd.DataFrame, cut: Cut, told_horizon: bool) -> ModelOutput:
     for name, numbers in values.items():
         forecasts[name][slots] = numbers[inside]
     return forecasts
+
+
+def _in_order_shown(output: pd.DataFrame, cut: Cut) -> pd.DataFrame:
+    """Values that keep the numbers of the horizon's rows belong to those rows, however the model sorted them."""
+    index = output.index
+    if not len(cut.future) or index.name is not None or index.dtype.kind != "i" or not index.is_unique:
+        return output
+    horizon_rows = cut.past.sum() + np.arange(len(cut.future))
+    return output.sort_index() if np.isin(horizon_rows, index).all() else output
 
 
 def _index_as_columns(output: pd.DataFrame) -> pd.DataFrame:
@@ -186,6 +195,8 @@ def _counted(output: pd.DataFrame, step: str | None, codes: Array, cut: Cut) -> 
         steps = pd.Series(codes).groupby(codes).cumcount().to_numpy() + 1
     elif pd.api.types.is_integer_dtype(output[step]):
         steps = output[step].to_numpy(np.int64)
+        if (steps == 0).any() and steps.max() < cut.horizon:
+            raise InputError(f"Expected whole numbers from 1 in {step!r}, but the model counts from 0. Add 1 to them.")
     else:
         raise InputError(f"Expected whole numbers from 1 in {step!r}, but the model returned {output[step].dtype}.")
     last_seen = history.positions[history.latest_rows(np.arange(history.count), cut.origin)]
@@ -208,11 +219,13 @@ def _incomplete(given: Array, cut: Cut) -> Array:
 def _mismatch(cut: Cut, code: int, times: pd.Series | None, count: int) -> str:
     history = cut.history
     first, last = (history.clock.text(cut.positions[code * cut.horizon + step]) for step in (0, cut.horizon - 1))
-    came = f"{count:,}"
+    came, hint = f"{count:,}", ""
     if times is not None and count:
-        repeats = ", some of them twice" if times.duplicated().any() else ""
-        came += f", for {times.min()} to {times.max()}{repeats}"
+        came += f", for {times.min()} to {times.max()}"
+        if times.duplicated().any():
+            came += ", some of them twice"
+            hint = " If a column tells them apart, name it with model_col, quantile_col or draw_col."
     return (
         f"Expected {plural(cut.horizon, 'forecast')}{history.label(code)}, for {first} to {last}, "
-        f"but the model returned {came}."
+        f"but the model returned {came}.{hint}"
     )

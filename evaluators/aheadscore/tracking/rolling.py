@@ -59,6 +59,13 @@ class _TrainEnd(NamedTuple):
     note: str | None = None
 
 
+_UNKNOWN_END = _TrainEnd(
+    None,
+    "The end of this model's training is not known, so every row counts as out-of-sample. "
+    "If it was trained on any of them, pass train_end=...",
+)
+
+
 @shows_options
 def backtest(
     model: Any,
@@ -121,6 +128,8 @@ def run_backtest(
         labels = [] if traits["fitted"] else _labels(options)
         forecaster, fitted_end = _forecaster(opened, traits, history, labels)
         train_end = _TrainEnd(None) if covering else _train_end(model, opened, history, options, fitted_end)
+        if traits["fitted"] and not covering and train_end == _TrainEnd(None):
+            train_end = _UNKNOWN_END
         if traits["rolls"]:
             origins, notes = _rolling_origins(history, schedule, covering)
         else:
@@ -171,6 +180,11 @@ def _forecaster(
     if not traits["fitted"]:
         return from_history, None
     fitted = FittedModel(history, model.ask(forecasters.training_data), traits["regressors"], call)
+    if fitted.end is None and traits["counts_seasons"]:
+        raise InputError(
+            "The model has no dates and its training data is not in this history, so its seasons cannot be placed. "
+            "Fit it on a Series with dates, or pass a history that includes the rows it was fitted on."
+        )
     return lambda cut: {(): fitted(cut)}, fitted.end
 
 
@@ -223,11 +237,7 @@ def _train_end(model: Any, opened: OpenModel, history: History, options: Options
     advice = f" If training ended earlier, pass train_end=... or tag the version with {TRAIN_END_TAG}."
     if created and history.clock.grid.unit != "integer":
         return found(position(created, "train_end"), "when the version was created", advice)
-    return _TrainEnd(
-        None,
-        "The end of this model's training is not known, so every row counts as out-of-sample. "
-        "If it was trained on any of them, pass train_end=...",
-    )
+    return _UNKNOWN_END
 
 
 def _scoring_options(history: History, table: pd.DataFrame, options: Options, train_end: int | None) -> Options:

@@ -13,7 +13,8 @@ from .pyfunc import Unfit, as_table, expected_inputs, input_schema, is_unnamed, 
 def traits(model: Any) -> dict[str, Any]:
     """What a backtest must know before it calls the model."""
     if library := _library_model(model):
-        return {"fitted": True, "rolls": library.rolls, "regressors": library.regressors()}
+        needs = {"regressors": library.regressors(), "counts_seasons": library.counts_seasons()}
+        return {"fitted": True, "rolls": library.rolls, **needs}
     if not (callable(model) or hasattr(model, "metadata")):
         raise Unfit(
             f"A {type(model).__name__} cannot be backtested as it is. Pass a function model(history, horizon) that "

@@ -26,6 +26,10 @@ class Fitted(ABC):
     def __init__(self, model: Any) -> None:
         self.model = model
 
+    def counts_seasons(self) -> bool:
+        """Whether it tells a row's place in the season by counting from the first row of its training."""
+        return False
+
     @abstractmethod
     def regressors(self) -> list[str | None]:
         """The columns that it needs over the horizon. None stands for one with no name."""
@@ -52,6 +56,9 @@ def fitted(model: Any) -> Fitted | None:
 
 class Statsmodels(Fitted):
     """The fitted parameters are applied to the longer history, and nothing is fitted again."""
+
+    def counts_seasons(self) -> bool:
+        return bool(getattr(self.model.model, "seasonal", None)) and not hasattr(self.model, "filter_results")
 
     def regressors(self) -> list[str | None]:
         specified = self.model.model
