@@ -323,3 +323,70 @@ def test_a_series_that_is_constant_but_for_rounding_has_no_scale(size):
 def test_aggregate_changes_nothing_where_no_table_is_finer():
     days = table("2024-02-20", "D", actual=range(21))
     assert_same_report(score(FLAT, days, aggregate="sum"), score(FLAT, days))
+
+
+TEN_A_DAY = table("2024-01-01", "D", y=np.full(182, 10.0))
+
+
+@pytest.mark.parametrize(
+    ("period", "total", "options"),
+    [
+        ("2024-04", 300, {}),
+        ("Apr 2024", 300, {}),
+        (202404, 300, {}),
+        ("Apr-24", 300, {"date_format": "%b-%y"}),
+        (pd.Period("2024-04"), 300, {}),
+        ("2024-W10", 70, {}),
+        ("2024Q1", 910, {}),
+    ],
+)
+def test_one_named_period_is_not_scored_against_one_day(period, total, options):
+    forecast = pd.DataFrame({"time": [period], "forecast": total + 1})
+    sales = TEN_A_DAY.assign(time=TEN_A_DAY["time"].dt.strftime("%d.%m.%Y"))
+    with pytest.raises(InputError, match="aggregate='sum'"):
+        score(forecast, sales, **options)
+    assert score(forecast, sales, aggregate="sum", **options)["mae"] == 1
+
+
+def test_a_quarter_may_be_named_by_its_first_month():
+    actuals = pd.DataFrame({"time": ["2023-07", "2023-10", "2024-01", "2024-04"], "y": [1, 2, 3, 4]})
+    report = score(pd.DataFrame({"origin": ["2024-01"], "time": "2024-04", "forecast": 6}), actuals)
+    assert by_step(report) == {1: 2}
+
+
+def test_an_iso_week_runs_from_monday_whichever_end_the_hours_mark():
+    hours = table("2024-01-01 01:00", "h", y=np.repeat([1, 2, 3, 4], 168))
+    weeks = pd.DataFrame({"time": ["2024-W02", "2024-W03"], "forecast": [2 * 168, 3 * 168]})
+    assert score(weeks, hours, aggregate="sum", stamp="end")["mae"] == 0
+
+
+@pytest.mark.parametrize(("code", "first_day"), [("%W", "2024-01-01"), ("%U", "2024-01-07")])
+def test_weeks_that_are_counted_from_new_year(code, first_day):
+    actuals = table(first_day, "7D", y=[1, 2, 3, 4])
+    assert score(pd.DataFrame({"time": ["2024-03"], "forecast": 3}), actuals, date_format=f"%Y-{code}")["mae"] == 0
+
+
+def test_each_models_table_must_be_as_fine_as_the_actuals():
+    daily, weekly = table("2024-02-05", "D", forecast=[10] * 14), table("2024-02-05", "7D", forecast=[70] * 2)
+    with pytest.raises(InputError, match="spaced by 'W' and the actuals by 'D'"):
+        compare(daily, weekly, TEN_A_DAY)
+
+
+@pytest.mark.parametrize(
+    "vintages", [("FC 12/2023", "FC 01/2024"), ("W52 2023", "W01 2024"), ("FC 2023/12", "FC 2024/1")]
+)
+def test_a_vintages_year_counts_first(vintages):
+    actuals = pd.DataFrame({"time": 1, "y": [5, 10], "release": vintages})
+    assert score(pd.DataFrame({"time": [1], "forecast": 10}), actuals, vintage_col="release")["mae"] == 0
+    with pytest.raises(InputError, match="no order"):
+        score(actuals.assign(forecast=10, release=["FC 1/2/2024", "FC 2/1/2024"]), vintage_col="release")
+
+
+def test_what_may_surprise_is_said():
+    lines = pd.concat([TEN_A_DAY, TEN_A_DAY[40:41]])
+    month = pd.DataFrame({"time": ["2024-02"], "forecast": 290})
+    assert any("counted once" in note for note in score(month, lines, aggregate="sum").notes)
+    rows = pd.DataFrame({"series": ["a", "Total"], "time": 1, "y": 1, "forecast": 2})
+    assert any("named as a total" in note for note in score(rows).notes)
+    brands = rows.drop(columns="forecast").assign(brand=["x", "z"])
+    assert any("left out none of them" in note for note in score(rows, brands, where={"brand": "x"}).notes)

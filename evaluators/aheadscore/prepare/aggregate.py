@@ -20,12 +20,16 @@ from aheadscore.prepare.horizons import origins_from_steps
 from aheadscore.prepare.numbering import number_rows
 from aheadscore.prepare.periods import Periods
 from aheadscore.prepare.phases import checked_positions
-from aheadscore.prepare.remarks import Reason
+from aheadscore.prepare.remarks import Reason, Remark
 from aheadscore.prepare.series import encode
 from aheadscore.prepare.times import DAY, NULL, Times
 from aheadscore.read.base import is_numeric
 
 AnyRows = TypeVar("AnyRows", bound=Observations)
+_REPEATS = Remark(
+    "Rows of the actuals with the same series, time and value counted once. If each is a sale of its own, add them "
+    "up first, to one row for each series and time."
+)
 
 
 @dataclass(frozen=True)
@@ -64,15 +68,17 @@ class Aggregation:
     periods: Periods
     options: Options
 
-    def of_actuals(self, table: Observations) -> Observations:
+    def with_actuals_combined(self) -> SeriesBatch:
         """Only the complete periods. The forecasts for any other are then counted as having no actual."""
-        assert table.actual is not None
+        table = self.batch.actuals
+        assert table is not None and table.actual is not None
         table = table.take(~np.isnan(table.actual) & (self.fine.unit != "unknown"))
         members = self._members(table, table.series)
         combined = self._combined(table, members)
         if table.filled is not None:
             combined = replace(combined, filled=members.combined(table.filled.astype(np.int64), "mean") == 1)
-        return combined.take(members.complete)
+        remarks = (_REPEATS,) if len(members.repeats) else ()
+        return replace(self.batch, actuals=combined.take(members.complete), remarks=(*self.batch.remarks, *remarks))
 
     def of_forecasts(self, models: list[Forecasts], version_col: str | None, fitted: bool) -> list[Forecasts]:
         """Models that stand side by side. Periods that a forecast covers only in part are set aside."""

@@ -107,7 +107,7 @@ def _aggregated(batch: SeriesBatch, grids: tuple[Grid, ...], settings: Settings)
     assert periods is not None
     if batch.actuals is not None and grids[-1] != settings.grid:
         by_actuals = Aggregation(batch, grids[-1], periods, settings.options)
-        batch = replace(batch, actuals=by_actuals.of_actuals(batch.actuals))
+        batch = by_actuals.with_actuals_combined()
         tables = zip(batch.side_by_side, grids, strict=False)
         whole = [(batch.forecasts[models[0]], grid == settings.grid) for models, grid in tables]
         batch = batch.with_tables([by_actuals.steps_of_whole(table) if is_whole else {} for table, is_whole in whole])

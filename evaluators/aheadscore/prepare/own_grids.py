@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from aheadscore.prepare.columns import Columns
 from aheadscore.prepare.decode import Reading
 from aheadscore.prepare.frequency import Spacing, UnknownFrequency, settle_grid
 from aheadscore.prepare.grid import Grid
@@ -67,7 +69,17 @@ class OwnGrids:
     def of(cls, survey: Survey, reading: Reading, zone: str | None) -> OwnGrids:
         spacings = map(merge_spacing, zip(*survey(lambda batch: spacing_by_table(batch, zone)), strict=True))
         tables = [OwnGrid(one, grid_if_any(one, None, zone) if len(one.later) else None) for one in spacings]
+        tables = [_as_named(table, roles, tables, zone) for table, roles in zip(tables, reading.roles, strict=True)]
         forecasts = tables if reading.actuals is None else tables[:-1]
         finest = min(forecasts, key=lambda table: (table.length or np.inf, not len(table.spacing.times)))
         actuals = tables[-1] if reading.actuals is not None and len(tables[-1].spacing.times) else None
         return cls(tables, finest, actuals, zone)
+
+
+def _as_named(table: OwnGrid, roles: Columns, tables: Sequence[OwnGrid], zone: str | None) -> OwnGrid:
+    """One time shows no spacing, but 2024-04 beside a table of days is a month all the same."""
+    spacing = table.spacing
+    if roles.named_period is None or len(spacing.later) or not len(spacing.times) or spacing.times.kind == "integer":
+        return table
+    named = OwnGrid(spacing, grid_if_any(spacing, roles.named_period, zone))
+    return named if any(other.is_finer_than(named.length) for other in tables) else table

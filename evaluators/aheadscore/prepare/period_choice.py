@@ -17,7 +17,8 @@ def choose_periods(grids: OwnGrids, reading: Reading) -> tuple[Periods, tuple[Gr
     freq = options.freq or (grids.forecasts.freq and max(grids.all, key=lambda table: table.length).freq)
     if not freq:
         raise UnknownFrequency(
-            "The forecasts' times do not show how long their periods are. Name what to aggregate to: freq='W'."
+            "The forecasts' times do not show how long their periods are. Name what to aggregate to, such as freq='W' "
+            "for weeks or freq='MS' for months."
         )
     length = Grid(*parse_freq(freq)).length
     finer = [_finer_grid(table, length, grids, reading) for table in grids.all]
@@ -26,7 +27,7 @@ def choose_periods(grids: OwnGrids, reading: Reading) -> tuple[Periods, tuple[Gr
 
     stamping = [number for number, table in enumerate(grids.all) if not finer[number] and len(table.spacing.times)]
     if stamping:
-        is_period = reading.roles[stamping[0]].period is not None  # a pandas period is read as its start
+        is_period = reading.roles[stamping[0]].named_period is not None  # which is read as its start
         of_dates = all(grid.unit != "elapsed" for grid in finer if grid)
         stamps = settle_grid(grids.all[stamping[0]].spacing, freq, grids.zone)
         periods = Periods.stamped(stamps, "start" if is_period else options.stamp, of_dates)

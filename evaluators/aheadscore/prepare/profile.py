@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from aheadscore.blocks import Array, each_block, extremes, fill, find
 from aheadscore.prepare.batch import Forecasts, Observations, SeriesBatch
@@ -19,6 +21,7 @@ from aheadscore.prepare.matching import Meeting, meeting_at_a_glance
 from aheadscore.prepare.remarks import Remark
 from aheadscore.prepare.runs import run_edges, run_ends
 from aheadscore.prepare.times import NULL, SECOND, Times
+from aheadscore.read.cells import is_text
 
 GLANCE = 4_000
 """About how many rows of a table show its grid. If any other row is off that grid, all rows are asked."""
@@ -26,6 +29,7 @@ MINUTE = 60 * SECOND
 
 Survey = Callable[[Callable[[SeriesBatch], Any]], list[Any]]
 """Puts a question to every batch. Only tables that the profiles leave in doubt are asked more."""
+_TOTALS = pa.array(["Total", "TOTAL", "total", "Grand Total", "Grand total", "Subtotal"])
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,8 @@ class BatchProfile:
     like_a_classifier: bool | None
     """Whether actuals of 0 and 1 have forecasts between them. None if the batch says nothing either way."""
     without_actuals: Remark | None
+    has_total: bool
+    """Whether a series is named as a spreadsheet's line of totals is."""
     actuals_end: Times | None
 
 
@@ -96,8 +102,13 @@ def profile_batch(batch: SeriesBatch, reading: Reading) -> BatchProfile:
         batch.classes,
         reading.options.task == "forecasting" and _like_a_classifier(batch),
         batch.without_actuals,
+        any(_names_a_total(ids) for ids in batch.ids.columns),
         batch.actuals_end,
     )
+
+
+def _names_a_total(ids: pa.ChunkedArray) -> bool:
+    return is_text(ids.type) and bool(pc.any(pc.is_in(ids, _TOTALS)).as_py())
 
 
 def spacing_by_table(batch: SeriesBatch, zone: str | None) -> list[Spacing]:

@@ -78,6 +78,8 @@ def _plainly_shared(grid: Grid | None, profiles: Sequence[BatchProfile], reading
     phases, seen = [], reading.actuals is None or reading.freq is not None
     for number, roles in enumerate(reading.roles):
         pairs = [grid.positions(pair) for profile in profiles if (pair := profile.neighbours[number])]
+        if roles.named_period and not pairs:
+            return None
         if pairs or roles is reading.actuals:
             times = [first for first, second in pairs if second - first == grid.width]
             seen = seen or roles is not reading.actuals
@@ -96,12 +98,13 @@ def _reconciled(
         return periods.stamps, Resolution(own, periods=periods)
     freq, forecasts, actuals = reading.freq, grids.forecasts, grids.actuals
     shared = grid_if_any(spacing, freq, grids.zone)
-    if actuals is not None and freq is None and not reading.needs_no_grid:
-        if reading.timed_by_steps:
-            _refuse_steps_in_doubt(forecasts, actuals, longest_step)
-        else:
+    if actuals is not None and reading.options.freq is None and not reading.needs_no_grid:
+        if not reading.timed_by_steps:
             sparse = replace(actuals, grid=shared) if actuals.is_irregular else actuals
-            _refuse_two_resolutions(forecasts, sparse, reading, survey)
+            for table in grids.all[:-1]:
+                _refuse_two_resolutions(table, sparse, reading, survey)
+        elif freq is None:
+            _refuse_steps_in_doubt(forecasts, actuals, longest_step)
     if own_stamps := _stamped_differently(grids, freq):
         return own_stamps[0], Resolution(own_stamps, by_period=True)
     if reading.timed_by_steps:

@@ -168,6 +168,11 @@ def _notes(profiles: Sequence[BatchProfile], settings: Settings, reading: Readin
     yield from map(str, merge_remarks(profile.without_actuals for profile in profiles if profile.without_actuals))
     if options.hierarchy and any(profile.actuals_given > profile.actuals_matched for profile in profiles):
         yield "Some series of the actuals have no forecasts at all. They are in no level, so each sum leaves them out."
+    if any(profile.has_total for profile in profiles):
+        yield (
+            "A series is named as a total, and was scored as one more series. If it adds up the others, it outweighs "
+            "them in the overall figures: leave it out, and pass hierarchy=['total'] to score the sum apart."
+        )
     if reading.timed_by_steps:
         yield f"There is no time column, so each row's time is its origin plus its step, with freq={freq!r}."
     if settings.first_step != 1:

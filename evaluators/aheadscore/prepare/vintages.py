@@ -14,6 +14,9 @@ from aheadscore.prepare.batch import Forecasts, Observations, SeriesBatch
 from aheadscore.prepare.numbering import any_row_of, count_of, number_rows
 from aheadscore.prepare.series import encode
 
+_DAY_OR_MONTH = re.compile(r"(?<!\d)\d\d?[-/.]\d\d?[-/.](19|20)\d\d(?!\d)")
+"""A date within other text, whose day may come first or second."""
+
 
 def rank_vintages(column: pa.ChunkedArray, name: str) -> Array:
     """Each row's place among the revisions. An empty cell is before them all."""
@@ -21,15 +24,21 @@ def rank_vintages(column: pa.ChunkedArray, name: str) -> Array:
     values = distinct.to_pylist()
     given = [code for code, value in enumerate(values) if value is not None and value == value]
     if texts := sorted(value for value in values if isinstance(value, str)):
-        if len({re.sub(r"\d+", "", text).casefold() for text in texts}) > 1:
+        if len({re.sub(r"\d+", "", text).casefold() for text in texts}) > 1 or any(map(_DAY_OR_MONTH.search, texts)):
             raise InputError(
                 f"The vintages in {name!r} have no order: they include {listing(texts, 4)}. "
                 "Use dates or numbers, or keep one of them with where=..."
             )
-        values = [[int(number) for number in re.findall(r"\d+", value or "")] for value in values]  # v10 is after v9
+        values = [_numbers_by_weight(value or "") for value in values]
     ranks = np.full(len(values), -1)
     ranks[sorted(given, key=values.__getitem__)] = np.arange(len(given))
     return ranks[codes]
+
+
+def _numbers_by_weight(text: str) -> list[int]:
+    """v10 is after v9, and 01/2024 is after 12/2023."""
+    numbers = [int(number) for number in re.findall(r"\d+", text)]
+    return numbers[::-1] if re.fullmatch(r"\D*\d\d?\D+(19|20)\d\d\D*", text) else numbers
 
 
 def with_latest_vintages(batch: SeriesBatch, zone: str | None) -> SeriesBatch:

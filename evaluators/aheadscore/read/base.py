@@ -11,6 +11,7 @@ import pyarrow as pa
 from aheadscore.options import Options
 from aheadscore.read import peeks
 from aheadscore.read.cells import Cells, is_numeric, is_text, plain, plain_type, tidy
+from aheadscore.read.date_text import period_of
 from aheadscore.read.time_text import looks_dated
 from aheadscore.read.values import without_missing
 from aheadscore.read.window import Window
@@ -86,6 +87,14 @@ class Source(ABC):
     def is_dated(self, column: str) -> bool:
         """Whether a column holds dates or moments, stored as such or as text. Numbers never do."""
         return column not in self.numeric and looks_dated(self.head(column), self.options)
+
+    def period_named_in(self, column: str) -> str | None:
+        """The frequency of the weeks, months or quarters that a column's cells name, as 2024-W10 and Apr 2024 do."""
+        if column in self.periods:
+            return self.periods[column]
+        cells = self.first_cells(column)[:1]
+        spelled = len(cells) and not pa.types.is_temporal(cells.type)
+        return period_of(str(cells[0].as_py()).strip(), self.options.date_format) if spelled else None
 
     def place_of(self, column: str, wanted: Callable[[pa.ChunkedArray], Cells]) -> str | None:
         """Where a user finds the first row whose label in the column is under the mask. None if rows have no place."""

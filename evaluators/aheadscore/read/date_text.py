@@ -27,6 +27,12 @@ _CERTAIN = {
     rf"{_MONTH} \d{{4}}": ["%b %Y", "%B %Y"],
     r"\d{4} w\d\d \d": ["%G w%V %u"],
 }
+_PERIODS = {
+    "W": r"\d{4}\W*w\d\d",
+    "QS": r"\d{4}\W*q[1-4]|q[1-4]\W*\d{4}",
+    "MS": rf"\d{{4}}(\W+|m)(\d\d?|{_MONTH})|(\d\d?|{_MONTH})\W+\d{{4}}|(19|20)\d\d(0[1-9]|1[0-2])",
+}
+_FIRST_WEEKDAY = {"%V": ("%u", "1"), "%W": ("%w", "1"), "%U": ("%w", "0")}
 
 # Of the zones that fit a column's offsets, any gives the same local times. These are the names that people know.
 _FAMILIAR_ZONES = (
@@ -45,10 +51,10 @@ def by_format(text: str, *formats: str) -> datetime | None:
 
 
 def reader(format_: str) -> Callable[[str], datetime | None]:
-    """What reads text in a user's format. A week without a weekday is its Monday."""
+    """What reads text in a user's format. A week without a weekday is its first day."""
     if format_ == SERIAL:
         return _from_serial
-    day, monday = ("%u", "1") if "%V" in format_ and "%u" not in format_ else ("", "")
+    day, first = _FIRST_WEEKDAY.get(_week_code(format_), ("", ""))
     whole, probe = format_.replace("%-", "%") + day, datetime(2024, 11, 25, tzinfo=UTC)
     try:
         again = datetime.strptime(probe.strftime(whole), whole)
@@ -59,7 +65,20 @@ def reader(format_: str) -> Callable[[str], datetime | None]:
             f"date_format={format_!r} does not spell a date. Use %Y for the year, %m for the month, %d for the day, "
             "and %H:%M:%S for the time of day."
         )
-    return lambda text: by_format(text + monday, whole)
+    return lambda text: by_format(text + first, whole)
+
+
+def _week_code(format_: str) -> str:
+    """How a format numbers its weeks, if it names no day in them."""
+    return next((code for code in _FIRST_WEEKDAY if code in format_ and not re.search("%-?[uwaAd]", format_)), "")
+
+
+def period_of(text: str, format_: str | None) -> str | None:
+    """The frequency of the period that the text names, if that is longer than a day, as 2024-04 does."""
+    if format_ and format_ != SERIAL and reader(format_)(text):
+        has_month, has_day = (re.search(f"%-?[{codes}]", format_) for codes in ("mbB", "dj"))
+        return "W" if _week_code(format_) else "MS" if has_month and not has_day else None
+    return next((freq for freq, shape in _PERIODS.items() if re.fullmatch(shape, text.lower())), None)
 
 
 def _from_serial(text: str) -> datetime | None:
@@ -94,10 +113,12 @@ def readings(text: str) -> dict[str, date]:
     return {order: day.date() for order, each in formats.items() if (day := by_format(words, *each))}
 
 
-def order_of(format_: str) -> str:
-    """The order in which a strftime format has day, month and year."""
-    first = re.search(r"%-?([dmbByY])", format_)
-    return {"d": DAY_FIRST, "y": YEAR_FIRST, "Y": YEAR_FIRST}.get(first[1] if first else "Y", MONTH_FIRST)
+def order_of(format_: str | None) -> str | None:
+    """The order in which a strftime format has day, month and year. One without a day says nothing of that."""
+    first = re.search(r"%-?([dmbByY])", format_ or "")
+    if first is None or not re.search("%-?d", first.string):
+        return None
+    return {"d": DAY_FIRST, "y": YEAR_FIRST, "Y": YEAR_FIRST}.get(first[1], MONTH_FIRST)
 
 
 def zone_of(times: Collection[tuple[datetime, timedelta]]) -> str | None:

@@ -191,10 +191,10 @@ class Moments:
         return [order for order in date_text.ORDERS if fits[order] == most]
 
     def settle(self, types: Collection[pa.DataType], peers: Sequence[Self]) -> None:
-        own, format_ = self._likely_orders(), self.options.date_format
+        own, named = self._likely_orders(), date_text.order_of(self.options.date_format)
         others = [peer._likely_orders() for peer in peers if peer.days]
         shared = [order for order in own if all(order in orders for orders in others)]
-        self.orders = shared or own if format_ in (None, date_text.SERIAL) else [date_text.order_of(str(format_))]
+        self.orders = [named] if named else shared or own
         self.serial = bool(self.extremes) and min(self.extremes) > 20_000 and 30_000 < max(self.extremes) < 60_000
         types = {type_ for type_ in types if not is_text(type_)}
         if self.days:

@@ -36,7 +36,8 @@ def find_actual_columns(source: Source, options: Options, forecasts: Columns) ->
     if not event:
         _check_times(header, time, forecasts)
     found = Columns(series=series, time=time, hour=hour, id=event, actual=actual, vintage=vintage)
-    return replace(found, period=source.periods.get(time or ""), ordered=source.ordered)
+    period, named_period = source.periods.get(time or ""), time and source.period_named_in(time)
+    return replace(found, period=period, named_period=named_period, ordered=source.ordered)
 
 
 def _same_series(header: Header, forecasts: Columns) -> tuple[str, ...]:

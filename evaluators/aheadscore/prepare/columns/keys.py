@@ -157,6 +157,7 @@ class KeySearch:
             origin_clock=clock,
             fold=next(iter(folds), None) if from_start else None,
             period=source.periods.get(date or ""),
+            named_period=keys.time and source.period_named_in(keys.time),
             indexed=date in source.index,
             ordered=source.ordered,
             quantity=self._response or self._stated_quantity(),

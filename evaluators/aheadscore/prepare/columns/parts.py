@@ -75,6 +75,9 @@ class Columns:
 
     layouts: tuple[Layout, ...] = ()
     period: str | None = None
+    """The frequency, where the times are pandas' periods."""
+    named_period: str | None = None
+    """What each time names, if that is a whole week, month or quarter. Quarters may well be named by months."""
     indexed: bool = False
     """The time is a level of a pandas index."""
     ordered: bool = True

@@ -17,7 +17,7 @@ MOST_TELLING = 4
 MOST_EXAMINED = 200
 _HOUR = re.compile(r"hour.*|hr|he|time(_of_day)?|clock")
 _DRAW = re.compile(r"(draw|sample|sim(ulation)?|path|member|trajectory|scenario|\.?rep|output_type)([_ ]?id)?")
-_STEP = re.compile(r"horizon|lead.*|steps?_ahead")
+_STEP = re.compile(r"horizon|lag|lead.*|steps?_ahead")
 _QUANTITY = re.compile(r"target(_name|_variable)?|variable|metric|measure|output_type|version|model_version")
 _VINTAGE = re.compile(r".*(vintage|revision|version|release).*")
 
