@@ -229,3 +229,22 @@ def test_a_day_run_again_keeps_its_incident_on_the_fleet_page(store, tmp_path, d
 def test_a_day_in_the_future_is_refused(client, tmp_path, daily):
     code, out = daily(config(tmp_path), datetime.now(UTC).date() + timedelta(2))
     assert code == 2 and "is in the future" in out
+
+
+def test_a_rollback_is_no_loss_of_forecasts(client, tmp_path, command):
+    register(client, "load", "champion")
+    register(client, "load")
+    second = FORECASTS["origin"].between("2024-03-04", "2024-03-07 12:00")
+    path = config(tmp_path, FORECASTS.assign(model_version=1 + second))
+    command("daily", "--config", path, "--from", "2024-03-01", "--to", "2024-03-07")
+    code, out, _ = command("daily", "--config", path, "--day", "2024-03-08")
+    assert code == 0 and "OPEN" not in out
+
+
+def test_a_backfill_prints_the_alerts_that_ended_long_before_its_last_day(client, tmp_path, command):
+    register(client, "load", "champion")
+    forecasts = FORECASTS.mask(FORECASTS["time"].dt.date == date(2024, 3, 1), BROKEN, axis=0)
+    code, out, _ = command(
+        "daily", "--config", config(tmp_path, forecasts, alerts=LIMIT), "--from", "2024-03-01", "--to", "2024-03-09"
+    )
+    assert code == 0 and "RESOLVED load version 1, all steps, since 2024-03-01: mae is" in out

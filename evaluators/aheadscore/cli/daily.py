@@ -49,7 +49,7 @@ def daily(
         for line in (*(verdict["text"] for verdict in result["verdicts"]), *result["notes"]):
             say(f"  {line}")
     for result in summary["models"]:
-        for alert in result["resolved"]:
+        for alert in (*result["past"], *result["resolved"]):
             say(f"RESOLVED {alert['text']}")
         for alert in result["alerts"]:
             say(f"{'ALERT' if alert['text'] in summary['alerts'] else 'OPEN'} {alert['text']}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from itertools import pairwise, takewhile
 from math import ceil
@@ -28,7 +28,8 @@ def settled(days: Sequence[Day]) -> list[Day]:
     return [day for day in days if day.digest.scored and day.digest.arrived >= SETTLED[day.final] * usual]
 
 
-def missing_forecasts(days: Sequence[Day], today: date) -> Fault | None:
+def missing_forecasts(days: Sequence[Day], today: date, totals: Mapping[date, int]) -> Fault | None:
+    """`totals` counts each day's forecasts of all the model's versions."""
     last = days[-1]
     gaps = [(later.day - day.day).days for day, later in pairwise(days)]
     repeated = sorted(gaps)[-2] if len(gaps) > 1 else 0  # one long gap was an outage, and two are a routine
@@ -38,7 +39,7 @@ def missing_forecasts(days: Sequence[Day], today: date) -> Fault | None:
         since = last.day + timedelta(min(gaps, default=1))
         return Fault(rule="missing", metric="forecasts", value=0, reference=rows, since=since, finding=finding)
     thin = list(takewhile(lambda day: day.digest.forecasts < WHOLE * _expected(day, days), reversed(days)))
-    if not thin:
+    if not thin or _is_handover(last, totals):
         return None
     rows, expected = last.digest.forecasts, _expected(last, days)
     return Fault(
@@ -80,6 +81,13 @@ def overdue_actuals(days: Sequence[Day], today: date, lookback: int) -> Fault | 
         finding=f"actuals are overdue: {waiting:,} of {plural(rows, 'row')} still have none after "
         f"{plural(patience, 'day')} or more, against a usual {1 - usual:.0%}",
     )
+
+
+def _is_handover(day: Day, totals: Mapping[date, int]) -> bool:
+    """Whether other versions issued just what this one lacks, as on a rollback. A second full set is no excuse."""
+    total, earlier = totals[day.day], [totals[each] for each in sorted(totals) if each < day.day]
+    usual = median(earlier[-USUAL_DAYS:] or [0])
+    return day.digest.rows <= day.digest.forecasts < total and WHOLE * usual <= total <= usual / WHOLE
 
 
 def _usual_arrival(days: Sequence[Day]) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
@@ -31,6 +32,9 @@ class Rules:
     ) -> None:
         """`days` are in order, and `siblings` are the other versions' days."""
         self._days, self._config, self.notes = days, config, list[str]()
+        self._totals = Counter[date]()
+        for own in (days, *(siblings or {}).values()):
+            self._totals.update({day.day: day.digest.forecasts for day in own})
         self._settled = settled = arrivals.settled(days)
         others = {version: found for version, own in (siblings or {}).items() if (found := arrivals.settled(own))}
         with np.errstate(all="ignore"):
@@ -53,7 +57,8 @@ class Rules:
         days = [day for day in self._days if day.day <= today][-arrivals.TRAILING_DAYS :]
         if not days:
             return []
-        faults = [deployed and arrivals.missing_forecasts(days, today), arrivals.overdue_actuals(days, today, lookback)]
+        missing = deployed and arrivals.missing_forecasts(days, today, self._totals)
+        faults = [missing, arrivals.overdue_actuals(days, today, lookback)]
         return [Sighting(fault, today) for fault in faults if fault]
 
     def has_stopped(self, today: date) -> bool:
