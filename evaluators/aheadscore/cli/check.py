@@ -21,7 +21,8 @@ def check(
         settings = model["settings"]
         shown = ("task", "freq", "timezone", *_TASK_SETTINGS[settings["task"]])
         say(f"{model['model']}: {_found({name: settings[name] for name in shown})}")
-        say(f"  {what_was_chosen(settings)}")
+        trained = {"train_end": settings.get("train_end") or "each version's training"}
+        say(f"  {what_was_chosen(settings | trained)}")
         if not model["due"]:
             say("  nothing due")
         for due in model["due"]:

@@ -35,7 +35,7 @@ class Timing:
         return cls(table.series[rows], times, origins)
 
 
-class History:
+class UsedActuals:
     """A batch's actuals, of which a day uses so many samples up to its first origin, and all up to its last time."""
 
     def __init__(self, batch: SeriesBatch, settings: Settings, samples: int) -> None:
@@ -93,7 +93,7 @@ def longest_lead(batch: SeriesBatch, settings: Settings) -> int:
 
 
 def sources_begin(batch: SeriesBatch, settings: Settings) -> Earliest:
-    history, found = History(batch, settings, 0), []
+    history, found = UsedActuals(batch, settings, 0), []
     for table in batch.forecasts:
         timing = Timing.of(table, settings.grid)
         found.append(history.earliest(timing))

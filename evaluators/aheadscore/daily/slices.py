@@ -18,7 +18,7 @@ from aheadscore.blocks import Array
 from aheadscore.daily.alerts import Probe, probe_batch
 from aheadscore.daily.extent import Extent
 from aheadscore.daily.fingerprints import Mark, actual_hashes, forecast_hashes
-from aheadscore.daily.history import History, Timing
+from aheadscore.daily.history import Timing, UsedActuals
 from aheadscore.errors import InputError
 from aheadscore.kernel import Pairs, SumTables, pair_batch, sum_batch
 from aheadscore.metrics import Metric
@@ -26,8 +26,8 @@ from aheadscore.prepare.batch import Forecasts, SeriesBatch
 from aheadscore.prepare.decode import with_train_end
 from aheadscore.prepare.settings import Settings
 from aheadscore.prepare.times import DAY, Times
+from aheadscore.tracking.record import VersionDay
 
-VersionDay = tuple[str, date]
 UNNAMED = ""
 """The version of rows that name none and cannot be credited to one."""
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -81,7 +81,7 @@ class Slicer:
     def marks(self, batch: SeriesBatch, settings: Settings, first: date, last: date) -> dict[VersionDay, Mark]:
         """A mark of each version's day: of its rows and history from `first` to `last`, else only of their number."""
         marks = {}
-        history = History(batch, settings, self.history)
+        history = UsedActuals(batch, settings, self.history)
         actuals, tables = actual_hashes(batch), [forecast_hashes(batch, table) for table in batch.forecasts]
         for slot, (table, rows, unnamed) in self._slices(batch, settings).items():
             hashes: tuple[Array, ...] = ()
@@ -98,7 +98,7 @@ class Slicer:
     ) -> dict[VersionDay, ScoredSlice]:
         """The alert rules also look at a version's forecasts of the `recent_days` before each day."""
         found = {}
-        history, slices = History(batch, settings, self.history), self._slices(batch, settings)
+        history, slices = UsedActuals(batch, settings, self.history), self._slices(batch, settings)
         for version, day in slices.keys() & set(wanted):
             table, rows, _ = slices[version, day]
             own, own_settings = self._take(batch, settings, table, rows), self.settings_of(settings, version)
@@ -122,7 +122,7 @@ class Slicer:
     ) -> dict[date, Pairs]:
         """Two versions' losses on the rows that both forecast, for each of these days on which either has any."""
         found = {}
-        history, slices = History(batch, settings, 0), self._slices(batch, settings)
+        history, slices = UsedActuals(batch, settings, 0), self._slices(batch, settings)
         for day in days:
             rows = {
                 version: slices[version, day].rows if (version, day) in slices else _NO_ROWS for version in versions
@@ -155,7 +155,7 @@ class Slicer:
         return replace(taken, in_sample=trained if taken.in_sample is None else taken.in_sample | trained)
 
     def _pair(
-        self, batch: SeriesBatch, settings: Settings, history: History, rows: Mapping[str, Array], loss: Metric
+        self, batch: SeriesBatch, settings: Settings, history: UsedActuals, rows: Mapping[str, Array], loss: Metric
     ) -> Pairs:
         tables = tuple(self._take(batch, settings, self._table_of(version), own) for version, own in rows.items())
         used = np.union1d(*(history.used_by(Timing.of(table, settings.grid)) for table in tables))

@@ -28,7 +28,7 @@ LONGEST_LABEL = 14
 MOST_OTHER_METRICS = 3
 
 
-class Standing(NamedTuple):
+class RankingLine(NamedTuple):
     """A model's line in the ranking."""
 
     rank: int
@@ -39,7 +39,7 @@ class Standing(NamedTuple):
     cells: Sequence[str]
 
 
-class Breakdown(NamedTuple):
+class ValuesByKey(NamedTuple):
     """The metric for each value of a key, and for each of some models."""
 
     key: str
@@ -70,7 +70,7 @@ def leaderboard_page(board: Leaderboard, title: str | None) -> str:
     )
 
 
-def _verdict(board: Leaderboard, best: View, breakdowns: Sequence[Breakdown]) -> Assessment:
+def _verdict(board: Leaderboard, best: View, breakdowns: Sequence[ValuesByKey]) -> Assessment:
     name, frame = clip(board.best, 60), board.to_frame()
     findings = [Finding(board.summary), *_reservations(board, best, breakdowns)]
     values = figures(frame["value"][:2], board.loss.unit, DIGITS)
@@ -89,7 +89,7 @@ def _verdict(board: Leaderboard, best: View, breakdowns: Sequence[Breakdown]) ->
     return Assessment("good", f"The best model is {name}", findings, tiles).qualified()
 
 
-def _reservations(board: Leaderboard, best: View, breakdowns: Sequence[Breakdown]) -> Iterator[Finding]:
+def _reservations(board: Leaderboard, best: View, breakdowns: Sequence[ValuesByKey]) -> Iterator[Finding]:
     name = clip(board.best, 60)
     if (own := judge(best)).tone in ("bad", "mixed"):  # it may only be the best of a bad lot
         words = own.headline.partition("; otherwise")[0]
@@ -103,7 +103,7 @@ def _reservations(board: Leaderboard, best: View, breakdowns: Sequence[Breakdown
             yield Finding(f"{sentence(upset)}: {few_names(one.upsets)}.", upset * (one.upset_share >= NOTABLE_SHARE))
 
 
-def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[Standing]]:
+def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[RankingLine]]:
     frame = board.to_frame()
     views = [View(board[model]) for model in frame["model"]]
 
@@ -123,7 +123,7 @@ def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[Standing]]
     sizes = np.nan_to_num(np.abs(frame["value"].to_numpy(float)))
     lengths = 100 * sizes / (sizes.max() or 1)
     lines = zip(frame["rank"], frame["model"], frame["tied"].tolist(), lengths, *columns.values(), strict=True)
-    return list(columns), [Standing(rank, model, tied, length, cells) for rank, model, tied, length, *cells in lines]
+    return list(columns), [RankingLine(rank, model, tied, length, cells) for rank, model, tied, length, *cells in lines]
 
 
 def _leading(board: Leaderboard, most: int) -> list[str]:
@@ -152,7 +152,7 @@ def _label(board: Leaderboard, model: str) -> str:
     )
 
 
-def _breakdown(board: Leaderboard, best: View, key: str) -> Breakdown:
+def _breakdown(board: Leaderboard, best: View, key: str) -> ValuesByKey:
     found, winners, models = board.values_by(key), board.winners(key), _leading(board, MOST_COLUMNS)
     upsets = [value for value, winner in winners.items() if winner != board.best]
     shown = list(found) if len(found) <= MOST_VALUES else sorted(found, key=lambda value: value not in upsets)
@@ -167,4 +167,4 @@ def _breakdown(board: Leaderboard, best: View, key: str) -> Breakdown:
         for value in shown[:MOST_VALUES]
     ]
     share = 0 if key == "level" else sum(found[value][0] for value in upsets) / max(board.rows, 1)
-    return Breakdown(key, models, rows, len(found) - len(rows), [*map(segment_name, upsets)], share)
+    return ValuesByKey(key, models, rows, len(found) - len(rows), [*map(segment_name, upsets)], share)

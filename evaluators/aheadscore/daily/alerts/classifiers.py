@@ -30,7 +30,7 @@ LEAST_EVENTS = 10
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class ClassCounts:
     """A bin's days, as counts of the two classes."""
 
     track: Track
@@ -38,7 +38,7 @@ class Outcomes:
     negatives: Array
 
     @classmethod
-    def of(cls, track: Track) -> Outcomes:
+    def of(cls, track: Track) -> ClassCounts:
         positives = track.values("truePositive") + track.values("falseNegative")
         return cls(track, positives, track.values("trueNegative") + track.values("falsePositive"))
 
@@ -57,7 +57,7 @@ class Outcomes:
 
 def against_record(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day]]) -> Iterator[Watch]:
     """The loss has risen by more than the base rate's or another version's, or the AUC has fallen."""
-    outcomes, own, auc = Outcomes.of(track), track.means(loss.term), track.values(AUC.name)
+    outcomes, own, auc = ClassCounts.of(track), track.means(loss.term), track.values(AUC.name)
     risen = rise_of(own)
     describe = partial(behind_record, track, loss, "the base rate")
     # A day on which nothing happens is of another kind than one with events, so each is set against its like.
@@ -84,13 +84,13 @@ def against_record(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day
 def behind_base_rate(track: Track, loss: Loss, backtest: DaySummary) -> Array:
     """By how much more each day trails the base rate than the backtest did, as the logarithm of a ratio."""
     tested = Track.of_one(backtest, track.bin)
-    now, then = (log_ratio(one.means(loss.term), Outcomes.of(one).base_brier) for one in (track, tested))
+    now, then = (log_ratio(one.means(loss.term), ClassCounts.of(one).base_brier) for one in (track, tested))
     return now - then
 
 
 def against_base_rate(track: Track, loss: Loss) -> Iterator[Watch]:
     """The scores point the wrong way, or the probabilities are worse than the base rate."""
-    outcomes, auc = Outcomes.of(track), track.values(AUC.name)
+    outcomes, auc = ClassCounts.of(track), track.values(AUC.name)
     if np.isnan(auc).all():  # hard labels have the AUC of their one threshold
         auc = (
             track.values("truePositive") / outcomes.positives + track.values("trueNegative") / outcomes.negatives

@@ -9,8 +9,8 @@ from datetime import date
 import numpy as np
 from pydantic import BaseModel
 
-from aheadscore.daily.alerts.blame import list_series, rank_series
 from aheadscore.daily.alerts.probe import Probe, Signs
+from aheadscore.daily.alerts.series_ranks import list_series, rank_series
 from aheadscore.kernel.sum_tables import SAMPLES, SumTables
 from aheadscore.metrics import Metric, interval_metrics, known
 from aheadscore.prepare.bins import assign_bins

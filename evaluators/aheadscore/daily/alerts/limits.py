@@ -14,7 +14,7 @@ from aheadscore.daily.alerts.config import AlertConfig, Limit, output_names
 from aheadscore.daily.alerts.cusum import RECORD_DAYS
 from aheadscore.daily.alerts.day_summary import LOSSES, SAMPLE, Day
 from aheadscore.daily.alerts.track import Finder
-from aheadscore.daily.alerts.window import Issued, samples_in_period
+from aheadscore.daily.alerts.window import PointForecasts, samples_in_period
 from aheadscore.engines import Job
 from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.metrics import known
@@ -136,6 +136,6 @@ def _bin_of(step: int, bins: Bins, horizon: int) -> str:
 
 def _reach(batch: SeriesBatch, settings: Settings) -> tuple[int, int]:
     """The longest step, and the samples from the first origin to the last time."""
-    tables = [Issued.of(table, settings.grid) for table in batch.forecasts]
+    tables = [PointForecasts.of(table, settings.grid) for table in batch.forecasts]
     step, tick = (np.concatenate(arrays) for arrays in zip(*((one.step, one.tick) for one in tables), strict=True))
     return (int(step.max()), int(tick.max() - (tick - step).min())) if len(step) else (0, 0)

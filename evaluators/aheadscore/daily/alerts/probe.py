@@ -11,9 +11,15 @@ import pandas as pd
 from pydantic import BaseModel
 
 from aheadscore.blocks import Array
-from aheadscore.daily.alerts.blame import BLAMED, series_name
+from aheadscore.daily.alerts.series_ranks import BLAMED, series_name
 from aheadscore.daily.alerts.shadow import periods_needed, shadow_errors
-from aheadscore.daily.alerts.window import RECENT_PERIODS, Window, mean_of_known, point_forecasts, quantiles_of_known
+from aheadscore.daily.alerts.window import (
+    RECENT_PERIODS,
+    RecentPeriods,
+    mean_of_known,
+    point_forecasts,
+    quantiles_of_known,
+)
 from aheadscore.prepare.batch import Forecasts, SeriesBatch
 from aheadscore.prepare.grid import Grid
 from aheadscore.prepare.settings import Settings
@@ -85,7 +91,7 @@ def probe_batch(batch: SeriesBatch, earlier: Forecasts, settings: Settings) -> P
     if settings.task == "classification":
         return Probe(Signs(scores=_score_range(batch.forecasts[0]) if settings.tables[0].scores != "labels" else None))
     grid = settings.grid
-    if not (window := Window.of(batch, earlier, grid, periods_needed(grid))):
+    if not (window := RecentPeriods.of(batch, earlier, grid, periods_needed(grid))):
         return Probe()
     ids = pd.DataFrame(batch.ids_of(window.codes), index=range(len(window.codes))).to_numpy(object)
     with np.errstate(all="ignore"):
@@ -105,7 +111,7 @@ def _score_range(table: Forecasts) -> ScoreRange | None:
     return ScoreRange(rows=len(scores), lowest=scores.min(), highest=scores.max(), total=scores.sum())
 
 
-def _repeats(window: Window, ids: Array) -> Repeats:
+def _repeats(window: RecentPeriods, ids: Array) -> Repeats:
     """Zeros are no sign: nights and slow sellers are forecast as 0 day after day."""
     before, after = window.forecasts[:, :-1], window.forecasts[:, 1:]
     telling = ~np.isnan(after - before) & ((after != 0) | (before != 0))
@@ -121,7 +127,7 @@ def _repeats(window: Window, ids: Array) -> Repeats:
     )
 
 
-def _outliers(window: Window, ids: Array) -> tuple[Outlier, ...]:
+def _outliers(window: RecentPeriods, ids: Array) -> tuple[Outlier, ...]:
     forecasts = mean_of_known(np.abs(window.forecasts), 2)
     actuals = mean_of_known(np.abs(window.actuals[:, -LEVEL_PERIODS - 1 :]), 2)
     forecast, actual, past = forecasts[:, -1], actuals[:, -1], actuals[:, :-1]
@@ -152,7 +158,7 @@ def _gravest(outliers: Sequence[Outlier]) -> tuple[Outlier, ...]:
     return tuple(ordered[:MOST_OUTLIERS])
 
 
-def _misfit(window: Window, grid: Grid) -> dict[int, tuple[float, float]]:
+def _misfit(window: RecentPeriods, grid: Grid) -> dict[int, tuple[float, float]]:
     """For delays of a sample and of an hour. Movements show a delay far better than levels, which may all be off."""
     if grid.unit != "elapsed":
         return {}
@@ -169,7 +175,7 @@ def _misfit(window: Window, grid: Grid) -> dict[int, tuple[float, float]]:
     return found
 
 
-def _today(window: Window) -> tuple[Array, Array]:
+def _today(window: RecentPeriods) -> tuple[Array, Array]:
     return window.forecasts[:, -1], window.actuals[:, -1]
 
 

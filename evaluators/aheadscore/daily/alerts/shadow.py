@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from aheadscore.blocks import Array, blocks, in_parallel
-from aheadscore.daily.alerts.window import Window, mean_of_known
+from aheadscore.daily.alerts.window import RecentPeriods, mean_of_known
 from aheadscore.prepare.grid import Grid
 
 LEADS = (1, 4, 14)  # periods; a forecast is set against the longest of these that it reaches
@@ -25,7 +25,7 @@ def periods_needed(grid: Grid) -> int:
     return TRAINING_PERIODS + LEADS[-1] + (SEASONS + 1) * _season(grid)
 
 
-def shadow_errors(window: Window, grid: Grid) -> Array:
+def shadow_errors(window: RecentPeriods, grid: Grid) -> Array:
     """By step: the model's and the shadow's total absolute error on the same rows, each series on its own scale."""
     rows, actuals = window.rows, window.actuals
     lead = np.searchsorted(LEADS, -(-rows.step // actuals.shape[2]), "right").clip(min=1) - 1

@@ -18,7 +18,7 @@ _EMPTIEST = 100  # samples for each forecast; a sparser day is not worth laying 
 
 
 @dataclass(frozen=True)
-class Issued:
+class PointForecasts:
     """Out-of-sample point forecasts. A tick counts samples, and `step` is 0 where it is not known."""
 
     series: Array
@@ -27,7 +27,7 @@ class Issued:
     forecast: Array
 
     @classmethod
-    def of(cls, table: Forecasts, grid: Grid) -> Issued:
+    def of(cls, table: Forecasts, grid: Grid) -> PointForecasts:
         forecast = point_forecasts(table)
         tick = _ticks(table.time, grid)
         step = np.zeros(len(table), np.int64)
@@ -41,7 +41,7 @@ class Issued:
 
 
 @dataclass(frozen=True)
-class Window:
+class RecentPeriods:
     """Arrays by series, period and sample within the period, with NaN for gaps. The last period is the day itself.
 
     A period is a day, or one sample of data that is daily or coarser. Only the series forecast on the day are here.
@@ -54,12 +54,12 @@ class Window:
     """For each time, the forecast that was issued last."""
     steps: Array
     """The steps of the day's forecasts among those."""
-    rows: Issued
+    rows: PointForecasts
     """All of the day's forecasts, with `series` and `tick` as positions on the first and last axis."""
 
     @classmethod
-    def of(cls, batch: SeriesBatch, earlier: Forecasts, grid: Grid, most_periods: int) -> Window | None:
-        today = Issued.of(batch.forecasts[0], grid)
+    def of(cls, batch: SeriesBatch, earlier: Forecasts, grid: Grid, most_periods: int) -> RecentPeriods | None:
+        today = PointForecasts.of(batch.forecasts[0], grid)
         codes = np.unique(today.series)
         samples = samples_in_period(grid)
         if not len(codes) or len(codes) * samples > _EMPTIEST * len(today.series):
@@ -83,11 +83,11 @@ class Window:
         periods = int(np.clip(known_periods, 2, most_periods))
         actuals = lay_out(batch.actuals.series, ticks, batch.actuals.actual, periods)
 
-        recent = _latest([Issued.of(earlier, grid), today])
+        recent = _latest([PointForecasts.of(earlier, grid), today])
         forecasts = lay_out(recent.series, recent.tick, recent.forecast, RECENT_PERIODS + 1)
         sample = today.tick - (end - samples)
         own = sample >= 0  # the day on which the clocks go back has an hour too many
-        rows = Issued(places[today.series[own]], sample[own], today.step[own], today.forecast[own])
+        rows = PointForecasts(places[today.series[own]], sample[own], today.step[own], today.forecast[own])
         return cls(codes, actuals, forecasts, recent.step[recent.tick >= end - samples], rows)
 
 
@@ -126,11 +126,11 @@ def _ticks(times: Times, grid: Grid) -> Array:
     return fill(len(positions), np.int64, of_block)
 
 
-def _latest(several: list[Issued]) -> Issued:
+def _latest(several: list[PointForecasts]) -> PointForecasts:
     """Of each series' forecasts for one time, the one with the least step."""
     series, tick, step, forecast = (np.concatenate([vars(one)[name] for one in several]) for name in vars(several[0]))
     slot = series.astype(np.int64) * (int(np.ptp(tick)) + 1) + (tick - tick.min())
     least = np.full(slot.max() + 1, step.max())
     np.minimum.at(least, slot, step)
     kept = step == least[slot]
-    return Issued(series[kept], tick[kept], step[kept], forecast[kept])
+    return PointForecasts(series[kept], tick[kept], step[kept], forecast[kept])
