@@ -14,6 +14,8 @@ from aheadscore.prepare.settings import Settings
 
 ROUNDING = 64 * np.finfo(np.float64).eps
 """Differences that are a smaller share of the actuals than this come from arithmetic, and are no scale."""
+FEW_STRETCHES = 8
+"""Up to so many a series, adding column by column is quicker than NumPy's running sum."""
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,15 @@ def scales_at_origins(
 
     Each has a row for out-of-sample forecasts and, if there are any, one for in-sample ones.
     """
-    until = fitted_until = np.arange(len(stretches))
-    if settings.scale == "window":
-        until = fitted_until = (np.bincount(stretches.series).cumsum() - 1)[stretches.series]
-    elif stretches.fitted_ends is not None:
-        fitted_until = stretches.of_slot[stretches.fitted_ends][stretches.series]
-    by_sample = until[None] if stretches.fitted_ends is None else np.array([until, fitted_until])
     counts = _is_sale if settings.scale == "first-sale" else np.isfinite
     absolute, squared = _scales(values, timeline, stretches, settings.season, timeline.first_passing(values, counts))
+    if settings.scale == "window":
+        until = (np.bincount(stretches.series).cumsum() - 1)[stretches.series]
+        by_sample = np.array([until] if stretches.fitted_ends is None else [until, until])
+    elif stretches.fitted_ends is not None:
+        by_sample = np.array([np.arange(len(stretches)), stretches.of_slot[stretches.fitted_ends][stretches.series]])
+    else:
+        return absolute[None], squared[None]
     return absolute[by_sample], squared[by_sample]
 
 
@@ -97,6 +100,11 @@ def _running_sums(sums: Array, series: Array) -> Array:
     count = int(series[-1]) + 1
     each = len(series) // count
     if (np.bincount(series) == each).all():
-        return sums.reshape(3, count, each).cumsum(axis=2).reshape(3, -1)
+        by_series = sums.reshape(3, count, each)
+        if each > FEW_STRETCHES:
+            return by_series.cumsum(axis=2).reshape(3, -1)
+        for stretch in range(1, each):
+            by_series[..., stretch] += by_series[..., stretch - 1]
+        return sums
     by = pd.Categorical.from_codes(series, pd.RangeIndex(count), validate=False)
     return pd.DataFrame(sums.T, copy=False).groupby(by, observed=False).cumsum().to_numpy().T
