@@ -389,4 +389,4 @@ def test_what_may_surprise_is_said():
     rows = pd.DataFrame({"series": ["a", "Total"], "time": 1, "y": 1, "forecast": 2})
     assert any("named as a total" in note for note in score(rows).notes)
     brands = rows.drop(columns="forecast").assign(brand=["x", "z"])
-    assert any("left out none of them" in note for note in score(rows, brands, where={"brand": "x"}).notes)
+    assert any("add that column to the forecasts" in note for note in score(rows, brands, where={"brand": "x"}).notes)

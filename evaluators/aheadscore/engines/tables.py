@@ -78,8 +78,6 @@ class Tables:
         if self._spans[0]:
             models = [_in_a_stretch(model) for model in models]
         refuse_totals(source, models[0], self.options)
-        if self._given is not None and models[0].actual:
-            models = [replace(model, notes=(*model.notes, *_unfiltered(source, self.options))) for model in models]
         return Opened(source, models, self._spans[0], self._extra)
 
     def _open_actuals(self) -> Opened | None:
@@ -119,15 +117,6 @@ class Tables:
 def _in_a_stretch(columns: Columns) -> Columns:
     """A stretch of a longer record does not start where a forecast does, whatever its producer's output did."""
     return replace(columns, layouts=tuple(replace(layout, steps=None) for layout in columns.layouts))
-
-
-def _unfiltered(forecasts: Source, options: Options) -> list[str]:
-    return [
-        f"The forecasts have no column {name!r}, so `where` left out none of them, and their own actuals were used "
-        "in place of those that it left out. To score only some, add that column to the forecasts."
-        for name in options.where or ()
-        if not match(forecasts.columns, name)
-    ]
 
 
 def _check_where(sources: Sequence[Source], options: Options) -> None:

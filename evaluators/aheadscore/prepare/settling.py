@@ -166,6 +166,11 @@ def _notes(profiles: Sequence[BatchProfile], settings: Settings, reading: Readin
         yield LIKE_A_CLASSIFIER
     yield from (note for roles in reading.forecasts for note in roles.notes)
     yield from map(str, merge_remarks(profile.without_actuals for profile in profiles if profile.without_actuals))
+    if options.where and any(profile.without_actuals for profile in profiles):
+        yield (
+            "`where` applies only to a table that has its column. If it is why some series are not in the actuals, "
+            "add that column to the forecasts to leave them out there too."
+        )
     if options.hierarchy and any(profile.actuals_given > profile.actuals_matched for profile in profiles):
         yield "Some series of the actuals have no forecasts at all. They are in no level, so each sum leaves them out."
     if any(profile.has_total for profile in profiles):
