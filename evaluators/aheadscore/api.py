@@ -65,8 +65,9 @@ def compare(
     """
     from aheadscore.results.comparison import Comparison, loss_for
 
-    if challenger is None and not (champion_col and challenger_col):
+    if challenger is None and None in (champion_col, challenger_col):
         raise InputError("Pass the challenger's table, or name two columns: champion_col=..., challenger_col=...")
+    champion_col, challenger_col = _as_name(champion_col), _as_name(challenger_col)
     parsed = _options_for(champion, options)
     loss = None if metric is None else loss_for(metric, parsed.metrics or ())
     tables = [champion, champion if challenger is None else challenger]
@@ -94,6 +95,7 @@ def rank(
         next(iter(forecasts.values()), None) if isinstance(forecasts, Mapping) else forecasts, options
     )
     loss = None if metric is None else find_loss(metric, parsed.metrics or ())
+    baseline = _as_name(baseline)
     models = list_models(forecasts, actuals, parsed, baseline, every=True)
     if baseline is not None and baseline not in models.names:
         raise InputError(
@@ -148,6 +150,11 @@ def _rank(
     reports = {name: _explained(report, job) for name, report in reports.items()}
     pairs = Pairs.merge([batch.pairs for batch in found if batch.pairs])
     return Leaderboard(reports, pairs, level_pairs, loss, baseline)
+
+
+def _as_name(model: object) -> str | None:
+    """Models in rows may go by numbers, as versions do."""
+    return None if model is None else str(model)
 
 
 def _or_usual(loss: Metric | None, settings: Settings) -> Metric:

@@ -223,3 +223,22 @@ def test_the_day_on_which_a_label_came_is_not_taken_for_that_of_its_event():
         score(log, labels, **CLASSES)
     assert score(log, labels, id_col="order", **CLASSES)["accuracy"] == 1
     assert score(log, labels.assign(labelled_at=log["time"]), time_col="labelled_at", **CLASSES)["accuracy"] == 1
+
+
+def test_two_models_may_log_one_event_a_second_apart():
+    times = ["2024-01-01 08:00:00", "2024-01-01 08:00:01"]
+    log = pd.DataFrame({"id": 1, "model": [1, 2], "time": times, "actual": 1, "forecast": [0.9, 0.4]})
+    board = rank(log, id_col="id", baseline=2, **CLASSES)
+    assert [board[1]["brier"], board[2]["brier"]] == approx([0.01, 0.36])
+    assert compare(log, champion_col=1, challenger_col=2, id_col="id", **CLASSES).difference == approx(0.35)
+
+
+def test_a_score_in_32_bits_reaches_the_threshold_that_it_equals():
+    log = pd.DataFrame({"actual": [1, 0], "forecast": np.float32([0.7, 0.2])})
+    assert score(log, threshold=0.7, **CLASSES)["recall"] == sk.recall_score(log["actual"], log["forecast"] >= 0.7) == 1
+
+
+def test_the_third_label_may_be_the_commonest():
+    log = pd.DataFrame({"actual": ["fraud", "ok", "pending", "pending"], "forecast": 0.9})
+    with pytest.raises(InputError, match=r"'pending' that is no class, use where=\{'actual': \['fraud', 'ok'\]\}"):
+        score(log, positive="fraud", **CLASSES)

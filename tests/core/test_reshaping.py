@@ -255,3 +255,9 @@ def test_masked_values_are_missing():
 def test_arrays_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         from_arrays(windows(2), **arguments)
+
+
+def test_labels_that_differ_by_rounding_are_one_quantile():
+    rows = {"time": [1, 1, 1, 2, 2, 2], "p": [0.1, 0.5, 0.9, 1 - 0.9, 0.5, 0.9], "value": [8, 10, 12, 18, 20, 22]}
+    losses = [0.1 * 2, 0, 0.1 * 2, 0.9 * 8, 0.5 * 10, 0.1 * 12]
+    assert score(pd.DataFrame(rows | {"y": 10}), quantile_col="p")["pinball"] == pytest.approx(np.mean(losses))

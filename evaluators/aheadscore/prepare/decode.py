@@ -202,8 +202,16 @@ def _with_model(rows: Forecasts, table: pa.Table, roles: Columns, options: Optio
         labels |= met
         rows = replace(rows, forecast=forecast, labelled=True)
     elif roles.forecast is not None:
-        rows = replace(rows, forecast=as_numbers(table[roles.forecast]))
+        rows = replace(rows, forecast=_point_forecasts(table[roles.forecast], options.threshold))
     return replace(rows, quantiles={level: as_numbers(table[name]) for level, name in roles.quantiles.items()})
+
+
+def _point_forecasts(column: pa.ChunkedArray, threshold: float | None) -> Array:
+    """In 32 bits 0.7 is 0.69999999, and such a score must still reach a threshold of 0.7."""
+    values = as_numbers(column)
+    if threshold is None or not pa.types.is_float32(column.type):
+        return values
+    return np.where(values == float(np.float32(threshold)), threshold, values)
 
 
 def as_numbers(column: pa.ChunkedArray) -> Array:

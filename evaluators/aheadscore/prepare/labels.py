@@ -68,12 +68,19 @@ def refuse_a_third_class(
         return
     usual = {"0", "1"} if positive is None else {label_text(positive)}
     odd = min(counts, key=lambda label: (label in usual, counts[label], label))
-    kept = sorted((_as_typed(value) for value in classes if label_text(value) != odd), key=str)
+    other = max(counts, key=lambda label: (label not in usual and label != odd, counts[label], label))
     place = place_of(odd)
+
+    def without(label: str) -> str:
+        kept = sorted((_as_typed(value) for value in classes if label_text(value) != label), key=str)
+        return f"where={ {column: kept}!r}"
+
+    # The rarest need not be the odd one: most labels may still be pending.
+    instead = "" if other in usual else f" If it is {other!r} that is no class, use {without(other)}."
     raise InputError(
         f"Classification is of two classes, but {plural(counts[odd], 'row')} of {column!r} "
         f"{'has' if counts[odd] == 1 else 'have'} a third label, {odd!r}{f', first in {place}' if place else ''}. "
-        f"Leave such rows out with where={ {column: kept}!r}, or give them one of the two classes."
+        f"Leave such rows out with {without(odd)}, or give them one of the two classes.{instead}"
     )
 
 

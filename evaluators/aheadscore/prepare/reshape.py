@@ -110,17 +110,18 @@ class _Forecasts:
 
     def with_quantiles(self) -> pa.Table:
         """A row with no probability holds the point forecast, or else the median stands in. Rows for 0 and 1 go."""
-        names = self._shape.quantiles or {}
-        labels = self._label_numbers()
-        places = pd.Index(list(names), dtype=np.float64).get_indexer(labels)
+        name_of = self._shape.quantiles or {}
+        names, labels = list(dict.fromkeys(name_of.values())), self._label_numbers()  # 0.1 and 1 - 0.9 share a name
+        place_of_label = np.array([*map(names.index, name_of.values()), -1])
+        places = place_of_label[pd.Index(list(name_of), dtype=np.float64).get_indexer(labels)]
         places[np.isnan(labels)] = len(names)
         kept = np.flatnonzero(places >= 0)
         self._check_agreement(kept, places[kept], len(names) + 1)
         cells = np.full((len(names) + 1, self._count), np.nan)
         cells[places[kept], self._forecast[kept]] = self._values[kept]
-        if median := [place for place, label in enumerate(names) if label == self._shape.median]:
+        if median := [names.index(name) for label, name in name_of.items() if label == self._shape.median]:
             cells[-1] = np.where(np.isnan(cells[-1]), cells[median[0]], cells[-1])
-        columns = dict(zip([*names.values(), self._shape.value], cells, strict=True))
+        columns = dict(zip([*names, self._shape.value], cells, strict=True))
         return self._with_repeats(pa.table(self._shared_columns() | columns), kept, places[kept], len(names) + 1)
 
     def _label_numbers(self) -> Array:

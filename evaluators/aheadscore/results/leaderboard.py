@@ -80,7 +80,8 @@ class Leaderboard:
         """Why there is no test, if there is none."""
         return self._overall[1]
 
-    def __getitem__(self, model: str) -> Report:
+    def __getitem__(self, model: str | int) -> Report:
+        model = str(model)
         if model not in self.reports:
             raise KeyError(f"The models are {listing(self._names)}.{did_you_mean(model, self._names)}")
         return self.reports[model]
@@ -230,7 +231,10 @@ class Leaderboard:
         if not np.isnan(self._contest.losses.values).all():
             return None
         if not self.counts["forecast"]:
-            return "No forecast is out-of-sample, so there is nothing to rank. Check train_end and the sample column."
+            return (
+                "No forecast is out-of-sample, so there is nothing to rank. Check train_end and the sample column, "
+                "and that the forecasts are not all empty."
+            )
         if self.counts["noLoss"] or self.rows:
             return f"{self.metric} is undefined where {self.loss.undefined}. Rank by another metric."
         if self.counts["missingActual"]:

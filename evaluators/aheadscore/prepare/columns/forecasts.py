@@ -133,7 +133,8 @@ class _ModelSearch:
         if len(names) < 2:
             return []
         if not self._options.model_col:
-            identity = (*keys.keys, *filter(None, [self._values.label]))
+            row_keys = (*keys.series, keys.id) if keys.id else keys.keys  # two models may log one event a second apart
+            identity = (*row_keys, *filter(None, [self._values.label]))
             if not forecast_one_thing(self._source, column, identity, keys.actual, self._window):
                 return []
         if "" in names:
