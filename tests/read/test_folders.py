@@ -246,3 +246,12 @@ def test_other_lake_tables_are_refused_from_any_depth(tmp_path, mark, kind):
     for address in (tmp_path, tmp_path / "t", tmp_path / "t/data", file.parent, file, tmp_path / "t/data/*/*.parquet"):
         with pytest.raises(InputError, match=kind):
             values(address)
+
+
+def test_a_folders_date_gives_way_to_the_files_own_times_but_not_to_their_hours(tmp_path):
+    (folder := tmp_path / "date=2024-03-04").mkdir()
+    (folder / "rows.csv").write_text("time,y,forecast\n2024-03-04 01:00,1,2\n2024-03-04 02:00,1,4\n")
+    assert aheadscore.score(tmp_path)["mae"] == 2
+    (folder / "rows.csv").write_text("time,y,forecast\n01:00,1,2\n02:00,1,4\n")
+    with pytest.raises(InputError, match="a day and its hour"):
+        aheadscore.score(tmp_path)

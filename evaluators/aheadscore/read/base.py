@@ -55,6 +55,9 @@ class Source(ABC):
     dated_index: bool = False
     """Whether the last of them holds dates or periods."""
 
+    folder_keys: frozenset[str] = frozenset()
+    """The columns that come from the names of folders, such as `date=2024-03-13`."""
+
     numbered: bool = False
     """Whether the index is pandas' default, which only numbers the rows."""
 

@@ -46,6 +46,7 @@ class FileSource(StoredSource):
         unnamed = takewhile(lambda name: name.startswith("Unnamed: "), own)  # how pandas writes an index to text
         self.index, self.periods = first.index or tuple(unnamed), first.periods
         self.dated_index = bool(self.index) and looks_dated(first.sample[self.index[-1]], options)
+        self.folder_keys = frozenset(first.location.partition) - {*first.sample.column_names}
         self.ordered = all(file.ordered for file in files)
         self._samples = files
 

@@ -123,8 +123,11 @@ class Header:
         return bool(self.first_labels(column)) and not len(self.first_numbers(column))
 
     def one_by_name(self, part: str) -> str | None:
-        """Claims it. Several are an error."""
+        """Claims it. Several are an error, but a folder's date gives way to the files' own times."""
         found = self.by_name(part)
+        own = [column for column in found if column not in self.source.folder_keys]
+        if part == "time" and len(found) > len(own) == 1 and self.source.is_dated(own[0]):
+            found = own
         if len(found) > 1:
             raise self.several(part, found)
         self.claim(*found)
