@@ -32,6 +32,7 @@ def test_the_entry_point_loads_nothing_heavy():
     assert loaded == [
         "aheadscore",
         *(f"aheadscore.{name}" for name in ("errors", "scrubbing", "tracking", "tracking.evaluator")),
+        "aheadscore.tracking.evaluator_config",
     ]
 
 

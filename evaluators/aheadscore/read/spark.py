@@ -101,6 +101,11 @@ class SparkSource(Source):
         """Collects the rows. Only calling a model on them needs that."""
         yield self._conformed(self.select(wanted, window), wanted, window)
 
+    def period_named_in(self, column: str) -> str | None:
+        """Where the schema tells, no rows are fetched."""
+        stored_as = self._kept.dtypes[self.columns.index(column)][1]
+        return None if stored_as.startswith(("date", "timestamp")) else super().period_named_in(column)
+
     def first_cells(self, column: str) -> pa.ChunkedArray:
         return self._first_rows[self.columns.index(column)]
 
