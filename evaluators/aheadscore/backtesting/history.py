@@ -13,7 +13,7 @@ import pandas as pd
 
 from aheadscore.backtesting.clock import Clock, read_times
 from aheadscore.backtesting.reading import flat_rows, with_actual
-from aheadscore.blocks import Array
+from aheadscore.blocks import Array, ranges
 from aheadscore.errors import InputError, listing, plural
 from aheadscore.options import Options
 from aheadscore.prepare.batch import Observations
@@ -167,7 +167,7 @@ class History:
         width, firsts = self.clock.width, self.positions[self._order[self._starts]]
         lengths = np.maximum(self.end - firsts, -1) // width + 1
         codes = np.arange(self.count).repeat(lengths)
-        positions = firsts[codes] + width * (np.arange(len(codes)) - (lengths.cumsum() - lengths)[codes])
+        positions = firsts[codes] + width * ranges(np.zeros_like(lengths), lengths)
         absent = self.rows_at(codes, positions) < 0
         codes, positions = codes[absent], positions[absent]
         constants = self._constants(codes, needed)

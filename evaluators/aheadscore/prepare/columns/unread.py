@@ -88,9 +88,10 @@ def _total_row(source: Source, column: str, label: str, others: pa.Array) -> Inp
 def refuse_unnamed_id(tables: tuple[Source, Source], columns: tuple[Columns, Columns], options: Options) -> None:
     """Labels that came later have a time of their own, which would join them to the events of that time."""
     (log, labels), (events, outcomes) = tables, columns
+    if options.task != "classification" or outcomes.id or outcomes.time is None:
+        return
     asked = (options.time_col,) if isinstance(options.time_col, str) else options.time_col or ()
-    named = {match(labels.columns, name) for name in (events.time or "", *asked)}
-    if options.task != "classification" or outcomes.id or outcomes.time in (None, *named):
+    if outcomes.time in {match(labels.columns, name) for name in (events.time or "", *asked)}:
         return
     read = {*events.wanted(log, options), *outcomes.wanted(labels, options)}
     for name in labels.columns:
