@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.needs import need
 
-pytest_plugins = ["tests.support.demo"]
+pytest_plugins = ["tests.support.demo", "tests.support.engines", "tests.support.two_models"]
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["DO_NOT_TRACK"] = "true"

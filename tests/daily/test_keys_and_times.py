@@ -10,9 +10,9 @@ from sklearn.metrics import brier_score_loss
 from aheadscore.daily import job
 from aheadscore.daily.config import load_config
 from aheadscore.daily.span import report_span
-from tests.core.test_events import event_log
-from tests.core.test_two_tables import DAYS, FLAT, SPARSE, WEEKLY, table
 from tests.support.fleet import register, write_config
+from tests.table.test_events import event_log
+from tests.times.test_two_tables import DAYS, FLAT, SPARSE, WEEKLY, table
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from aheadscore import InputError, score
-from tests.core.test_events import event_log
 from tests.support.tables import assert_same_report
+from tests.table.test_events import event_log
 
 pytestmark = pytest.mark.filterwarnings("ignore::aheadscore.MissingForecastWarning")
 ZONE = "Europe/Berlin"

@@ -4,7 +4,7 @@ import pytest
 
 import aheadscore
 from aheadscore.daily.alerts import Day, DaySummary
-from tests.alerts.forecaster import day_of, episodes, open_alerts
+from tests.daily.alerts.forecaster import day_of, episodes, open_alerts
 
 
 def waiting(rows):

@@ -9,8 +9,8 @@ from pytest import approx
 
 import aheadscore
 from aheadscore import InputError, compare, score
-from tests.core.test_two_tables import ZONE, by_step, table
 from tests.support.tables import assert_same_report, panel
+from tests.times.test_two_tables import ZONE, by_step, table
 
 
 def test_day_ahead_steps_count_from_each_midnight():

@@ -1,13 +1,6 @@
 import pytest
 
-from tests.alerts.forecaster import Forecaster
-from tests.support.stores import using_store
-
-
-@pytest.fixture
-def client(tmp_path):
-    with using_store(tmp_path) as client:
-        yield client
+from tests.daily.alerts.forecaster import Forecaster
 
 
 @pytest.fixture(scope="session")

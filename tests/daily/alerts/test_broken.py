@@ -4,7 +4,7 @@ import pytest
 
 from aheadscore.daily.alerts import DaySummary
 from aheadscore.daily.alerts.probe import Probe
-from tests.alerts.forecaster import as_format_1, day_of, episodes, open_alerts, recorded
+from tests.daily.alerts.forecaster import as_format_1, day_of, episodes, open_alerts, recorded
 
 
 def scaled(name, factor):

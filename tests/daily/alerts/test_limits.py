@@ -5,7 +5,7 @@ from aheadscore import InputError, Metric
 from aheadscore.daily.alerts import AlertConfig, check_limits
 from aheadscore.engines import open_job
 from aheadscore.options import Options
-from tests.alerts.forecaster import day_of, episodes, open_alerts, replay
+from tests.daily.alerts.forecaster import day_of, episodes, open_alerts, replay
 
 WORST = Metric("overshoot", {"over": lambda rows: rows.error.clip(min=0)})
 

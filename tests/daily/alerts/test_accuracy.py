@@ -4,7 +4,7 @@ import pytest
 
 from aheadscore import Metric
 from aheadscore.daily.alerts import Day
-from tests.alerts.forecaster import as_format_1, day_of, episodes, open_alerts, recorded, replay
+from tests.daily.alerts.forecaster import as_format_1, day_of, episodes, open_alerts, recorded, replay
 
 
 def times(factor):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aheadscore.daily.alerts import AlertConfig, Occasion, Replay
-from tests.alerts.forecaster import day_of, replay
+from tests.daily.alerts.forecaster import day_of, replay
 
 LIMITS = [{"metric": "mae", "max": 1.3}]
 
