@@ -71,8 +71,11 @@ def freeze(folder, fill=None):
     (folder / "runs.json").write_text(json.dumps(runs, indent=1, sort_keys=True) + "\n")
 
 
-def thaw(folder, client):
-    """Put the frozen runs in a store, without aheadscore's help. Returns their ids by name."""
+def thaw(folder, client, registry=None):
+    """Put the frozen runs in a store, without aheadscore's help. Returns their ids by name.
+
+    `registry` registers the sample's models, if they are not those of `deploy`.
+    """
     runs, ids = runs_in(folder), {}
     for name, run in runs.items():
         experiment = mlflow.set_experiment(run["experiment"]).experiment_id
@@ -92,7 +95,10 @@ def thaw(folder, client):
         for file in home.rglob("*.json"):
             client.log_text(ids[name], relinked(file.read_text()), file.relative_to(home).as_posix())
         client.set_terminated(ids[name])
-    deploy(client, ids["backtest"])
+    if registry:
+        registry(client)
+    else:
+        deploy(client, ids["backtest"])
     return ids
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import pandas as pd
@@ -14,12 +15,14 @@ from aheadscore.daily.config import load_config
 from aheadscore.daily.span import report_span
 from aheadscore.pages import to_html
 from aheadscore.tracking.logging import read_report
-from tests.release import additions
+from tests.release import additions, episode
 from tests.release.sample import FIRST, LAST, freeze, runs_in, thaw
+from tests.support.fleet import current_runs
 from tests.support.stores import using_store
 
 SAMPLE = Path(__file__).with_name("format1")
 ADDITIONS = SAMPLE.with_name("format1-0.2")
+EPISODE = SAMPLE.with_name("format1-0.2-episode")
 
 
 @pytest.fixture
@@ -164,3 +167,64 @@ def test_the_daily_job_takes_up_its_record_and_its_open_alert(client):
     assert {run.info.run_id for run in client.search_runs(experiments)} == set(ids.values())
     span = report_span(config, "load", FIRST, LAST, version=2).report
     assert span.by("shift")["mae"].tolist() == [0.75, 1.75]
+
+
+def days_in(client):
+    """Each day's run, with what it says of alerts."""
+    tags = "aheadscore.alerts", "aheadscore.new_alerts", "aheadscore.verdict"
+    return {
+        slot: (run.info.run_id, *map(run.data.tags.get, tags)) for slot, run in current_runs(client, "load").items()
+    }
+
+
+def shown(summary):
+    [model] = summary["models"]
+    assert summary["failures"] == {}
+    assert summary["alerts"] == [alert["text"] for alert in model["alerts"] if alert["notify"]]
+    return [(alert["id"], alert["rule"], alert["opened"], alert["state"], alert["notify"]) for alert in model["alerts"]]
+
+
+def stored_alert(sample, day):
+    [alert] = json.loads((sample / f"load-v1-{day}/aheadscore/alerts.json").read_text())["alerts"]
+    return alert["id"], alert["rule"], alert["opened"]
+
+
+def test_an_alert_that_was_new_on_the_last_day_is_not_new_on_the_next(client, tmp_path):
+    """The last job notified. To repeat a day is to repeat its result, so only the next day can be quiet."""
+    thaw(ADDITIONS, client)
+    before, alert = days_in(client), stored_alert(ADDITIONS, LAST)
+    assert shown(job.run(load_config(ADDITIONS / "aheadscore.yaml"), LAST)) == [(*alert, "new", True)]
+    assert days_in(client) == before
+
+    shutil.copy(ADDITIONS / "aheadscore.yaml", tmp_path)
+    for name, times, value in [("actuals.csv", ["time"], "actual"), ("forecasts.csv", ["time", "origin"], "forecast")]:
+        table = pd.read_csv(ADDITIONS / name, parse_dates=times)
+        last = table[table["time"] >= str(LAST)]
+        more = last.assign(**{column: last[column] + timedelta(1) for column in times}, **{value: last[value] + 4})
+        pd.concat([table, more]).to_csv(tmp_path / name, index=False)
+    assert shown(job.run(load_config(tmp_path / "aheadscore.yaml"), LAST + timedelta(1))) == [(*alert, "open", False)]
+    assert before.items() < days_in(client).items()
+
+
+def test_the_last_day_of_an_open_episode_runs_again_without_a_write_or_a_notification(client):
+    ids = thaw(EPISODE, client, episode.deploy)
+    before, alert = days_in(client), stored_alert(EPISODE, episode.LAST)
+    assert alert[1:] == ("frozen", str(episode.OPENED)) and len(before) == 6
+    for _ in range(2):
+        summary = job.run(load_config(EPISODE / "aheadscore.yaml"), episode.LAST)
+        assert shown(summary) == [(*alert, "open", False)]
+        assert days_in(client) == before
+        [page] = [name for name, run in runs_in(EPISODE).items() if "aheadscore.alert" in run["tags"]]
+        assert ids[page] in summary["models"][0]["alerts"][0]["url"]
+
+
+def test_an_open_episode_keeps_its_reminders_and_ends_when_it_is_mended(client):
+    thaw(EPISODE, client, episode.deploy)
+    before, alert = days_in(client), stored_alert(EPISODE, episode.LAST)
+    config = load_config(EPISODE / "aheadscore.yaml")
+    assert shown(job.run(config, episode.LAST + timedelta(1))) == [(*alert, "reminder", True)]
+    assert shown(job.run(config, episode.LAST + timedelta(2))) == [(*alert, "open", False)]
+    summary = job.run(config, episode.MENDED)
+    assert shown(summary) == []
+    assert [(one["id"], one["ended"]) for one in summary["models"][0]["resolved"]] == [(alert[0], str(episode.MENDED))]
+    assert before.items() < days_in(client).items()
