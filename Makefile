@@ -9,15 +9,24 @@ PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscop
 
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: demo test test-platforms lint benchmark pins
+.PHONY: demo test test-slow test-all test-platforms lint benchmark pins
 
 demo: $(VENV)/.for-demo
 	$(BIN)/aheadscore demo $(ARGS)
 
+# The quick tests, which need nothing but Python.
 test: $(VENV)/.for-tests
-	$(PYTEST) -m 'not platforms' $(ARGS)
+	$(PYTEST) -m 'not slow and not platforms' $(ARGS) $(OR_NONE)
 
-# The slow checks: other releases of Airflow, the warehouses' providers, and MLflow servers of other kinds.
+# Airflow's runs and its stack, servers, Spark, browsers, installs and long simulations.
+test-slow: $(VENV)/.for-tests
+	$(PYTEST) -m 'slow and not platforms' $(ARGS) $(OR_NONE)
+
+# ARGS may pick tests of one kind only, and pytest exits 5 if it has none to run.
+test-all: OR_NONE = || [ $$? -eq 5 ]
+test-all: test test-slow
+
+# Other releases of Airflow, the warehouses' providers, and MLflow servers of other kinds.
 test-platforms: $(VENV)/.for-tests
 	$(PYTEST) -m platforms $(ARGS)
 

@@ -8,26 +8,10 @@ import pytest
 
 from tests.support.needs import need
 
-pytest_plugins = ["tests.support.demo", "tests.support.engines", "tests.support.two_models"]
+pytest_plugins = ["tests.support.demo", "tests.support.engines", "tests.support.slow", "tests.support.two_models"]
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["DO_NOT_TRACK"] = "true"
-
-SLOW_SESSION_FIXTURES = ("demo", "spark")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Keep tests that share a slow fixture on one worker, so that it starts once. Others stay with their file.
-
-    A fixture that a test asks for while it runs is known by a parameter that names it, such as "on_spark".
-    """
-    for item in items:
-        if not item.get_closest_marker("xdist_group"):
-            parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-            used = {*item.fixturenames, *(value.removeprefix("on_") for value in parameters if isinstance(value, str))}
-            group = next((name for name in SLOW_SESSION_FIXTURES if name in used), item.nodeid.partition("::")[0])
-            item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ else:
 
 @pytest.fixture(scope="session", autouse=True)
 def _airflow_is_installed():
-    need(find_spec("airflow"), "Airflow is not installed")
+    need(find_spec("airflow"), "Airflow is not installed", package=True)
 
 
 @pytest.fixture

@@ -136,6 +136,7 @@ def test_pmdarima_rolls_and_its_pipeline_has_one_origin(client):
     np.testing.assert_allclose(table.forecast, pipeline.predict(7))
 
 
+@pytest.mark.slow
 def test_prophet_is_scored_from_the_end_of_its_training(client):
     import prophet
 

@@ -48,6 +48,7 @@ def on(table, day, zone="UTC"):
     return table[table["time"].dt.tz_convert(zone).dt.date == date.fromisoformat(str(day))]
 
 
+@pytest.mark.slow
 def test_a_month_of_late_revised_and_lost_actuals_ends_equal_to_scoring_the_final_data(client, tmp_path):
     final = readings("2024-02-20", "2024-04-02", tz=NEW_YORK)
     days = final["time"].dt.date

@@ -50,6 +50,7 @@ def assert_whole(client, mae, days=1):
     assert len({each.info.run_name for each in fleet}) == len(fleet)
 
 
+@pytest.mark.slow
 def test_after_a_kill_at_any_write_the_next_job_leaves_one_whole_run(client, tmp_path):
     register(client, "load", "champion")
     path, good = revise(tmp_path, 0)
@@ -77,6 +78,7 @@ def test_a_run_left_by_a_killed_backfill_is_cleared_by_a_job_for_another_day(cli
     assert_whole(client, mae)
 
 
+@pytest.mark.slow
 def test_jobs_that_race_leave_one_run_a_day(client, tmp_path):
     register(client, "load", "champion")
     for revision in range(2):  # first with no experiment yet, then with runs to replace
@@ -143,6 +145,7 @@ def test_a_timeout_leaves_the_last_good_run_and_nothing_running(client, tmp_path
     assert_whole(client, good)
 
 
+@pytest.mark.slow
 def test_a_server_that_goes_away_midway_is_named_and_the_next_job_repairs_the_record(tmp_path, monkeypatch):
     store, log_batch = fresh_store(tmp_path), MlflowClient.log_batch
     with (

@@ -181,6 +181,7 @@ def test_days_sort_by_their_day_and_a_replaced_run_hands_on_its_history(store, t
 
 
 @pytest.mark.parametrize(("store", "seed"), [("sqlite", 1), ("server", 2)], indirect=["store"])
+@pytest.mark.slow
 def test_every_day_ends_equal_to_scoring_the_most_complete_data_that_any_job_saw(store, tmp_path, seed):
     """Sources are late, revised, truncated and restored, the alias moves, and some days have no job."""
     random, first, lookback = np.random.default_rng(seed), date(2024, 3, 1), 2

@@ -90,6 +90,7 @@ def test_a_version_that_lost_its_alias_finishes_its_own_days_only(client, tmp_pa
     ]
 
 
+@pytest.mark.slow
 def test_env_manager_runs_the_model_in_its_own_environment(client, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{Path(sys.executable).parent}")
     monkeypatch.setenv("MLFLOW_ENV_ROOT", str(tmp_path / "environments"))

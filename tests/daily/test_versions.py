@@ -54,6 +54,7 @@ def test_deployed_means_an_alias_or_production(client, tmp_path):
         deployed(write_config(tmp_path, models={"idl?": models["idl?"]}))
 
 
+@pytest.mark.slow
 def test_every_page_of_a_large_registry_is_read(client, tmp_path):
     register(client, "m", "champion")
     with closing(sqlite3.connect(tmp_path / "mlflow.db")) as store, store:

@@ -97,6 +97,7 @@ def test_a_limit_that_cannot_apply_fails_but_hides_no_alert(client, tmp_path, co
     assert "above the limit of 2" in out and set(current_runs(client, "load")) == {("1", DAY)}
 
 
+@pytest.mark.slow
 def test_a_lost_file_costs_a_note(store, tmp_path, daily, command):
     backtest = aheadscore.log(aheadscore.score(FORECASTS, ACTUALS), html=False)
     register(store, "load", "champion", tags={"aheadscore.backtest": backtest})
@@ -155,6 +156,7 @@ def test_a_bad_cell_outside_the_days_read_is_no_fault(client, tmp_path, daily):
     assert code == 0, out
 
 
+@pytest.mark.slow
 def test_forecasts_issued_before_a_version_existed_go_to_the_one_on_record(store, tmp_path, daily):
     plain = FORECASTS.drop(columns="model_version")
     register(store, "load", "champion", created="2024-01-01")
@@ -172,6 +174,7 @@ def test_forecasts_issued_before_a_version_existed_go_to_the_one_on_record(store
     }
 
 
+@pytest.mark.slow
 def test_span_refuses_days_of_two_timezones_until_its_advice_is_followed(store, tmp_path, daily, command):
     register(store, "load", "champion")
     daily(config(tmp_path, lookback=1), "2024-03-09")
@@ -184,6 +187,7 @@ def test_span_refuses_days_of_two_timezones_until_its_advice_is_followed(store, 
     assert command(*span)[0] == 0
 
 
+@pytest.mark.slow
 def test_ids_whose_type_changes_stay_the_same_series(store, tmp_path, daily, command):
     register(store, "load", "champion")
     for day, ids in [("2024-03-09", {"a": 1, "b": 2}), (DAY, {"a": "1", "b": "2"})]:
@@ -201,6 +205,7 @@ def test_ids_whose_type_changes_stay_the_same_series(store, tmp_path, daily, com
         {"alerts": {"limits": [{"metric": "our_metrics.demand", "min": 2}]}},
     ],
 )
+@pytest.mark.slow
 def test_a_config_names_a_metric_of_the_users_own(client, tmp_path, daily, command, entry):
     Path(tmp_path, "our_metrics.py").write_text(
         "import aheadscore\n"
@@ -231,6 +236,7 @@ def test_a_day_in_the_future_is_refused(client, tmp_path, daily):
     assert code == 2 and "is in the future" in out
 
 
+@pytest.mark.slow
 def test_a_rollback_is_no_loss_of_forecasts(client, tmp_path, command):
     register(client, "load", "champion")
     register(client, "load")

@@ -10,13 +10,19 @@ from tests.support.stores import using_store
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SELF_CONTAINED = [page for page in PAGES if page.parent.name != "howto"]  # test_howto.py gives those their data
 WITH_OUTPUT = {"README", "tutorial", "daily"}  # On other pages, a text block may also be a command or a sketch.
+SLOW = {"tutorial", "daily", "mlflow"}
+EXAMPLES = [
+    pytest.param(page, id=page.stem, marks=[pytest.mark.slow] if page.stem in SLOW else [])
+    for page in SELF_CONTAINED
+    if blocks(page, "python", "sh")
+]
 
 
 def text(page):
     return page.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", [p for p in SELF_CONTAINED if blocks(p, "python", "sh")], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", EXAMPLES)
 def test_examples_run(page, tmp_path, capsys):
     with using_store(tmp_path):
         printed = run_examples(page)

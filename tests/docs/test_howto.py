@@ -20,6 +20,8 @@ from tests.support.postgres import postgres
 from tests.support.runs import curve
 from tests.support.stores import using_store
 
+pytestmark = pytest.mark.slow
+
 LONDON = "Europe/London"
 
 

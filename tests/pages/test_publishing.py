@@ -47,6 +47,7 @@ def contents(folder):
         return list(database.iterdump())
 
 
+@pytest.mark.slow
 def test_the_registry_follows_a_version_through_its_states(client, tmp_path):
     incident = Incident(client, tmp_path, model={"lookback": 2})
     incident.forecasts = incident.forecasts[incident.forecasts["time"] >= "2024-03-08"]
@@ -75,6 +76,7 @@ def test_the_registry_follows_a_version_through_its_states(client, tmp_path):
     assert "no column of time" in incident.version.description
 
 
+@pytest.mark.slow
 def test_a_version_that_is_no_longer_deployed_shows_only_its_owners_words(client, tmp_path):
     incident = Incident(client, tmp_path, model={"lookback": 0})
     incident.run(5)
@@ -117,6 +119,7 @@ def test_a_full_description_is_kept_whole(client, tmp_path):
     assert any("leaves no room" in note for note in notes)
 
 
+@pytest.mark.slow
 def test_a_trend_grows_by_new_days_and_is_replaced_by_a_revision(client, tmp_path):
     incident = Incident(client, tmp_path, model={"lookback": 2})
     incident.run(5, late=1)
@@ -165,6 +168,7 @@ def test_an_alerts_link_states_it_after_its_days_run_was_replaced_and_it_has_end
     assert [error > 10_000 for error in errors] == [day in (12, 13) for day in range(6, 20)]
 
 
+@pytest.mark.slow
 def test_a_backfill_gives_an_alert_that_is_long_over_its_whole_page(client, tmp_path):
     incident = Incident(client, tmp_path, last_bad="2024-03-12", model={"lookback": 0})
     assert incident.run(23, first=11)["alerts"] == []

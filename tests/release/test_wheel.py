@@ -65,6 +65,7 @@ def test_the_wheel_works_on_the_oldest_python_with_the_oldest_declared_libraries
 
 
 @pytest.mark.skipif(not (shutil.which("git") and (ROOT / ".git").exists()), reason="this is not a git clone")
+@pytest.mark.slow
 def test_a_git_url_installs_the_command_the_provider_and_the_dag(tmp_path):
     commit = run("git", "rev-parse", "HEAD").strip()
     url = f"aheadscore @ git+{ROOT.as_uri()}@{commit}"

@@ -128,6 +128,7 @@ def test_equal_models_share_a_rank():
     assert table[["rank", "tied", "win_share"]].values.tolist() == [[1, True, 0.5], [1, True, 0.5], [3, False, 0]]
 
 
+@pytest.mark.slow
 def test_one_of_ten_equal_models_is_nearly_always_tied():
     origin, step = np.indices((20, 3)).reshape(2, -1)
     table = pd.DataFrame({"origin": 3 * origin, "time": 3 * origin + step + 1, "y": 0.0})

@@ -23,6 +23,7 @@ def evaluate(table, config=None, model_type="forecaster", **arguments):
     return mlflow.models.evaluate(data=table, model_type=model_type, evaluator_config=config, **COLUMNS | arguments)
 
 
+@pytest.mark.slow
 def test_the_entry_point_loads_nothing_heavy():
     code = (
         "import sys, mlflow; assert 'aheadscore' in mlflow.models.list_evaluators();"

@@ -72,6 +72,7 @@ def test_an_episode_notifies_when_it_opens_and_at_each_reminder(run, client):
         assert (again["alerts"], again["resolved"]) == (results[day - 1]["alerts"], results[day - 1]["resolved"])
 
 
+@pytest.mark.slow
 def test_late_actuals_notify_in_the_first_job_that_sees_them(run, client):
     table, alerts = forecasts(bad=range(3, 20)), LIMIT | {"remind": 2}
     results = [run(table, day, late=2, lookback=7, alerts=alerts) for day in range(3, 8)]
@@ -89,6 +90,7 @@ def test_an_episode_that_is_over_by_the_time_it_is_seen_notifies_once(run):
     assert states(run(table, 5)) == ["resolved"]
 
 
+@pytest.mark.slow
 def test_a_backfill_gives_each_day_its_alerts_and_a_revision_keeps_them(run, client):
     table = forecasts(bad=[2, 3, 6])
     assert states(run(table, 1, 5)) == ["resolved"]
@@ -153,6 +155,7 @@ def test_a_lost_file_is_only_a_note(run, client):
     assert [word in " ".join(result["notes"]) for word in ("logbook.json", "do without it")] == [True, True]
 
 
+@pytest.mark.slow
 def test_the_verdict_speaks_of_all_days_and_earlier_ones_stay(run, client):
     register(client, "m", "challenger", created="2024-01-01")
     table = pd.concat([forecasts(), forecasts(version=2, error=0.5)])
