@@ -14,10 +14,10 @@ import pandas as pd
 
 import aheadscore
 from aheadscore.daily.alerts import RECENT_PERIODS, AlertConfig, Day, DaySummary, Episode, Occasion, Replay
-from aheadscore.daily.slices import Issuer, Slicer
+from aheadscore.daily.slices import Issuer, Slicer, report_of
 from aheadscore.engines import open_job
 from aheadscore.options import Options
-from aheadscore.results import Report
+from aheadscore.table.input import open_input
 
 FORECASTERS = ("epf_BE", "epf_NP", "epf_PJM", "vic", "cta")
 CLASSIFIERS = ("clf_flights", "clf_rain")
@@ -66,10 +66,10 @@ class Deployment:
         forecasts = forecasts if with_actuals else forecasts.drop(columns="actual")
         actuals = self._actuals(end if with_actuals else days[0]) if "series" in forecasts else forecasts
         slicer = Slicer("UTC", HISTORY, [Issuer("1")], "", {})
-        with open_job([forecasts], actuals, Options(**self.options), awaiting_actuals=True) as job:
+        with open_job(open_input([(forecasts, None)], actuals, Options(**self.options), by_day=True)) as job:
             wanted = [("1", day) for day in days]
             (scored,) = job.map(partial(slicer.scored, wanted=wanted, recent_days=recent))
-            digests = [DaySummary.of(Report.of([scored[w].sums], job.settings), [scored[w].probe]) for w in wanted]
+            digests = [DaySummary.of(report_of([scored[w]], job.settings), [scored[w].probe]) for w in wanted]
         return [Day(day=d, final=with_actuals, scored_on=d, digest=one) for d, one in zip(days, digests, strict=True)]
 
     def episodes(self, days: Sequence[Day], sibling: Sequence[Day] = (), first: date | None = None) -> list[Episode]:

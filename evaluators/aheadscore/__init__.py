@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from aheadscore.errors import InputError, MissingForecastWarning
 
 if TYPE_CHECKING:
-    from aheadscore.api import compare, rank, score
+    from aheadscore.api import compare, rank, rows, score
     from aheadscore.array_metrics import mase
     from aheadscore.arrays import from_arrays
     from aheadscore.metrics import Metric
@@ -38,6 +38,7 @@ __all__ = [
     "log",
     "mase",
     "rank",
+    "rows",
     "score",
     "sql",
     "to_html",
@@ -56,6 +57,7 @@ _HOMES = {
     "log": "tracking.logging",
     "mase": "array_metrics",
     "rank": "api",
+    "rows": "api",
     "score": "api",
     "sql": "read.sql",
     "to_html": "pages",

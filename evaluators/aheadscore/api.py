@@ -5,32 +5,31 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-import numpy as np
 import pandas as pd
 
 from aheadscore.engines import Job, open_job
-from aheadscore.engines.models import list_models
+from aheadscore.engines.repeated_rows import notes_on_repeats
 from aheadscore.errors import InputError, MissingForecastWarning, did_you_mean, listing, plural
-from aheadscore.kernel import Pairs, merge_batches, pair_batch, sum_batch, sum_each_model, sum_shared_rows
+from aheadscore.kernel import Pairs, SumTables
+from aheadscore.kernel.scoring import merge_batches, packed_levels, scored_rows, sum_each_model, sum_shared_rows
 from aheadscore.keywords import OptionKeywords, shows_options
 from aheadscore.metrics import BUILT_IN, Metric
 from aheadscore.metrics.choosing import default_loss, find_loss, usual_loss
 from aheadscore.options import Options, parse_options
-from aheadscore.prepare.settings import Settings
 from aheadscore.results import Report
 from aheadscore.scrubbing import scrub
+from aheadscore.table.input import list_models, open_input
+from aheadscore.table.kept.writing import frame_of
+from aheadscore.table.remarks import Remark
+from aheadscore.table.settings import Settings
 
 if TYPE_CHECKING:  # these bring SciPy, which `score` can spare
     from aheadscore.results.comparison import Comparison
     from aheadscore.results.leaderboard import Leaderboard
-
-NOTES_ATTRIBUTE = "aheadscore.notes"
-"""In a pandas frame's `attrs`: what its maker wants every report on it to say."""
-COLUMNS_ATTRIBUTE = "aheadscore.columns"
-"""Also there: the options that name its columns, for a caller who leaves them out."""
 
 
 @shows_options
@@ -41,10 +40,28 @@ def score(forecasts: Any, actuals: Any = None, **options: Unpack[OptionKeywords]
     or a path, glob or URL. `actuals` holds series, time and actual: history, the outcomes, or both.
     Bad input raises `InputError`.
     """
-    with open_job([forecasts], actuals, _options_for(forecasts, options)) as job:
-        report = _explained(Report.of(job.map(sum_batch), job.settings), job).with_notes(_notes_on(forecasts))
+    with open_job(open_input([(forecasts, None)], actuals, parse_options(options))) as job:
+        (report,) = _reports(job)
     _warn_of_missing(report)
     return report
+
+
+@shows_options
+def rows(forecasts: Any, actuals: Any = None, **options: Unpack[OptionKeywords]) -> pd.DataFrame:
+    """The rows behind a report, as a pandas frame: each with its origin, step, actual, naive forecast and scales.
+
+    The frame carries its settings, also through Parquet. So `score`, `rank` and `compare` take it, or any of its rows,
+    with no actuals and no options. It has a column for each model of a table, or of a dict of name: table.
+    """
+    parsed = parse_options(options)
+    models, actuals = list_models(forecasts, actuals, parsed)
+    with open_job(open_input(list(models.values()), actuals, parsed)) as job:
+        batches, members = zip(*job.map(scored_rows), strict=True)
+        settings = job.settings
+        if any(remark.counted.endswith("duplicates") for own in batches for remark in own.remarks):
+            settings = replace(settings, remarks=(*settings.remarks, *map(Remark, notes_on_repeats(job.input))))
+    levels = None if settings.options.hierarchy is None else packed_levels(members, settings)
+    return frame_of(batches, settings, list(models), levels)
 
 
 @shows_options
@@ -67,14 +84,13 @@ def compare(
 
     if challenger is None and None in (champion_col, challenger_col):
         raise InputError("Pass the challenger's table, or name two columns: champion_col=..., challenger_col=...")
-    champion_col, challenger_col = _as_name(champion_col), _as_name(challenger_col)
-    parsed = _options_for(champion, options)
+    parsed = parse_options(options)
     loss = None if metric is None else loss_for(metric, parsed.metrics or ())
     tables = [champion, champion if challenger is None else challenger]
-    with open_job(tables, actuals, _computing(loss, parsed), forecast_cols=[champion_col, challenger_col]) as job:
-        pairs = Pairs.merge(job.map(lambda batch, settings: pair_batch(batch, settings, _or_usual(loss, settings))))
-    columns = [table.roles.name for table in job.settings.tables]
-    return Comparison.of(pairs, job.settings, _or_usual(loss, job.settings), _two_names(columns, tables))
+    models = list(zip(tables, map(_as_name, (champion_col, challenger_col)), strict=True))
+    with open_job(open_input(models, actuals, _computing(loss, parsed))) as job:
+        names = _two_names([model.name for model in job.input.models], tables)
+        return Comparison.of(_rank(job, names, loss, None))
 
 
 @shows_options
@@ -91,19 +107,17 @@ def rank(
     The models are a table's columns (all, or `forecast_col=[...]`), its rows (`model_col`), or a dict of name: table.
     `metric` is as in `compare`. `baseline` names the model that the column `skill` is measured against.
     """
-    parsed = _options_for(
-        next(iter(forecasts.values()), None) if isinstance(forecasts, Mapping) else forecasts, options
-    )
+    parsed = parse_options(options)
     loss = None if metric is None else find_loss(metric, parsed.metrics or ())
     baseline = _as_name(baseline)
-    models = list_models(forecasts, actuals, parsed, baseline, every=True)
-    if baseline is not None and baseline not in models.names:
+    models, actuals = list_models(forecasts, actuals, parsed, baseline, every=True)
+    if baseline is not None and baseline not in models:
         raise InputError(
-            f"baseline={baseline!r} is not one of the models, which are {listing(models.names)}."
-            f"{did_you_mean(baseline, models.names)}"
+            f"baseline={baseline!r} is not one of the models, which are {listing(models)}."
+            f"{did_you_mean(baseline, models)}"
         )
-    with open_job(models.tables, models.actuals, _computing(loss, parsed), forecast_cols=models.columns) as job:
-        board = _rank(job, models.names, loss, baseline, _notes_on(forecasts))
+    with open_job(open_input(list(models.values()), actuals, _computing(loss, parsed))) as job:
+        board = _rank(job, list(models), loss, baseline)
     if refusal := board.why_unranked():
         raise InputError(refusal)
     for note in board.warnings:
@@ -121,35 +135,35 @@ class ModelReports(NamedTuple):
 def score_models(forecasts: Any, actuals: Any, options: Mapping[str, Any], ranked: bool) -> ModelReports:
     """Score every model of a table, which is read once."""
     parsed = parse_options(options)
-    models = list_models(forecasts, actuals, parsed)
-    with open_job(models.tables, models.actuals, parsed, forecast_cols=models.columns) as job:
+    models, actuals = list_models(forecasts, actuals, parsed)
+    with open_job(open_input(list(models.values()), actuals, parsed)) as job:
         board = None
-        if ranked and len(models.names) > 1 and default_loss(job.settings.shared_offer) is not None:
-            board = _rank(job, models.names, None, None, ())
-        if board is not None and board.has_every_row:
-            reports = board.reports
-        else:
-            merged, _ = merge_batches(job.map(sum_each_model), job.settings)
-            reports = {name: Report.of([merged[i]], job.settings.of_models([i])) for i, name in enumerate(models.names)}
-            reports = {name: _explained(report, job) for name, report in reports.items()}
+        if ranked and len(models) > 1 and default_loss(job.settings.offer()) is not None:
+            board = _rank(job, list(models), None, None)
+        reports = board.reports if board and board.has_every_row else dict(zip(models, _reports(job), strict=True))
     for report in reports.values():
         _warn_of_missing(report)
     return ModelReports(reports, None if board is None or board.why_unranked() else board)
 
 
-def _rank(
-    job: Job, names: Sequence[str], loss: Metric | None, baseline: str | None, notes: Sequence[str]
-) -> Leaderboard:
+def _reports(job: Job) -> list[Report]:
+    """Each model's report on its own rows."""
+    sums, _ = merge_batches(job.map(sum_each_model), job.settings)
+    return _explained(sums, job.settings, job)
+
+
+def _rank(job: Job, names: Sequence[str], loss: Metric | None, baseline: str | None) -> Leaderboard:
     from aheadscore.results.leaderboard import Leaderboard
 
-    found = job.map(lambda batch, settings: sum_shared_rows(batch, settings, _or_usual(loss, settings)))
-    loss = _or_usual(loss, job.settings)
-    settings = job.settings.compared_by(loss)
-    merged, level_pairs = merge_batches([batch.reports for batch in found], settings, loss)
-    reports = {name: Report.of([merged[i]], settings.of_models([i])).with_notes(notes) for i, name in enumerate(names)}
-    reports = {name: _explained(report, job) for name, report in reports.items()}
-    pairs = Pairs.merge([batch.pairs for batch in found if batch.pairs])
-    return Leaderboard(reports, pairs, level_pairs, loss, baseline)
+    def or_usual(settings: Settings) -> Metric:
+        return loss or usual_loss(settings.offer())
+
+    by_batch, pairs = zip(*job.map(lambda batch, own: sum_shared_rows(batch, own, or_usual(own))), strict=True)
+    chosen = or_usual(job.settings)
+    settings = job.settings.compared_by(chosen)
+    sums, level_pairs = merge_batches(by_batch, settings, chosen)
+    reports = dict(zip(names, _explained(sums, settings, job), strict=True))
+    return Leaderboard(reports, Pairs.merge(pairs), level_pairs, chosen, baseline, settings.notes)
 
 
 def _as_name(model: object) -> str | None:
@@ -157,17 +171,18 @@ def _as_name(model: object) -> str | None:
     return None if model is None else str(model)
 
 
-def _or_usual(loss: Metric | None, settings: Settings) -> Metric:
-    return loss or usual_loss(settings.shared_offer)
-
-
 def _computing(loss: Metric | None, options: Options) -> Options:
     """The options, with the loss among the metrics, so that reports show it and the columns that it needs are read."""
     asked = options.metrics or ()
     if loss is None or loss in asked:
         return options
-    narrowed = any(isinstance(metric, str) for metric in asked)
-    more = (loss,) if not loss.built_in else (loss.name,) if narrowed and (loss in BUILT_IN or loss.interval) else ()
+    more = (
+        (loss,)
+        if not loss.built_in
+        else (loss.name,)
+        if options.narrowed and (loss in BUILT_IN or loss.interval)
+        else ()
+    )
     return options.model_copy(update={"metrics": (*asked, *more) or None})
 
 
@@ -180,27 +195,17 @@ def _two_names(columns: Sequence[str | None], tables: Sequence[Any]) -> tuple[st
     return "champion", "challenger"
 
 
-def _explained(report: Report, job: Job) -> Report:
-    """Rows that were dropped as repeats may differ in a column that was not read, and so may the actuals be in one."""
-    counts, passed_over = report.counts.values(), job.settings.tables[0].roles.passed_over
+def _explained(sums: Sequence[SumTables], settings: Settings, job: Job) -> list[Report]:
+    """Each model's report. Its repeats may differ in a column that was not read, and so may the actuals be in one."""
+    reports = [Report.of(own, settings.of_models([number])) for number, own in enumerate(sums)]
+    counts, passed_over = [own for report in reports for own in report.counts.values()], settings.models[0].passed_over
     if passed_over and not any(own["scored"] for own in counts) and any(own["missingActual"] for own in counts):
         raise InputError(
-            f"No forecast has an actual in {job.settings.options.actual_col!r}, which actual_col names. "
+            f"No forecast has an actual in {settings.options.actual_col!r}, which actual_col names. "
             f"To score against the forecasts' own {passed_over!r}, pass actual_col={passed_over!r}."
         )
-    repeated = any(own["duplicates"] for own in counts)
-    return report.with_notes(job.notes_on_repeats) if repeated else report
-
-
-def _options_for(table: Any, given: Mapping[str, Any]) -> Options:
-    """Names that a frame carries count only while it has those columns."""
-    carried = table.attrs.get(COLUMNS_ATTRIBUTE, {}) if isinstance(table, pd.DataFrame) else {}
-    usable = {option: names for option, names in carried.items() if np.isin(names, list(map(str, table))).all()}
-    return parse_options({**given, **{option: names for option, names in usable.items() if given.get(option) is None}})
-
-
-def _notes_on(table: Any) -> Sequence[str]:
-    return table.attrs.get(NOTES_ATTRIBUTE, ()) if isinstance(table, pd.DataFrame) else ()
+    notes = list(notes_on_repeats(job.input)) if any(own["duplicates"] for own in counts) else []
+    return [report.with_notes(notes) for report in reports]
 
 
 def _warn_of_missing(report: Report) -> None:

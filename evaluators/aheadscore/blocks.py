@@ -1,14 +1,20 @@
-"""Work on long arrays in cache-sized blocks, on a few threads. NumPy and Arrow release the GIL inside each call."""
+"""Quick work on long arrays: in cache-sized blocks on a few threads, and once for each run of rows that are alike.
+
+NumPy and Arrow release the GIL inside each call.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, reduce
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
@@ -17,6 +23,10 @@ U = TypeVar("U")
 
 BLOCK = 1 << 17
 WIDE = 1_000
+PROBE = 1_000
+"""So many rows nearly always show that a shortcut does not apply."""
+SHORTEST_MEAN_RUN = 4
+COMPARED_AT_ONCE = 1 << 19
 THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
@@ -85,14 +95,30 @@ def join(arrays: Sequence[Array]) -> Array:
     return out
 
 
+def as_array(column: pa.ChunkedArray) -> Array:
+    return join([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks] or [column.to_numpy()])
+
+
 def find(rows: int, test: Callable[[slice], Array]) -> Array:
     """The positions of the rows that pass a test."""
     found = each_block(rows, lambda block: np.flatnonzero(test(block)) + block.start)
     return np.concatenate(found) if found else np.empty(0, np.int64)
 
 
+def holds(rows: int, test: Callable[[slice], Any]) -> bool:
+    """Whether a test holds for every block. The first few rows are tried alone."""
+    return bool(test(slice(0, PROBE))) and (rows <= PROBE or all(each_block(rows, test)))
+
+
+def marked(rows: int, size: int, keys: Callable[[slice], Array]) -> Array:
+    """A mask of the keys, from 0 to `size`, that some row has."""
+    found = np.zeros(size, bool)
+    each_block(rows, lambda block: found.__setitem__(keys(block), True))
+    return found
+
+
 def has_nan(values: Array) -> bool:
-    return values.dtype.kind == "f" and bool(np.isnan(values.max()))
+    return values.dtype.kind == "f" and bool(np.isnan(values.max(initial=0)))
 
 
 def zeroed(values: Array, mask: Array) -> Array:
@@ -180,3 +206,103 @@ def extremes(keys: Array, values: Array, groups: int) -> tuple[Array, Array]:
 
     least, greatest = zip(*spread(blocks(len(keys)), work), strict=True)
     return np.minimum.reduce(least), np.maximum.reduce(greatest)
+
+
+@dataclass(frozen=True)
+class CountedOut:
+    """An integer for each row, kept as one for each run and counted out when it is indexed, as an array is."""
+
+    edges: Array
+    """Each run's first row, and then the number of rows."""
+    values: Array
+    add_row_number: bool = False
+
+    @classmethod
+    def rising(cls, edges: Array, first_values: Array) -> CountedOut:
+        """A quantity that grows by one a row."""
+        return cls(edges, (first_values - edges[:-1]).astype(first_values.dtype), True)
+
+    def __len__(self) -> int:
+        return int(self.edges[-1])
+
+    def __getitem__(self, rows: Any) -> Array:
+        if not isinstance(rows, slice):
+            if len(rows) and (stop := rows.max() + 1) - (start := rows.min()) < 8 * len(rows):
+                return self[start:stop].take(rows - start)
+            return self.values[self.edges.searchsorted(rows, "right") - 1] + (rows if self.add_row_number else 0)
+        values, edges = self.runs(rows)
+        found = values.repeat(edges[1:] - edges[:-1])
+        if self.add_row_number:
+            found += np.arange(edges[0], edges[-1], dtype=found.dtype)
+        return found
+
+    def runs(self, rows: slice) -> tuple[Array, Array]:
+        """The values and edges of the runs in a block."""
+        start, stop, _ = rows.indices(len(self))
+        first, last = self.edges.searchsorted([start + 1, max(stop, start + 1)])
+        edges = self.edges[first - 1 : last + 1].copy()
+        edges[0], edges[-1] = start, stop
+        return self.values[first - 1 : last], edges
+
+
+PerRow = Array | CountedOut
+
+
+def count_out(values: Array, edges: Array | None) -> Array:
+    """Each run's value for all of its rows. With no edges, each row is a run."""
+    return values if edges is None else fill(edges[-1], values.dtype, CountedOut(edges, values).__getitem__)
+
+
+def all_rising(values: PerRow) -> bool:
+    """Whether each value is past the one before, so that none occurs twice."""
+    if isinstance(values, CountedOut):
+        return bool((np.diff(values.values) >= 0).all())
+    return keys_rise(len(values), values.__getitem__)
+
+
+def keys_rise(rows: int, key: Callable[[slice], Array]) -> bool:
+    def rises(block: slice) -> bool:
+        keys = key(slice(block.start, block.stop + 1))
+        return bool((keys[1:] > keys[:-1]).all())
+
+    return holds(rows, rises)
+
+
+def first_of_each_run(columns: Sequence[pa.ChunkedArray]) -> tuple[Sequence[pa.ChunkedArray], Array | None]:
+    """One row of each run in which no column changes, and the runs' edges. If runs are short, all rows and None."""
+    rows = len(columns[0])
+    coded = [column for column in columns if pa.types.is_dictionary(column.type)]
+    compared = [column for column in columns if not pa.types.is_dictionary(column.type)]
+    if rows < 2 or any(column.null_count or isinstance(column.type, pa.BaseExtensionType) for column in columns):
+        return columns, None
+    compared += [pa.chunked_array([chunk.indices for chunk in column.chunks]) for column in coded]
+
+    def changes(block: slice) -> Array:
+        later = slice(block.start + 1, block.stop + 1)
+        differs = reduce(pc.or_, (pc.not_equal(column[later], column[block]) for column in compared))
+        return pc.indices_nonzero(differs).to_numpy().astype(np.int64) + later.start
+
+    if SHORTEST_MEAN_RUN * (len(changes(slice(0, min(PROBE, rows - 1)))) + 1) >= min(PROBE, rows):
+        return columns, None
+    edges = np.concatenate([[0], *in_parallel(blocks(rows - 1, COMPARED_AT_ONCE), changes), [rows]])
+    for column in coded:  # each chunk may number its values anew
+        edges = np.union1d(edges, np.cumsum([len(chunk) for chunk in column.chunks]))
+    return [_take(column, edges[:-1]) for column in columns], edges
+
+
+def _take(column: pa.ChunkedArray, rows: Array) -> pa.ChunkedArray:
+    """Rising rows, taken chunk by chunk: Arrow would first join the chunks, and cannot take from string views."""
+    offsets = np.cumsum([0, *map(len, column.chunks)])
+    taken = []
+    for chunk, offset, some in zip(
+        column.chunks, offsets, np.split(rows, rows.searchsorted(offsets[1:-1])), strict=False
+    ):
+        if not len(some):
+            continue
+        if pa.types.is_string_view(chunk.type):
+            _, views, *data = chunk.buffers()
+            picked = np.frombuffer(views, "V16", len(chunk), 16 * chunk.offset)[some - offset]
+            taken.append(pa.Array.from_buffers(chunk.type, len(some), [None, pa.py_buffer(picked), *data]))
+        else:
+            taken.append(chunk.take(some - offset))
+    return pa.chunked_array(taken)

@@ -75,19 +75,21 @@ class BadRows(InputError):
 
     `cause` follows the count, with singular and plural forms in brackets: "[has|have] no time".
     `examples` are texts, shown in their own order or, given a mapping, in the order of its keys.
+    The `hint`, which ends in a space, stays when the `fix` gives way to one that is made for these tables.
     """
 
-    def __init__(self, check: Check, cause: str, count: SupportsInt, examples: Iterable[Any], fix: str) -> None:
-        self.check, self.cause, self.count, self.fix = check, cause, int(count), fix
+    def __init__(
+        self, check: Check, cause: str, count: SupportsInt, examples: Iterable[Any], fix: str, hint: str = ""
+    ) -> None:
+        self.check, self.cause, self.count, self.fix, self.hint = check, cause, int(count), fix, hint
         keyed = examples if isinstance(examples, Mapping) else {text: text for text in examples}
         self.examples = dict(sorted(keyed.items())[:EXAMPLES])
-        verbs, _, rest = cause.removeprefix("[").partition("]") if cause.startswith("[") else ("", "", cause)
-        verb = verbs.split("|")[0 if count == 1 else -1]
+        said = re.sub(r"\[(\w+)\|(\w+)\]", r"\1" if count == 1 else r"\2", cause, count=1)
         shown = f", for example {', '.join(self.examples.values())}" if self.examples else ""
-        super().__init__(f"{plural(self.count, 'row')} {verb}{rest}{shown}. {fix}")
+        super().__init__(f"{plural(self.count, 'row')} {said}{shown}. {hint}{fix}")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.check, self.cause, self.count, self.examples, self.fix)
+        return type(self), (self.check, self.cause, self.count, self.examples, self.fix, self.hint)
 
 
 def first_fault(faults: Sequence[InputError]) -> InputError:
@@ -98,7 +100,7 @@ def first_fault(faults: Sequence[InputError]) -> InputError:
     first = min(rows, key=lambda fault: (fault.check, fault.cause))
     same = [fault for fault in rows if (fault.check, fault.cause) == (first.check, first.cause)]
     examples = {key: text for fault in same for key, text in fault.examples.items()}
-    return type(first)(first.check, first.cause, sum(fault.count for fault in same), examples, first.fix)
+    return type(first)(first.check, first.cause, sum(fault.count for fault in same), examples, first.fix, first.hint)
 
 
 def plural(count: int, noun: str) -> str:

@@ -145,10 +145,25 @@ class Options(BaseModel):
         return names[0] if names else None
 
     @property
-    def carried_cols(self) -> tuple[str, ...]:
-        """The columns that segments, weights, the baseline and users' metrics read. None of them is guessed a model."""
+    def first_number(self) -> int:
+        """What the table calls its first step."""
+        return 1 if self.first_step is None else self.first_step
+
+    @property
+    def narrowed(self) -> bool:
+        """Whether `metrics` names the built-in ones to compute."""
+        return any(isinstance(metric, str) for metric in self.metrics or ())
+
+    @property
+    def valued_cols(self) -> tuple[str, ...]:
+        """The columns that the weights, the baseline and users' metrics read."""
         of_metrics = (name for metric in self.metrics or () for name in getattr(metric, "columns", ()))
-        return tuple(dict.fromkeys(filter(None, (*(self.by or ()), self.weight_col, self.baseline_col, *of_metrics))))
+        return tuple(dict.fromkeys(filter(None, (self.weight_col, self.baseline_col, *of_metrics))))
+
+    @property
+    def carried_cols(self) -> tuple[str, ...]:
+        """Those and the segments. None of them is guessed to be a model."""
+        return tuple(dict.fromkeys((*(self.by or ()), *self.valued_cols)))
 
     @field_validator("series_col", "metrics", "by", "missing_values", mode="before")
     @classmethod

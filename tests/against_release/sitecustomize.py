@@ -55,7 +55,7 @@ def described(result):
 
 
 def record(call, outcome):
-    test = os.environ.get("PYTEST_CURRENT_TEST", "").partition("::")[2].rpartition(" (")[0].rpartition("@")[0]
+    test = os.environ.get("PYTEST_CURRENT_TEST", "").partition("::")[2].rpartition(" (")[0]
     with Path(os.environ["RECORDING"], f"{os.getpid()}.jsonl").open("a") as file:
         print(json.dumps({"test": test, "call": call, "outcome": outcome}, default=str), file=file)
 

@@ -12,9 +12,9 @@ from pytest import approx
 
 import aheadscore
 from aheadscore import InputError, Metric, compare, rank, score
-from aheadscore.engines import disk, streamed
-from aheadscore.prepare.batch import SeriesBatch
+from aheadscore.engines import disk, job, streamed
 from aheadscore.read.formats import parquet
+from aheadscore.table.rows import Rows
 from tests.support.shop import IDS, MODELS, shop
 from tests.support.tables import assert_same_report, panel
 
@@ -119,8 +119,8 @@ def test_a_query_of_unknown_size_is_split_when_it_outgrows_memory(on_disk, tmp_p
     with sqlite3.connect(tmp_path / "warehouse.db") as database:
         forecasts.to_sql("forecasts", database, index=False)
     database.close()
-    parts, attempt = [], disk.attempt
-    monkeypatch.setattr(disk, "attempt", lambda *arguments: parts.append(1) or attempt(*arguments))
+    parts, attempt = [], job.attempt
+    monkeypatch.setattr(job, "attempt", lambda *arguments: parts.append(1) or attempt(*arguments))
     report = score(aheadscore.sql(f"sqlite:///{tmp_path}/warehouse.db", table="forecasts"), actuals)
     assert len(parts) > 4
     assert_same_report(report, score(forecasts, actuals))
@@ -178,7 +178,7 @@ def test_a_batch_is_freed_without_the_garbage_collector():
     gc.disable()
     try:
         rank(*tables, series_col=IDS, forecast_col=MODELS, by="brand", hierarchy=[[]])
-        assert not any(isinstance(found, SeriesBatch) for found in gc.get_objects())
+        assert not any(isinstance(found, Rows) for found in gc.get_objects())
     finally:
         gc.enable()
 

@@ -7,7 +7,7 @@ from pytest import approx
 from sklearn import metrics as sk
 
 from aheadscore import InputError, Metric, Report, score
-from aheadscore.kernel import segments
+from aheadscore.kernel import sum_tables
 from tests.support.shop import IDS, joined, shop
 from tests.support.tables import assert_same_report
 
@@ -178,7 +178,7 @@ def test_mistakes_are_named(monkeypatch):
         score(backtest, sales, **GBM).by("brand")
     with pytest.raises(KeyError, match="Did you mean 'mase'"):
         score(backtest, sales, **GBM)["masee"]
-    monkeypatch.setattr(segments, "MAX_SEGMENTS", 5)
+    monkeypatch.setattr(sum_tables, "MAX_SEGMENTS", 5)
     with pytest.raises(InputError, match="'store', 'promo' make more segments than the limit of 5"):
         score(backtest, sales, by=["store", "promo"], **GBM)
 

@@ -7,7 +7,6 @@ from pytest import approx
 
 import aheadscore
 from aheadscore import InputError, Metric, compare, rank, score
-from aheadscore.engines import models
 from tests.support.shop import IDS, MODELS, joined, shop
 from tests.support.tables import assert_same_report
 
@@ -176,6 +175,6 @@ def test_mistakes_are_named(monkeypatch):
         rank(*tables, train_end="2025-01-01", **ALL)
     with pytest.raises(InputError, match="Rank again with by='brand'"):
         rank(*tables, **ALL).by("brand")
-    monkeypatch.setattr(models, "MAX_MODELS", 2)
+    monkeypatch.setattr("aheadscore.table.input.MAX_MODELS", 2)
     with pytest.raises(InputError, match="3 models.*limit of 2"):
         rank(*tables, **ALL)

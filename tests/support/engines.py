@@ -3,7 +3,7 @@ import pytest
 from aheadscore import blocks
 from aheadscore.engines import disk
 from aheadscore.kernel import sum_by, timeline
-from aheadscore.prepare import profile, runs
+from aheadscore.table import survey
 
 
 @pytest.fixture(params=["one block", "small blocks", "runs", "sparse timeline"])
@@ -11,12 +11,12 @@ def kernel(request, monkeypatch):
     """Small inputs down the paths that large or scattered ones take."""
     if request.param != "one block":
         monkeypatch.setattr(blocks, "BLOCK", 17)
-        monkeypatch.setattr(profile, "GLANCE", 5)
+        monkeypatch.setattr(survey, "GLANCE", 5)
     if request.param == "runs":
         monkeypatch.setattr(blocks, "BLOCK", 100)
         monkeypatch.setattr(blocks, "WIDE", 10)
-        monkeypatch.setattr(runs, "FEWEST_ROWS", 0)
-        monkeypatch.setattr(runs, "SHORTEST_MEAN_RUN", 0)
+        monkeypatch.setattr(survey, "FEWEST_ROWS", 0)
+        monkeypatch.setattr(survey, "SHORTEST_MEAN_RUN", 0)
     if request.param == "sparse timeline":
         monkeypatch.setattr(timeline, "SLOTS_PER_ROW", 0)
         monkeypatch.setattr(timeline, "FREE_SLOTS", 0)

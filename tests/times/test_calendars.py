@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from aheadscore import InputError, compare, score
-from aheadscore.prepare import profile
+from aheadscore.table import survey
 from tests.support.tables import assert_same_report, names, out, panel
 
 
@@ -51,7 +51,7 @@ def on_calendar(table, calendar):
 @pytest.mark.parametrize(("calendar", "freq", "season", "first_bin"), CALENDARS, ids=lambda value: str(value)[:30])
 def test_the_same_panel_scores_the_same_under_every_calendar(calendar, freq, season, first_bin, monkeypatch):
     for seed, glance in ((0, 4000), (1, 6)):
-        monkeypatch.setattr(profile, "GLANCE", glance)
+        monkeypatch.setattr(survey, "GLANCE", glance)
         integers = panel(seed, gaps=0.2)
         dated = [on_calendar(table, calendar).sample(frac=1, random_state=seed) for table in integers]
         expected = score(*integers, season=3, bins=2)
@@ -131,7 +131,7 @@ def test_a_mistyped_year_on_the_grid_changes_nothing_else(freq):
 )
 @pytest.mark.parametrize("glance", [4000, 6])
 def test_one_time_off_the_grid_is_named_and_does_not_change_the_frequency(freq, stray, glance, monkeypatch):
-    monkeypatch.setattr(profile, "GLANCE", glance)
+    monkeypatch.setattr(survey, "GLANCE", glance)
     forecasts, actuals = (on_calendar(table, dates("2024-01-01", freq)) for table in panel(0))
     actuals = pd.concat([actuals, actuals.tail(1).assign(time=pd.Timestamp(stray))])
     with pytest.raises(
@@ -192,7 +192,7 @@ def test_utc_midnights_stay_days_when_the_origin_lies_before_a_clock_change():
 
 @pytest.mark.parametrize("other", [dates("2024-01-01", "W-SAT"), dates("2024-01-01", "D")[:9]])
 def test_weekend_series_make_weekdays_daily_whichever_comes_first(other, monkeypatch):
-    monkeypatch.setattr(profile, "GLANCE", 20)
+    monkeypatch.setattr(survey, "GLANCE", 20)
     origin = pd.Timestamp("2023-12-29")
     tables = [forecast(dates("2024-01-01", "B"), origin, series="a"), forecast(other, origin, series="b")]
     assert [score(pd.concat(order)).settings["freq"] for order in (tables, tables[::-1])] == ["D", "D"]

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from aheadscore import InputError, compare, score
-from aheadscore.prepare import profile
+from aheadscore.table import survey
 from tests.support.tables import assert_same_report, names
 
 ZONE = "Europe/Berlin"
@@ -92,7 +92,7 @@ def sales(start, freq, periods, tz=None, series=3):
 )
 @pytest.mark.parametrize("how", ["sum", "mean"])
 def test_aggregated_actuals_are_pandas_resampled_ones(fine, rule, stamp, how, monkeypatch):
-    monkeypatch.setattr(profile, "GLANCE", 50)
+    monkeypatch.setattr(survey, "GLANCE", 50)
     actuals = sales(*fine)
     coarse = actuals.set_index("time").groupby("series")["actual"].resample(**rule).agg(how).reset_index()
     periods = coarse["time"].unique()

@@ -12,9 +12,9 @@ import pyarrow as pa
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError
 from aheadscore.options import Options
-from aheadscore.prepare.grid import Grid
-from aheadscore.prepare.times import NULL, Times
 from aheadscore.read import Kind, open_source
+from aheadscore.times.grid import Grid
+from aheadscore.times.times import NULL, Times
 
 
 def read_times(values: Any, name: str, date_format: str | None = None) -> Times:

@@ -13,9 +13,9 @@ from aheadscore.backtesting.history import History
 from aheadscore.backtesting.outputs import ModelOutput
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, listing, plural
-from aheadscore.prepare.grid import MONTH
-from aheadscore.prepare.periods import LATE_DAY
-from aheadscore.prepare.times import DAY
+from aheadscore.times.grid import MONTH
+from aheadscore.times.periods import LATE_DAY
+from aheadscore.times.times import DAY
 
 _MATCHED = 24  # how many of the last rows of training show their place in a history
 

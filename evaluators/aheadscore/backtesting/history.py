@@ -14,15 +14,13 @@ import pandas as pd
 from aheadscore.backtesting.clock import Clock, read_times
 from aheadscore.backtesting.reading import flat_rows, with_actual
 from aheadscore.blocks import Array, ranges
+from aheadscore.columns import Columns
 from aheadscore.errors import InputError, listing, plural
 from aheadscore.options import Options
-from aheadscore.prepare.batch import Observations
-from aheadscore.prepare.columns import Columns
-from aheadscore.prepare.frequency import settle_grid
-from aheadscore.prepare.numbering import varies
-from aheadscore.prepare.profile import spacing_of
-from aheadscore.prepare.times import NULL, Times
 from aheadscore.read import open_source
+from aheadscore.table.numbering import varies
+from aheadscore.times.frequency import Spacing, settle_grid
+from aheadscore.times.times import NULL, Times
 
 
 class History:
@@ -117,7 +115,7 @@ class History:
             raise InputError(f"The history has no time in {self.time!r} on {plural(empty, 'row')}. Fill or drop them.")
         zone = (options.timezone or times.zone) if times.kind == "zoned" else None
         freq = period if options.aggregate else options.freq or period  # with aggregate, freq is that of the report
-        grid = settle_grid(spacing_of([Observations(codes, times, None)], zone), freq, zone, partial=False)
+        grid = settle_grid(Spacing.of([(codes, times, None)], zone), freq, zone, partial=False)
         if grid.unit == "unknown":
             raise InputError(
                 "The history is too short: a backtest needs a series with 2 times or more, and each has 1."

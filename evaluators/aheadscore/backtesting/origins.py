@@ -11,7 +11,7 @@ from aheadscore.backtesting.history import History
 from aheadscore.backtesting.schedule import Covering, Schedule
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, NoForecasts, plural
-from aheadscore.prepare.times import DAY
+from aheadscore.times.times import DAY
 
 USUAL_COUNT = 30
 

@@ -12,10 +12,10 @@ import pandas as pd
 from aheadscore.backtesting.cut import Cut
 from aheadscore.backtesting.history import History
 from aheadscore.blocks import Array
+from aheadscore.columns import NAMES
 from aheadscore.errors import InputError, listing, plural
-from aheadscore.prepare.columns import NAMES
-from aheadscore.prepare.times import Times
 from aheadscore.read.base import column_key
+from aheadscore.times.times import Times
 
 FORECAST = "forecast"
 ModelOutput = dict[str, Array]

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.blocks import Array
+from aheadscore.columns import Columns
 from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.options import Options
-from aheadscore.prepare.columns import Columns
-from aheadscore.prepare.reshape import reshape
-from aheadscore.prepare.series import encode_series
-from aheadscore.prepare.vintages import rank_vintages
 from aheadscore.read import Kind, Source
+from aheadscore.table.ids import checked_series
+from aheadscore.table.labels import rank_vintages
+from aheadscore.table.reshape import with_hours
 
 
 def with_actual(source: Source, columns: Columns, options: Options, known: Sequence[str]) -> Columns:
@@ -53,12 +53,12 @@ def flat_rows(
         frame[columns.actual] = source.read({columns.actual: Kind.NUMBER})[columns.actual].to_pandas()
     if columns.time and columns.hour:
         day_and_hour = source.read({name: kinds[name] for name in (columns.time, columns.hour)})
-        times = reshape(day_and_hour, Columns(time=columns.time, hour=columns.hour), (), ())[columns.time].to_pandas()
+        times = with_hours(day_and_hour, columns.time, columns.hour).to_pandas()
         frame[columns.time], frame[columns.hour] = times, hours_of(times)
     codes = np.zeros(len(frame), np.int32)
     if columns.series:
         ids = source.read(dict.fromkeys(columns.series, Kind.ID))
-        codes = encode_series([[ids[name] for name in columns.series]], columns.series)[0][0]
+        codes = checked_series([[ids[name] for name in columns.series]], columns.series)[0][0]
     if columns.vintage and columns.time:
         revisions = source.read({columns.vintage: kinds[columns.vintage]})[columns.vintage]
         vintages = pd.Series(rank_vintages(revisions, columns.vintage))

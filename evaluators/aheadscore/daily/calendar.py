@@ -7,8 +7,8 @@ from datetime import date, datetime, time, timedelta
 from math import ceil
 from zoneinfo import ZoneInfo
 
-from aheadscore.prepare.grid import parse_freq
-from aheadscore.prepare.times import DAY
+from aheadscore.times.grid import parse_freq
+from aheadscore.times.times import DAY
 
 TREND_DAYS = 28
 CATCH_UP_DAYS = 45

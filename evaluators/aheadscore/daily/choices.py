@@ -13,7 +13,7 @@ from typing import Any
 from aheadscore.daily.config import ModelConfig
 from aheadscore.daily.fingerprints import fingerprint
 from aheadscore.metrics import Metric
-from aheadscore.prepare.settings import Settings
+from aheadscore.table.settings import Settings
 from aheadscore.tracking.files import LostFile
 from aheadscore.tracking.record import DailyRecord, Entry
 

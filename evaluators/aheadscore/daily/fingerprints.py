@@ -16,8 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.blocks import Array
-from aheadscore.prepare.batch import Forecasts, Observations, SeriesBatch
 from aheadscore.read.base import plain_type
+from aheadscore.table.numbering import hash_text
+from aheadscore.table.rows import Rows
 
 INPUTS = "aheadscore_inputs"
 """A column with the hash of the features behind a prediction. It stands in for the prediction, which may not repeat."""
@@ -54,18 +55,18 @@ def fingerprint(*facts: object) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
-def actual_hashes(batch: SeriesBatch) -> Array:
-    assert batch.actuals is not None
-    return _hashes(batch, batch.actuals, [])
+def actual_hashes(actuals: Rows) -> Array:
+    return _hashes(actuals, [])
 
 
-def forecast_hashes(batch: SeriesBatch, table: Forecasts) -> Array:
-    values = [table.extra[INPUTS].to_numpy()] if INPUTS in table.extra else [table.forecast, *table.quantiles.values()]
-    if table.draws is not None and INPUTS not in table.extra:
-        each = pd.util.hash_array(table.draws.ravel()).reshape(table.draws.shape)
-        values.append(np.where(np.isnan(table.draws), np.uint64(0), each).sum(axis=1))
-    in_sample = np.zeros(len(table), bool) if table.in_sample is None else table.in_sample
-    return _hashes(batch, table, [table.origin.values if table.origin else None, table.step, in_sample, *values])
+def forecast_hashes(rows: Rows) -> Array:
+    (model,) = rows.models
+    values = [rows.extra[INPUTS].to_numpy()] if INPUTS in rows.extra else [model.point, *model.quantiles.values()]
+    if model.draws is not None and INPUTS not in rows.extra:
+        each = pd.util.hash_array(model.draws.ravel()).reshape(model.draws.shape)
+        values.append(np.where(np.isnan(model.draws), np.uint64(0), each).sum(axis=1))
+    in_sample = np.zeros(len(rows), bool) if rows.in_sample is None else rows.in_sample
+    return _hashes(rows, [rows.origin.values if rows.origin else None, rows.step, in_sample, *values])
 
 
 def feature_hashes(features: pd.DataFrame) -> Array:
@@ -73,8 +74,8 @@ def feature_hashes(features: pd.DataFrame) -> Array:
     return pd.util.hash_pandas_object(features.astype(numbers), index=False, categorize=False).to_numpy().view(np.int64)
 
 
-def _hashes(batch: SeriesBatch, table: Observations, more: Iterable[Array | None]) -> Array:
-    series = _mixed(np.zeros(batch.series_count, np.uint64), map(_text_hashes, batch.ids.columns))
+def _hashes(table: Rows, more: Iterable[Array | None]) -> Array:
+    series = _mixed(np.zeros(table.series_count, np.uint64), map(_text_hashes, table.ids.columns))
     own_columns = (_text_hashes(table.columns[name]) for name in sorted(table.columns))
     return _mixed(series[table.series], [table.time.values, table.actual, *more, *own_columns])
 
@@ -83,8 +84,7 @@ def _text_hashes(column: pa.ChunkedArray) -> Array:
     """The same for 7, 7.0 and "7", since a source's types can change from day to day."""
     column = column.cast(plain_type(column.type))
     distinct = pc.unique(column)
-    texts = distinct.cast(pa.string()).fill_null("").to_numpy(zero_copy_only=False)
-    return pd.util.hash_array(texts, categorize=False)[pc.index_in(column, distinct).to_numpy()]
+    return hash_text(distinct.cast(pa.string()))[pc.index_in(column, distinct).to_numpy()]
 
 
 def _mixed(hashes: Array, columns: Iterable[Array | None]) -> Array:

@@ -9,10 +9,10 @@ import pandas as pd
 
 from aheadscore.blocks import Array
 from aheadscore.daily.extent import Earliest
-from aheadscore.prepare.batch import Forecasts, SeriesBatch
-from aheadscore.prepare.grid import Grid
-from aheadscore.prepare.settings import Settings
-from aheadscore.prepare.times import NULL
+from aheadscore.table.rows import Batch, Rows
+from aheadscore.table.settings import Settings
+from aheadscore.times.grid import Grid
+from aheadscore.times.times import NULL
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Timing:
     """As the origin or the step says, and at least one sample before the time."""
 
     @classmethod
-    def of(cls, table: Forecasts, grid: Grid, rows: Array | slice = slice(None)) -> Timing:
+    def of(cls, table: Rows, grid: Grid, rows: Array | slice = slice(None)) -> Timing:
         times = grid.positions(table.time[rows])
         lags = table.step if table.lag is None else table.lag
         origins = times - grid.width * (1 if lags is None else np.maximum(lags[rows], 1).astype(np.int64))
@@ -38,9 +38,13 @@ class Timing:
 class UsedActuals:
     """A batch's actuals, of which a day uses so many samples up to its first origin, and all up to its last time."""
 
-    def __init__(self, batch: SeriesBatch, settings: Settings, samples: int) -> None:
+    def __init__(self, batch: Batch, settings: Settings, samples: int) -> None:
         assert batch.actuals is not None
-        self.actuals, self._width, self._series_count = batch.actuals, settings.grid.width, batch.series_count
+        self.actuals, self._width, self._series_count = (
+            batch.actuals,
+            settings.grid.width,
+            batch.forecasts[0].series_count,
+        )
         self._positions = settings.grid.positions(self.actuals.time)
         self._known = ~np.isnan(np.asarray(self.actuals.actual))
         self._filled = self.actuals.filled
@@ -86,13 +90,13 @@ class UsedActuals:
         return rows if self._filled is None else rows[~self._filled[rows]]
 
 
-def longest_lead(batch: SeriesBatch, settings: Settings) -> int:
+def longest_lead(batch: Batch, settings: Settings) -> int:
     """The most samples between a forecast's origin and its time."""
     timings = (Timing.of(table, settings.grid) for table in batch.forecasts)
     return max(int((one.times - one.origins).max(initial=0)) // settings.grid.width for one in timings)
 
 
-def sources_begin(batch: SeriesBatch, settings: Settings) -> Earliest:
+def sources_begin(batch: Batch, settings: Settings) -> Earliest:
     history, found = UsedActuals(batch, settings, 0), []
     for table in batch.forecasts:
         timing = Timing.of(table, settings.grid)

@@ -23,9 +23,9 @@ from aheadscore.daily.opener import Opener
 from aheadscore.daily.slices import Issuer
 from aheadscore.errors import InputError, NoForecasts, worth_retrying
 from aheadscore.options import Options
-from aheadscore.prepare.grid import Grid
 from aheadscore.read import Source
 from aheadscore.read.stored import NoFiles
+from aheadscore.times.grid import Grid
 from aheadscore.tracking.predicting import as_frame, with_forecasts
 from aheadscore.tracking.record import DailyRecord
 from aheadscore.tracking.registry import Version, model_uri

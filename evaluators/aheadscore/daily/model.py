@@ -23,10 +23,10 @@ from aheadscore.daily.keeping import Keeper
 from aheadscore.daily.opener import Opener, Resolve
 from aheadscore.daily.reading import OpenTables, Reach, Reader
 from aheadscore.daily.silence import silent_versions
-from aheadscore.daily.slices import UNNAMED, ScoredSlice, Slicer
+from aheadscore.daily.slices import UNNAMED, ScoredSlice, Slicer, report_of
 from aheadscore.errors import InputError, listing, plural, worth_retrying
-from aheadscore.prepare.settings import Settings
 from aheadscore.results import Report
+from aheadscore.table.settings import Settings
 from aheadscore.tracking.logging import write_report
 from aheadscore.tracking.record import FINAL, PROVISIONAL, DailyRecord, VersionDay
 from aheadscore.tracking.server import reach
@@ -202,7 +202,7 @@ class ModelDays:
         return [self._joined(slot, [batch[slot] for batch in batches if slot in batch]) for slot in slots]
 
     def _joined(self, slot: VersionDay, slices: Sequence[ScoredSlice]) -> ScoredDay:
-        report = Report.of([one.sums for one in slices], self._settings(slot[0]))
+        report = report_of(slices, self._settings(slot[0]))
         counts = report.counts.values()
         extent = replace(
             Extent.of_all([one.extent for one in slices]),

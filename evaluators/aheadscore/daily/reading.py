@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
 
+from aheadscore.columns import key_columns
 from aheadscore.daily.alerts import RECENT_PERIODS
 from aheadscore.daily.calendar import Calendar, before, sample_days, times_of
 from aheadscore.daily.config import ModelConfig
@@ -20,11 +21,11 @@ from aheadscore.daily.opener import Opener
 from aheadscore.daily.slices import Issuer
 from aheadscore.engines import Job, open_job
 from aheadscore.errors import InputError, NoForecasts, listing
-from aheadscore.prepare.columns import key_columns
-from aheadscore.prepare.frequency import UnknownFrequency
-from aheadscore.prepare.settings import Settings
 from aheadscore.read import Source
 from aheadscore.read.base import column_key
+from aheadscore.table.input import open_input
+from aheadscore.table.settings import Settings
+from aheadscore.times.frequency import UnknownFrequency
 from aheadscore.tracking.record import DailyRecord, Entry
 
 VERSION_COL = "model_version"
@@ -119,9 +120,7 @@ class Reader:
     def _check(self, settings: Settings) -> None:
         if settings.grid.unit == "integer":
             raise InputError(f"The times in {self._source.name} are integers. Scoring by day needs dates.")
-        if any(
-            table.steps == "from-start" and not (table.roles.origin or table.roles.step) for table in settings.tables
-        ):
+        if any(model.steps == "from-start" and not (model.origin or model.step) for model in settings.models):
             raise InputError(
                 f"Steps cannot be counted from the start of {self._source.name}, which is scored a day at a time. "
                 "Store each forecast's origin or step with it."
@@ -140,18 +139,14 @@ class Reader:
         issued = self._issuing.tables(calendar, first, last)
         self._issuers = [one.issuer for one in issued]
         predicted = not self._entry.forecasts
-        opening = open_job(
-            [one.table for one in issued],
-            self._actuals,
-            issued[0].options.model_copy(update={"forecast_col": None}) if predicted else options,
-            forecast_cols=[one.options.one_forecast_col for one in issued] if predicted else None,
-            extra=(self._version_col, INPUTS),
-            window=times_of(first, last, zone),
-            actuals_window=actuals_window,
-            awaiting_actuals=True,
-        )
+        models = [(one.table, one.options.one_forecast_col if predicted else None) for one in issued]
+        if predicted:
+            options = issued[0].options.model_copy(update={"forecast_col": None})
+        extra, spans = (self._version_col, INPUTS), (times_of(first, last, zone), actuals_window)
         try:
-            return stack.enter_context(opening)
+            return stack.enter_context(
+                open_job(open_input(models, self._actuals, options, extra=extra, spans=spans, by_day=True))
+            )
         except NoForecasts:
             raise NoForecasts(f"There are no rows in {self._source.name} since {first}.") from None
 
@@ -166,7 +161,7 @@ class Reader:
 
 def _shows_frequency(settings: Settings) -> bool:
     """Whether the rows read are enough to tell it, or are events, which need none."""
-    return settings.events or (settings.grid.freq is not None and settings.resolution.seen)
+    return settings.events or (settings.grid.freq is not None and settings.spacing_seen)
 
 
 def _lacks(source: Source, what: str, fix: str) -> str:

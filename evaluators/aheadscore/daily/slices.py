@@ -20,12 +20,14 @@ from aheadscore.daily.extent import Extent
 from aheadscore.daily.fingerprints import Mark, actual_hashes, forecast_hashes
 from aheadscore.daily.history import Timing, UsedActuals
 from aheadscore.errors import InputError
-from aheadscore.kernel import Pairs, SumTables, pair_batch, sum_batch
+from aheadscore.kernel import Pairs, SumTables
+from aheadscore.kernel.scoring import merge_batches, sum_each_model, sum_shared_rows
 from aheadscore.metrics import Metric
-from aheadscore.prepare.batch import Forecasts, SeriesBatch
-from aheadscore.prepare.decode import with_train_end
-from aheadscore.prepare.settings import Settings
-from aheadscore.prepare.times import DAY, Times
+from aheadscore.results import Report
+from aheadscore.table.decode import with_train_end
+from aheadscore.table.rows import Batch, Rows
+from aheadscore.table.settings import Settings
+from aheadscore.times.times import DAY, Times
 from aheadscore.tracking.record import VersionDay
 
 UNNAMED = ""
@@ -61,6 +63,12 @@ class ScoredSlice(NamedTuple):
     filled_in: int
 
 
+def report_of(slices: Sequence[ScoredSlice], settings: Settings) -> Report:
+    """The report on a version's day, from what each batch adds to it."""
+    (sums,), _ = merge_batches([[one.sums] for one in slices], settings)
+    return Report.of(sums, settings)
+
+
 class _Slice(NamedTuple):
     """A version's day in a batch: its table, its rows there, and how many of them name no version."""
 
@@ -78,11 +86,11 @@ class Slicer:
     version_col: str
     credits: Mapping[date, Credit]
 
-    def marks(self, batch: SeriesBatch, settings: Settings, first: date, last: date) -> dict[VersionDay, Mark]:
+    def marks(self, batch: Batch, settings: Settings, first: date, last: date) -> dict[VersionDay, Mark]:
         """A mark of each version's day: of its rows and history from `first` to `last`, else only of their number."""
         marks = {}
         history = UsedActuals(batch, settings, self.history)
-        actuals, tables = actual_hashes(batch), [forecast_hashes(batch, table) for table in batch.forecasts]
+        actuals, tables = actual_hashes(history.actuals), list(map(forecast_hashes, batch.forecasts))
         for slot, (table, rows, unnamed) in self._slices(batch, settings).items():
             hashes: tuple[Array, ...] = ()
             if first <= slot[1] <= last:
@@ -94,7 +102,7 @@ class Slicer:
         return marks
 
     def scored(
-        self, batch: SeriesBatch, settings: Settings, wanted: Collection[VersionDay], recent_days: int
+        self, batch: Batch, settings: Settings, wanted: Collection[VersionDay], recent_days: int
     ) -> dict[VersionDay, ScoredSlice]:
         """The alert rules also look at a version's forecasts of the `recent_days` before each day."""
         found = {}
@@ -104,21 +112,22 @@ class Slicer:
             own, own_settings = self._take(batch, settings, table, rows), self.settings_of(settings, version)
             timing = Timing.of(own, settings.grid)
             used = history.used_by(timing)
-            alone = replace(batch, forecasts=(own,), actuals=history.actuals.take(used))
-            sums = sum_batch(alone, own_settings)
+            alone = Batch((own,), history.actuals.take(used))
+            (sums,) = sum_each_model(alone, own_settings)
 
             recent = [one.rows for (v, d), one in slices.items() if v == version and 0 < (day - d).days <= recent_days]
             earlier = self._take(batch, settings, table, np.concatenate([_NO_ROWS, *recent]))
-            issued = int(forecast_hashes(batch, replace(own, actual=None, in_sample=None, columns={})).sum())
+            issued = int(forecast_hashes(replace(own, actual=None, in_sample=None, columns={})).sum())
             extent = Extent(0, history.behind_scale(used, timing), 0, issued, history.earliest(timing, used))
-            filled_in = history.filled_in(used, timing) & (own.forecast is None or ~np.isnan(own.forecast))
+            point = own.models[0].point
+            filled_in = history.filled_in(used, timing) & (point is None or ~np.isnan(point))
             found[version, day] = ScoredSlice(
                 sums, probe_batch(alone, earlier, own_settings), extent, int(filled_in.sum())
             )
         return found
 
     def daily_pairs(
-        self, batch: SeriesBatch, settings: Settings, versions: Sequence[str], days: Collection[date], loss: Metric
+        self, batch: Batch, settings: Settings, versions: Sequence[str], days: Collection[date], loss: Metric
     ) -> dict[date, Pairs]:
         """Two versions' losses on the rows that both forecast, for each of these days on which either has any."""
         found = {}
@@ -145,7 +154,7 @@ class Slicer:
                 return table
         raise InputError(f"There is no file of forecasts for version {version}.")
 
-    def _take(self, batch: SeriesBatch, settings: Settings, table: int, rows: Array) -> Forecasts:
+    def _take(self, batch: Batch, settings: Settings, table: int, rows: Array) -> Rows:
         """Some rows. Whatever a sample column says, those that the version was trained on are in-sample."""
         taken, train_end = batch.forecasts[table].take(rows), self.issuers[table].train_end
         if train_end is None or not len(taken):
@@ -155,14 +164,14 @@ class Slicer:
         return replace(taken, in_sample=trained if taken.in_sample is None else taken.in_sample | trained)
 
     def _pair(
-        self, batch: SeriesBatch, settings: Settings, history: UsedActuals, rows: Mapping[str, Array], loss: Metric
+        self, batch: Batch, settings: Settings, history: UsedActuals, rows: Mapping[str, Array], loss: Metric
     ) -> Pairs:
         tables = tuple(self._take(batch, settings, self._table_of(version), own) for version, own in rows.items())
         used = np.union1d(*(history.used_by(Timing.of(table, settings.grid)) for table in tables))
-        both = replace(batch, forecasts=tables, actuals=history.actuals.take(used))
-        return pair_batch(both, self.settings_of(settings, *rows), loss)
+        both = Batch(tables, history.actuals.take(used))
+        return sum_shared_rows(both, self.settings_of(settings, *rows), loss, reports=False)[1]
 
-    def _slices(self, batch: SeriesBatch, settings: Settings) -> dict[VersionDay, _Slice]:
+    def _slices(self, batch: Batch, settings: Settings) -> dict[VersionDay, _Slice]:
         """Each version and day that has rows. They keep their order."""
         slices: dict[VersionDay, _Slice] = {}
         for index, (table, issuer) in enumerate(zip(batch.forecasts, self.issuers, strict=True)):
@@ -177,9 +186,7 @@ class Slicer:
             }
         return slices
 
-    def _as_named(
-        self, table: Forecasts, issuer: Issuer, settings: Settings
-    ) -> Iterator[tuple[str | None, date, Array]]:
+    def _as_named(self, table: Rows, issuer: Issuer, settings: Settings) -> Iterator[tuple[str | None, date, Array]]:
         """The rows of each day and of each version that they name."""
         if not len(table):
             return
@@ -191,7 +198,7 @@ class Slicer:
             number, code = divmod(int(keys[rows[0]]), len(names))
             yield names[code], date.fromordinal(_EPOCH + number), rows
 
-    def _credited(self, table: Forecasts, rows: Array, day: date, settings: Settings) -> list[tuple[str, Array]]:
+    def _credited(self, table: Rows, rows: Array, day: date, settings: Settings) -> list[tuple[str, Array]]:
         credit = self.credits.get(day)
         if credit is None or credit.former == credit.version:
             return [(credit.version if credit else UNNAMED, rows)]

@@ -1,4 +1,4 @@
-"""Engines hand whole series to the kernel: from memory, from a split on disk, or on Spark's executors."""
+"""Engines hand over whole series: from memory, from a split on disk, or on Spark's executors."""
 
 from aheadscore.engines.job import Job, open_job
 

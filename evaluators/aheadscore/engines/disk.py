@@ -10,22 +10,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain, pairwise
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.blocks import Array, Groups
-from aheadscore.engines.batches import Batches, Decoder, InMemory, Input, attempt, results_or_fault
-from aheadscore.engines.streamed import Streamed
+from aheadscore.engines.streamed import Read, Streamed
 from aheadscore.errors import InputError
-from aheadscore.prepare.batch import SeriesBatch
-from aheadscore.prepare.lookalikes import likeness
-from aheadscore.prepare.series import encode
 from aheadscore.progress import track
 from aheadscore.read.base import plain_type
+from aheadscore.table.input import Input
+from aheadscore.table.numbering import encode, hash_text, likeness
 
 T = TypeVar("T")
 
@@ -39,42 +36,50 @@ PIECE_ROWS = 1 << 20
 BUCKETS = 256
 
 
-def load(inputs: Sequence[Input], decoder: Decoder, cleanup: ExitStack) -> Batches:
-    """Score a large file as it is read if it allows that, and else hold the tables in memory or on disk."""
-    sizes = [table.source.rows() for table in inputs]
-    cells = [(rows or 0) * len(table.wanted) for rows, table in zip(sizes, inputs, strict=True)]
-    stored = partial(_store, inputs, decoder, cleanup)
-    can_stream = None not in sizes and all(table.series and table.window is None for table in inputs)
-    if can_stream and max(cells) > STREAMED_CELLS and sum(cells) - max(cells) <= HELD_CELLS:
-        return Streamed(inputs, cells.index(max(cells)), decoder, fallback=stored)
+def load(input: Input, cleanup: ExitStack) -> Any:
+    """The stored tables if they fit in memory. Otherwise an engine, whose `map` hands them over a part at a time.
+
+    A large file is handed over as it is read if it allows that, and else from a temporary file.
+    """
+    sizes = [source.rows() for source in input.sources]
+    cells = [(rows or 0) * len(wanted) for rows, wanted in zip(sizes, input.wanted, strict=True)]
+    by_series, known = all(roles.series for roles in input.stored), None not in sizes
+
+    def stored() -> Any:
+        if not by_series or (known and sum(cells) <= MEMORY_CELLS):
+            each = zip(input.sources, input.wanted, input.windows, strict=True)
+            return [source.read(wanted, window) for source, wanted, window in each]
+        room = MEMORY_CELLS if sum(cells) <= MEMORY_CELLS or any(input.windows) else 0
+        with track("Reading", sum(filter(None, sizes)) if known else None) as advance:
+            return _store(_pieces(input, advance), room, input, cleanup)
+
+    if (
+        by_series
+        and known
+        and not any(input.windows)
+        and max(cells) > STREAMED_CELLS
+        and sum(cells) - max(cells) <= HELD_CELLS
+    ):
+        return Streamed(input, cells.index(max(cells)), fallback=stored)
     return stored()
 
 
-def _store(inputs: Sequence[Input], decoder: Decoder, cleanup: ExitStack) -> Batches:
-    """Read the tables into memory if they fit there, and else into a temporary file."""
-    sizes = [table.source.rows() for table in inputs]
-    cells = sum((rows or 0) * len(table.wanted) for rows, table in zip(sizes, inputs, strict=True))
-    if not all(table.series for table in inputs) or (None not in sizes and cells <= MEMORY_CELLS):
-        return InMemory([table.source.read(table.wanted, table.window) for table in inputs], decoder)
-
-    total = None if None in sizes else sum(filter(None, sizes))
-    with track("Reading", total) as advance:
-        pieces = _pieces(inputs, advance)
-        held: list[tuple[int, pa.Table]] = []
-        room = MEMORY_CELLS if cells <= MEMORY_CELLS or any(table.window for table in inputs) else 0
-        for number, piece in pieces:
-            held.append((number, piece))
-            if (room := room - piece.num_rows * piece.num_columns) < 0:
-                # The file has no name, so it goes away however the process ends.
-                split = OnDisk(cleanup.enter_context(tempfile.TemporaryFile(buffering=0)), decoder)  # noqa: SIM115
-                split.write(chain((held.pop(0) for _ in range(len(held))), pieces))
-                return split
-    return InMemory([pa.concat_tables(piece for n, piece in held if n == i) for i in range(len(inputs))], decoder)
+def _store(pieces: Iterator[tuple[int, pa.Table]], room: int, input: Input, cleanup: ExitStack) -> Any:
+    """The tables if they turn out to have no more cells than there is room for, and else an engine on disk."""
+    held: list[tuple[int, pa.Table]] = []
+    for number, piece in pieces:
+        held.append((number, piece))
+        if (room := room - piece.num_rows * piece.num_columns) < 0:
+            # The file has no name, so it goes away however the process ends.
+            split = OnDisk(cleanup.enter_context(tempfile.TemporaryFile(buffering=0)), input)  # noqa: SIM115
+            split.write(chain((held.pop(0) for _ in range(len(held))), pieces))
+            return split
+    return [pa.concat_tables(piece for own, piece in held if own == number) for number in range(len(input.sources))]
 
 
-def _pieces(inputs: Sequence[Input], advance: Callable[[int], None]) -> Iterator[tuple[int, pa.Table]]:
-    for number, table in enumerate(inputs):
-        for batch in table.source.batches(table.wanted, table.window):
+def _pieces(input: Input, advance: Callable[[int], None]) -> Iterator[tuple[int, pa.Table]]:
+    for number, source in enumerate(input.sources):
+        for batch in source.batches(input.wanted[number], input.windows[number]):
             for start in range(0, max(batch.num_rows, 1), PIECE_ROWS):
                 yield number, batch.slice(start, PIECE_ROWS)
             advance(batch.num_rows)
@@ -94,7 +99,7 @@ class _Ids:
         numbers = pc.index_in(values, known).fill_null(-1).to_numpy().copy()
         new = values.filter(unseen := numbers < 0)
         numbers[unseen] = np.arange(len(known), len(known) + len(new))
-        hashes = pd.util.hash_array(likeness(new).fill_null("").to_numpy(zero_copy_only=False), categorize=False)
+        hashes = hash_text(likeness(new))
         self.values = pa.concat_arrays([known, new])
         self._hashes = np.concatenate([self._hashes, (hashes % BUCKETS).astype(np.uint8)])
         rows = Groups(codes)
@@ -102,9 +107,9 @@ class _Ids:
 
 
 class OnDisk:
-    def __init__(self, file: IO[bytes], decoder: Decoder) -> None:
-        self._file, self._decoder = file, decoder
-        self._ids = [{name: _Ids() for name in roles.series} for roles in decoder.roles]
+    def __init__(self, file: IO[bytes], input: Input) -> None:
+        self._file = file
+        self._ids = [{name: _Ids() for name in roles.series} for roles in input.stored]
         self._schemas: dict[int, pa.Schema] = {}
         self._places: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
         """By table and bucket: the offset and size of each stored batch."""
@@ -149,13 +154,13 @@ class OnDisk:
             ) from None
         return place
 
-    def map(self, work: Callable[[SeriesBatch], T]) -> list[T]:
+    def map(self, work: Callable[[Read], T]) -> list[T]:
         batches, outcomes = self._batches(), []
         with track("Scoring", len(batches)) as advance:
             for buckets in batches:
-                outcomes.append(attempt(work, partial(self._read_batch, buckets), self._decoder))
+                outcomes.append(work(partial(self._read_batch, buckets)))
                 advance()
-        return results_or_fault(outcomes)
+        return outcomes
 
     def _batches(self) -> list[list[int]]:
         batches: list[list[int]] = []

@@ -1,144 +1,140 @@
-"""A job: tables opened, their engine chosen and their settings settled."""
+"""A job: a call's input, the engine that hands over its batches, and the settings that a survey of them settles."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial, reduce
+from operator import add
 from typing import Any, TypeVar
 
-from aheadscore.engines.batches import Batches, Decoder, Input
-from aheadscore.engines.disk import load
-from aheadscore.engines.repeated_rows import naming_what_differs, notes_on_repeats
-from aheadscore.engines.streamed import Streamed
-from aheadscore.engines.tables import Tables
-from aheadscore.errors import InputError
-from aheadscore.kernel.placing import horizon_of
-from aheadscore.options import Options
-from aheadscore.prepare.arrange import arrange
-from aheadscore.prepare.batch import SeriesBatch
-from aheadscore.prepare.columns import TimeRange
-from aheadscore.prepare.decode import Reading
-from aheadscore.prepare.doubts import refuse_doubtful
-from aheadscore.prepare.labels import has_label
-from aheadscore.prepare.profile import BatchProfile, profile_batch
-from aheadscore.prepare.settings import Settings
-from aheadscore.prepare.settling import settle
-from aheadscore.read.spark import SparkSource
+import pyarrow as pa
 
-__all__ = ["Job", "TimeRange", "open_job"]
+from aheadscore.engines.disk import load
+from aheadscore.engines.repeated_rows import with_advice
+from aheadscore.engines.streamed import Streamed
+from aheadscore.errors import BadRows, InputError, first_fault
+from aheadscore.kernel.align import align
+from aheadscore.read.spark import SparkSource
+from aheadscore.table import matching
+from aheadscore.table.decode import decode
+from aheadscore.table.facts import Facts
+from aheadscore.table.input import Input
+from aheadscore.table.kept import reading as kept
+from aheadscore.table.rows import Batch
+from aheadscore.table.settings import Settings
+from aheadscore.table.settling import settle
+from aheadscore.table.steps import apply_steps
+from aheadscore.table.survey import survey
+from aheadscore.times.grid import Grid
 
 T = TypeVar("T")
+Work = Callable[[Batch, Settings], T]
 
 
 class Job:
-    """Batches of whole series, and the settings that a first look at all of them settles."""
-
-    def __init__(self, tables: Tables, cleanup: ExitStack, awaiting_actuals: bool) -> None:
-        self._tables, self._reading, self._awaiting_actuals = tables, tables.decoder.reading, awaiting_actuals
-        self._first_look = partial(_first_look, self._reading, awaiting_actuals)
+    def __init__(self, input: Input, cleanup: ExitStack) -> None:
+        self.input, self._portable = input, replace(input, sources=())
         self._settings: Settings | None = None
-        with naming_what_differs(tables):
-            self._batches = _engine(tables.inputs)(tables.inputs, tables.decoder, cleanup)
-        if not isinstance(self._batches, Streamed) or tables.options.hierarchy is not None:
-            self._settle(self._on_batches(self._first_look))
+        self._engine: Any
+        self._held: Batch | None = None
+        """The one batch of input that fits in memory, after the steps."""
+        if any(isinstance(source, SparkSource) for source in input.sources):
+            from aheadscore.engines.spark import OnSpark
+
+            self._engine = OnSpark(input, cleanup)
+        else:
+            self._engine = load(input, cleanup)
+        if isinstance(self._engine, list):
+            batch, facts = _surveyed(self._engine, input)
+            self._engine, self._held = None, apply_steps(batch, settings := settle(facts, input))
+            self._finish(settings, [facts])
+        elif not isinstance(self._engine, Streamed) or input.options.hierarchy is not None or input.models[0].kept:
+            self._settings = self.settings
 
     @property
     def settings(self) -> Settings:
         """For a streamed file, asking before `map` costs one more reading of it."""
-        return self._settings or self._settle(self._on_batches(self._first_look))
-
-    def _settle(self, profiles: Sequence[BatchProfile]) -> Settings:
-        with naming_what_differs(self._tables):
-            found = settle(profiles, self._batches.map, self._reading, self._awaiting_actuals, self._place_of_label)
-        self._settings = found
-        if found.options.hierarchy is not None and len(profiles) > 1:
-            self._settings = replace(found, horizon=max(self.map(horizon_of)))
+        if self._settings is None:
+            facts = self._each(partial(_facts, self._portable))
+            return self._finish(settle(reduce(add, facts), self.input), facts)
         return self._settings
 
-    def _on_batches(self, work: Callable[[SeriesBatch], T]) -> list[T]:
-        with naming_what_differs(self._tables):
-            return self._batches.map(work)
+    def _finish(self, settings: Settings, facts: Sequence[Facts]) -> Settings:
+        """The settings, after the two questions that only batches which have been through the steps can answer."""
+        self._settings, options = settings, settings.options
+        glances = {glance for own in facts for glance in own.meeting}
+        if glances == {False} and not (self.input.by_day or options.aggregate or options.absent):
+            met = self.map(
+                lambda batch, own: matching.meeting(batch, Grid("unknown", zone=own.zone) if own.events else own.grid)
+            )
+            if True not in met and (faults := [fault for fault in met if isinstance(fault, BadRows)]):
+                raise first_fault(faults)
+        if options.hierarchy is not None and settings.kept_levels is None and len(facts) > 1:
+            self._settings = replace(settings, horizon=max(self.map(lambda batch, own: align(batch, own).horizon)))
+        return self._settings
 
-    def map(self, work: Callable[[SeriesBatch, Settings], T]) -> list[T]:
-        """The work's result for each batch that has forecasts, as `arrange` gives it."""
+    def map(self, work: Work[T]) -> list[T]:
+        """The work's result for each batch that has forecasts, after the steps."""
+        if self._held is not None:
+            return [work(self._held, self.settings)]
         found = self._in_one_reading(work) if self._settings is None else None
         if found is None:
-            found = self._on_batches(partial(_work_on, work, self.settings))
+            found = self._each(partial(_work_on_stored, work, self._portable, self.settings))
         return [result for results in found for result in results]
 
-    def _in_one_reading(self, work: Callable[[SeriesBatch, Settings], T]) -> list[list[T]] | None:
+    def _in_one_reading(self, work: Work[T]) -> list[list[T]] | None:
         """Each batch is scored by the settings that it shows alone. That counts if the whole file settles the same."""
 
-        def look_and_work(batch: SeriesBatch) -> tuple[BatchProfile, str | None, list[T]]:
-            profile = self._first_look(batch)
-            if not _has_forecasts(batch):
-                return profile, None, []
+        def survey_and_work(stored: Sequence[pa.Table]) -> tuple[Facts, list[Settings | None], list[T]]:
+            batch, facts = _surveyed(stored, self.input)
+            if not batch.has_forecasts:
+                return facts, [], []
             try:
-                own = settle([profile], lambda look: [look(batch)], self._reading, self._awaiting_actuals, str)
-                return profile, _choices(own), _work_on(work, own, batch)
+                own = settle(facts, self.input)
+                return facts, [own], [work(apply_steps(batch, own), own)]
             except InputError:  # only the whole file can tell whether this is a fault
-                return profile, "", []
+                return facts, [None], []
 
-        profiles, choices, found = zip(*self._on_batches(look_and_work), strict=True)
-        return list(found) if set(choices) <= {None, _choices(self._settle(profiles))} else None
+        facts, used, found = zip(*self._each(survey_and_work), strict=True)
+        settings = self._finish(settle(reduce(add, facts), self.input), facts)
+        return list(found) if all(own == settings for some in used for own in some) else None
 
-    def _place_of_label(self, label: str) -> str | None:
-        table = self._tables.actuals or self._tables.forecasts[-1]
-        return table.source.place_of(str(table.models[0].actual), lambda column: has_label(column, label))
-
-    @cached_property
-    def notes_on_repeats(self) -> list[str]:
-        """For a caller whose report counts repeated rows: the unread column in which they differ, if there is one."""
-        return notes_on_repeats(self._tables)
-
-
-def _first_look(reading: Reading, by_day: bool, batch: SeriesBatch) -> BatchProfile:
-    refuse_doubtful(batch, reading, by_day=by_day)
-    return profile_batch(batch, reading)
+    def _each(self, work: Callable[[Sequence[pa.Table]], T]) -> list[T]:
+        """The work's result for each batch of stored rows. Bad input raises what it would if all batches were one."""
+        outcomes = self._engine.map(partial(attempt, work))
+        if faults := [outcome for outcome in outcomes if isinstance(outcome, InputError)]:
+            raise first_fault(faults)
+        return outcomes
 
 
-def _has_forecasts(batch: SeriesBatch) -> bool:
-    return any(map(len, batch.forecasts))
+def attempt(work: Callable[[Sequence[pa.Table]], T], read: Callable[[], Sequence[pa.Table]]) -> T | InputError:
+    try:
+        return work(read())
+    except InputError as fault:
+        return fault.with_traceback(None)
 
 
-def _work_on(work: Callable[[SeriesBatch, Settings], T], settings: Settings, batch: SeriesBatch) -> list[T]:
-    return [work(arrange(batch, settings), settings)] if _has_forecasts(batch) else []
+def _surveyed(stored: Sequence[pa.Table], input: Input) -> tuple[Batch, Facts]:
+    batch, facts = decode(stored, input)
+    return batch, kept.survey(batch) if input.models[0].kept else survey(batch, facts, input)
 
 
-def _choices(settings: Settings) -> str:
-    """All that a batch's sums depend on, beyond the options."""
-    return repr(replace(settings, metrics=(), notes=()))
+def _facts(input: Input, stored: Sequence[pa.Table]) -> Facts:
+    return _surveyed(stored, input)[1]
+
+
+def _work_on_stored(work: Work[T], input: Input, settings: Settings, stored: Sequence[pa.Table]) -> list[T]:
+    batch, _ = decode(stored, input)
+    return [work(apply_steps(batch, settings), settings)] if batch.has_forecasts else []
 
 
 @contextmanager
-def open_job(
-    forecasts: Sequence[Any],
-    actuals: Any,
-    options: Options,
-    *,
-    forecast_cols: Sequence[str | None] | None = None,
-    extra: Sequence[str] = (),
-    window: TimeRange | None = None,
-    actuals_window: TimeRange | None = None,
-    awaiting_actuals: bool = False,
-) -> Iterator[Job]:
-    """Open each model's table of forecasts, and a table of actuals or None.
-
-    `forecast_cols` names each model where its table holds several, in columns or in rows.
-    `extra` columns are carried along where a table has them. The windows narrow what is read, loosely.
-    With `awaiting_actuals`, a table of actuals that is empty or of other series is no error.
-    """
-    models = list(zip(forecasts, forecast_cols or [None] * len(forecasts), strict=True))
-    tables = Tables(models, actuals, options, extra, (window, actuals_window))
+def open_job(input: Input) -> Iterator[Job]:
+    """A job on the input. Within it, rows that contradict each other are refused with advice that fits the tables."""
     with ExitStack() as cleanup:
-        yield Job(tables, cleanup, awaiting_actuals)
-
-
-def _engine(inputs: Sequence[Input]) -> Callable[[Sequence[Input], Decoder, ExitStack], Batches]:
-    if not any(isinstance(table.source, SparkSource) for table in inputs):
-        return load
-    from aheadscore.engines.spark import OnSpark
-
-    return OnSpark
+        try:
+            yield Job(input, cleanup)
+        except BadRows as fault:
+            raise with_advice(fault, input) from None

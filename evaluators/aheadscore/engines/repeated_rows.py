@@ -3,68 +3,63 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
-from aheadscore.engines.tables import Opened, Tables
+from aheadscore.columns import Columns
+from aheadscore.columns.header import USUAL_NAMES
+from aheadscore.columns.repeats import RepeatedRows
 from aheadscore.errors import BadRows, Check, InputError
-from aheadscore.options import Options
-from aheadscore.prepare.columns.header import USUAL_NAMES
-from aheadscore.prepare.columns.repeats import RepeatedRows
-from aheadscore.prepare.row_checks import SEVERAL_SERIES
 from aheadscore.read.base import column_key
+from aheadscore.table.input import Input
 
 
-@contextmanager
-def naming_what_differs(tables: Tables) -> Iterator[None]:
-    """Give a refusal of rows that contradict each other the fix that fits these tables."""
-    try:
-        yield
-    except BadRows as fault:
-        if advice := next(filter(None, _advice(tables, fault.check)), None):
-            particular, general, _ = fault.fix.partition(SEVERAL_SERIES)
-            fix = f"{advice} {particular}".strip() if general and fault.check == Check.FORECASTS_DIFFER else advice
-            raise type(fault)(fault.check, fault.cause, fault.count, fault.examples, fix) from None
-        raise
+def with_advice(fault: BadRows, input: Input) -> BadRows:
+    """The refusal of rows that contradict each other, with the fix that fits these tables if there is one."""
+    advice = next(filter(None, _advice(input, fault.check)), None)
+    return (
+        BadRows(fault.check, fault.cause, fault.count, fault.examples, f"{advice} {fault.hint}".strip())
+        if advice
+        else fault
+    )
 
 
-def _advice(tables: Tables, check: Check) -> Iterator[str | None]:
-    options = tables.options
-    if check == Check.FORECASTS_DIFFER:
-        for table in tables.forecasts:
-            keys, model = _identity(table), table.models[0]
-            values = [name for name in model.wanted(table.source, options) if name not in (*keys, model.actual)]
-            repeats = _look(table, keys, options)
-            yield repeats.advice(repeats.telling(values))
-    elif check in (Check.OWN_ACTUALS_DIFFER, Check.ACTUALS_DIFFER):
-        separate = check == Check.ACTUALS_DIFFER
-        for table in filter(None, [tables.actuals]) if separate else tables.forecasts:
-            model = table.models[0]
-            keys = list(filter(None, (*model.series, model.time, model.hour, model.id, model.vintage)))
-            repeats = _look(table, keys, options)
-            yield repeats.advice(repeats.telling([model.actual]), separate) if model.actual else None
-            if model.step and model.time and not (model.origin or model.in_columns):
-                yield f"If {model.time!r} is when each forecast was made, pass origin_col={model.time!r}."
+def _advice(input: Input, check: Check) -> Iterator[str | None]:
+    for roles in (roles for roles in input.stored if not roles.kept):
+        of_actuals = roles is input.actuals
+        if check == Check.FORECASTS_DIFFER and not of_actuals:
+            keys, wanted = _identity(input, roles), roles.wanted(input.sources[roles.source], input.options)
+            repeats = _look(input, roles, keys)
+            yield repeats.advice(repeats.telling([name for name in wanted if name not in (*keys, roles.actual)]))
+        elif check == (Check.ACTUALS_DIFFER if of_actuals else Check.OWN_ACTUALS_DIFFER):
+            repeats = _look(
+                input, roles, list(filter(None, (*roles.series, roles.time, roles.hour, roles.id, roles.vintage)))
+            )
+            yield repeats.advice(repeats.telling([roles.actual]), of_actuals) if roles.actual else None
+            if roles.step and roles.time and not (roles.origin or roles.in_columns):
+                yield f"If {roles.time!r} is when each forecast was made, pass origin_col={roles.time!r}."
 
 
-def notes_on_repeats(tables: Tables) -> list[str]:
-    """Repeats that are another model's forecasts are refused, since the two models' other rows would be pooled."""
-    notes = []
-    for table in tables.forecasts:
-        repeats = _look(table, _identity(table), tables.options)
+def notes_on_repeats(input: Input) -> Iterator[str]:
+    """For a report that counts repeated rows: the unread column in which they differ, if there is one.
+
+    Repeats that are another model's forecasts are refused, since the two models' other rows would be pooled.
+    """
+    for roles in (roles for roles in input.stored if roles is not input.actuals and not roles.kept):
+        repeats = _look(input, roles, _identity(input, roles))
         if advice := repeats.advice(telling := repeats.telling(())):
             if any(column_key(name) in USUAL_NAMES["model"] for name in telling):
-                raise InputError(f"Some rows of {table.source.name} are for the same series and time. {advice}")
-            notes.append(f"The repeated rows are alike only in what was read. {advice}")
-    return notes
+                raise InputError(
+                    f"Some rows of {input.sources[roles.source].name} are for the same series and time. {advice}"
+                )
+            yield f"The repeated rows are alike only in what was read. {advice}"
 
 
-def _identity(table: Opened) -> list[str]:
-    model = table.models[0]
-    extra = (name for name in table.extra if name in table.source.columns)
-    return list(dict.fromkeys([*model.keys, *filter(None, [model.model]), *extra]))
+def _identity(input: Input, roles: Columns) -> list[str]:
+    extra = (name for name in input.extra if name in input.sources[roles.source].columns)
+    return list(dict.fromkeys([*roles.keys, *filter(None, [roles.model]), *extra]))
 
 
-def _look(table: Opened, keys: Sequence[str], options: Options) -> RepeatedRows:
-    read = {name for model in table.models for name in model.wanted(table.source, options)}
-    others = [name for name in table.source.columns if name not in read and name not in keys]
-    return RepeatedRows(table.source, table.models[0], keys, others, table.models[0].window(table.span))
+def _look(input: Input, roles: Columns, keys: Sequence[str]) -> RepeatedRows:
+    source = input.sources[roles.source]
+    read = input.wanted[roles.source].keys() - (set(roles.own.values()) - roles.wanted(source, input.options).keys())
+    others = [name for name in source.columns if name not in read and name not in keys]
+    return RepeatedRows(source, roles, keys, others, input.windows[roles.source])

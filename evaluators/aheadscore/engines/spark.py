@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import reduce
 from typing import Any, TypeVar
@@ -14,13 +14,13 @@ from pyspark.errors import PySparkException
 from pyspark.sql import functions as spark_sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from aheadscore.engines.batches import Decoder, Input, attempt, results_or_fault
+from aheadscore.engines.streamed import Read
 from aheadscore.errors import InputError
-from aheadscore.prepare.batch import SeriesBatch
 from aheadscore.read.base import plain_type
 from aheadscore.read.spark import SparkSource, in_zone, quoted
 from aheadscore.read.text import conform_table
 from aheadscore.read.window import Days
+from aheadscore.table.input import Input
 
 T = TypeVar("T")
 
@@ -31,19 +31,19 @@ FEWEST_BUCKETS = 8
 class OnSpark:
     """All tables stand in one frame: `table` says whose a row is, and `t2c0` is the first column of the third."""
 
-    def __init__(self, inputs: Sequence[Input], decoder: Decoder, cleanup: ExitStack) -> None:
-        events = decoder.reading.needs_no_grid
-        if not (events or all(roles.time or roles.origin for roles in decoder.roles)):
+    def __init__(self, input: Input, cleanup: ExitStack) -> None:
+        events = input.needs_no_grid
+        if not (events or all(roles.time or roles.origin for roles in input.stored)):
             raise InputError("The rows of a Spark frame have no order, so it needs a time column: time_col=...")
-        session = next(table.source.frame.sparkSession for table in inputs if isinstance(table.source, SparkSource))
-        by_series = all(table.series for table in inputs)
+        session = next(source.frame.sparkSession for source in input.sources if isinstance(source, SparkSource))
+        by_series = all(roles.series for roles in input.stored)
         frames, self._zones = [], []
-        for number, table in enumerate(inputs):
-            frame, zone = _on_spark(table, session)
-            together = table.series if by_series else _of_an_event(decoder, number) if events else ()
+        for number, (roles, wanted) in enumerate(zip(input.stored, input.wanted, strict=True)):
+            frame, zone = _on_spark(input, number, session)
+            together = roles.series if by_series else _of_an_event(input, number) if events else ()
             key = spark_sql.xxhash64(*map(_likeness, together)) if together else spark_sql.lit(0)
             row = spark_sql.monotonically_increasing_id().alias("row")
-            columns = [spark_sql.col(quoted(name)).alias(f"t{number}c{i}") for i, name in enumerate(table.wanted)]
+            columns = [spark_sql.col(quoted(name)).alias(f"t{number}c{i}") for i, name in enumerate(wanted)]
             frames.append(frame.select(spark_sql.lit(number).alias("table"), key.alias("key"), row, *columns))
             self._zones.append(zone)
         rows = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
@@ -51,30 +51,30 @@ class OnSpark:
             cleanup.callback(rows.persist().unpersist)
         buckets = max(FEWEST_BUCKETS if by_series else 1, rows.count() // BUCKET_ROWS)
         self._grouped = rows.withColumn("key", spark_sql.pmod("key", spark_sql.lit(buckets))).groupBy("key")
-        self._wanted, self._decoder = [dict(table.wanted) for table in inputs], decoder
-        self._days = [Days.around(table.window) for table in inputs]
+        self._input = input
 
-    def map(self, work: Callable[[SeriesBatch], T]) -> list[T]:
-        wanted, zones, days, decoder = self._wanted, self._zones, self._days, self._decoder
+    def map(self, work: Callable[[Read], T]) -> list[T]:
+        wanted, options, zones = self._input.wanted, self._input.options, self._zones
+        days = list(map(Days.around, self._input.windows))
 
         def on_executor(rows):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202  (Spark inspects annotations)
             def tables() -> list[pa.Table]:
                 return [
-                    conform_table(_own_rows(rows, i, list(own), zones[i]), own, decoder.options, days[i])
+                    conform_table(_own_rows(rows, i, list(own), zones[i]), own, options, days[i])
                     for i, own in enumerate(wanted)
                 ]
 
-            outcome = pickle.dumps(attempt(work, tables, decoder))
+            outcome = pickle.dumps(work(tables))
             return pa.table({"key": rows["key"][:1].cast(pa.int64()), "outcome": pa.array([outcome], pa.binary())})
 
         found = self._grouped.applyInArrow(on_executor, "key long, outcome binary").collect()
-        return results_or_fault(pickle.loads(row["outcome"]) for row in sorted(found, key=lambda row: row["key"]))
+        return [pickle.loads(row["outcome"]) for row in sorted(found, key=lambda row: row["key"])]
 
 
-def _of_an_event(decoder: Decoder, table: int) -> tuple[str, ...]:
+def _of_an_event(input: Input, table: int) -> tuple[str, ...]:
     """The column that keeps an event's rows together, so that a log with no series is spread over buckets too."""
-    roles = decoder.roles[table]
-    column = roles.id if all(one.id for one in decoder.roles) else roles.time if len(decoder.roles) == 1 else None
+    roles = input.stored[table]
+    column = roles.id if all(one.id for one in input.stored) else roles.time if len(input.stored) == 1 else None
     return (column,) if column else ()
 
 
@@ -87,11 +87,12 @@ def _likeness(name: str) -> Any:
     return spark_sql.expr(f"coalesce(cast(try_cast({text} as double) as string), {text})")
 
 
-def _on_spark(table: Input, session: Any) -> tuple[Any, str]:
-    """The table as a Spark frame, and the zone of its zoned columns."""
-    if isinstance(table.source, SparkSource):
-        return table.source.select(table.wanted, table.window), table.source.zone
-    local = table.source.read(table.wanted, table.window)
+def _on_spark(input: Input, number: int, session: Any) -> tuple[Any, str]:
+    """A stored table as a Spark frame, and the zone of its zoned columns."""
+    source, wanted, window = input.sources[number], input.wanted[number], input.windows[number]
+    if isinstance(source, SparkSource):
+        return source.select(wanted, window), source.zone
+    local = source.read(wanted, window)
     local = local.cast(pa.schema([field.with_type(_spark_type(field.type)) for field in local.schema]), safe=False)
     zone = next((field.type.tz for field in local.schema if getattr(field.type, "tz", None)), "UTC")
     return session.createDataFrame(local, from_arrow_schema(local.schema, prefer_timestamp_ntz=True)), zone

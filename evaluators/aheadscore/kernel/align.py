@@ -1,159 +1,119 @@
-"""From a batch to one aligned table: place each table's rows on the timeline, check them, and join the tables."""
+"""From a batch to one aligned table: every row with its slot on the timeline, its step, its actual and its scale."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
-from aheadscore.blocks import Array, each_block, fill, find, has_nan, lazy
-from aheadscore.kernel.actuals import place_actuals
-from aheadscore.kernel.aligned import AlignedTable, ModelForecasts, Outcomes
-from aheadscore.kernel.counted_out import PerRow
-from aheadscore.kernel.events import chart_grid, place_events, with_own_labels
-from aheadscore.kernel.joining import join_tables
-from aheadscore.kernel.own_columns import ActualsLookUp, Coded, coded, coded_ids, numbers
-from aheadscore.kernel.placing import Places, one_model_a_table, place
-from aheadscore.kernel.repeats import find_repeats
-from aheadscore.kernel.scales import scales_at_origins
-from aheadscore.kernel.steps import days_ahead
-from aheadscore.prepare import row_checks
-from aheadscore.prepare.batch import Forecasts, Observations, SeriesBatch
-from aheadscore.prepare.numbering import varies
-from aheadscore.prepare.settings import Settings, TableSettings
-from aheadscore.read.base import is_numeric
+from aheadscore.blocks import Array, Groups, extremes, fill, marked
+from aheadscore.kernel import shortcuts
+from aheadscore.kernel.aligned import Aligned
+from aheadscore.kernel.history import place_actuals, scales_at
+from aheadscore.kernel.own_columns import with_own_columns
+from aheadscore.kernel.timeline import lay_out, lay_out_events, tick_tables
+from aheadscore.table.counting import days_ahead, with_steps
+from aheadscore.table.events import as_events
+from aheadscore.table.join import joined
+from aheadscore.table.remarks import Reason, Remark
+from aheadscore.table.repeats import repeats_among
+from aheadscore.table.rows import Batch, Rows
+from aheadscore.table.settings import Settings
 
 
-def align(batch: SeriesBatch, settings: Settings) -> AlignedTable:
+def align(batch: Batch, settings: Settings) -> Aligned:
     """All models of a batch, on every row that any of them has."""
-    tables = align_each_table(batch, settings)
-    return tables[0] if len(tables) == 1 else join_tables(tables, tables[0].batch)
-
-
-def align_each_table(batch: SeriesBatch, settings: Settings) -> list[AlignedTable]:
-    """The batch's tables of forecasts, which share one history."""
-    batch = with_own_labels(batch) if settings.events else batch.without_set_aside()
-    rows, of_rows = one_model_a_table(batch, settings)
-    placing, remarks = place_events(rows, of_rows) if settings.events else (place(rows, of_rows), [])
-    timeline, stretches, all_places, given_slots = placing
+    tables, remarks = _scorable(batch, settings)
     if settings.events:
-        settings = replace(settings, grid=chart_grid(settings), bins=None)
-    own = _OwnColumns(rows, settings, given_slots, timeline.size)
-    checked = []
-    for table, places, numbered in zip(rows.forecasts, all_places, batch.side_by_side, strict=True):
-        models = tuple(_model(batch.forecasts[i], settings.tables[i], settings.threshold) for i in numbered)
-        columns, segments = own.values(table, places), own.segments(table, places)
-        forecasts = [values for model in models for values in _compared(model)]
-        compared = {name: column.codes for name, column in segments.items()} | columns
-        repeats = find_repeats(rows, table, places, len(stretches), forecasts, compared)
-        checked.append((table, places, models, columns, segments, repeats))
-
-    slots = [places.slot for places in all_places]
-    actuals, revised = place_actuals(rows, timeline.size, slots, given_slots)
-    scales = np.empty(0), np.empty(0)
-    if settings.task == "forecasting":
-        scaling = _at_slots(actuals, slots) if settings.scale == "window" and given_slots is not None else actuals
-        scales = scales_at_origins(scaling, timeline, stretches, settings)
-    history = Outcomes(timeline, actuals, scales, given_slots, revised or 0)
-
-    tables = []
-    for table, places, models, columns, segments, repeats in checked:
-        day = days_ahead(table, places.lag, timeline.ticker) if settings.bins == "calendar" else None
-        actual = table.actual if revised is None else None
-        keys = {"in_sample": table.in_sample, "day": day, "repeats": repeats, "actual": actual}
-        aligned = AlignedTable(batch, settings, history, table.series, places, models, **keys)  # type: ignore[arg-type]
-        tables.append(replace(aligned, columns=columns, by=segments, remarks=(*batch.remarks, *remarks)))
-        _check_weights(tables[-1], table)
-    return tables
+        tables, on_events = as_events(tables, settings)
+        remarks += on_events
+    rows = tables[0] if len(tables) == 1 else joined(tables, settings)
+    if settings.events:
+        table = _place_events(rows, settings)
+    else:
+        table = shortcuts.placed_by_runs(rows, batch.actuals, settings, _place)
+    table = _with_actuals(replace(table, rows=_as_scored(table), remarks=tuple(remarks)))
+    return with_own_columns(table) if settings.options.carried_cols else table
 
 
-def _model(table: Forecasts, how: TableSettings, threshold: float) -> ModelForecasts:
-    point = table.forecast
-    if how.positive_number is not None and point is not None:
-        point = np.where(np.isnan(point), np.nan, point == how.positive_number)
-    quantiles = {level: table.quantiles[level] for level in how.roles.quantiles}
-    return ModelForecasts(
-        point, quantiles, table.draws, table.draw_spread, 0.5 if how.scores == "labels" else threshold
+def _scorable(batch: Batch, settings: Settings) -> tuple[list[Rows], list[Remark]]:
+    """The tables of forecasts without the rows that a step has set aside, and remarks that count those."""
+    tables, counts = [], Counter[tuple[int, bool]]()
+    for rows in batch.forecasts:
+        if rows.set_aside is not None and len(aside := np.flatnonzero(rows.set_aside)):
+            in_sample = np.zeros(len(aside), bool) if rows.in_sample is None else rows.in_sample[aside]
+            counts |= Counter(zip(rows.set_aside[aside].tolist(), in_sample.tolist(), strict=True))
+            rows = rows.take(rows.set_aside == 0)
+        tables.append(replace(rows, in_sample=np.ones(len(rows), bool)) if rows.number in settings.fitted else rows)
+    counted = [Reason(reason).remark(count, in_sample) for (reason, in_sample), count in sorted(counts.items())]
+    return tables, [*(remark for rows in batch.tables for remark in rows.remarks), *counted]
+
+
+def _place(rows: Rows, actuals: Rows | None, settings: Settings, size: int) -> Aligned:
+    """The rows on a timeline that is made for `size` of them."""
+    tables = Batch((rows,), actuals).tables
+    ticks, phases = tick_tables(tables, settings)
+    (counted,) = with_steps([rows], settings)
+    timeline, (slot, *given) = lay_out(tables, ticks, settings.grid, phases, size)
+    step, lag = counted.step, counted.lag
+    assert step is not None and lag is not None
+
+    def origins(block: slice) -> Array:
+        return timeline.back(slot[block], lag[block], Groups(rows.series[block]).look_up(timeline.start))
+
+    origin, starts = fill(len(rows), np.int64, origins), timeline.slots(timeline.start)
+    is_end, fitted_ends = marked(len(rows), timeline.size, lambda block: Groups(origin[block]).keys), None
+    is_end[starts] = is_end[starts - 1] = True
+    if rows.in_sample is not None and rows.in_sample.any():
+        fitted_ends = np.maximum(starts, extremes(rows.series[rows.in_sample], slot[rows.in_sample], len(starts))[1])
+        is_end[fitted_ends] = True
+    ends = np.flatnonzero(is_end)
+    issue = shortcuts.places_among(ends, origin)
+    horizon = int(step.max(initial=0))
+    return Aligned(
+        rows, actuals, settings, timeline, slot, step, lag, issue, horizon, ends, fitted_ends, next(iter(given), None)
     )
 
 
-def _compared(model: ModelForecasts) -> list[Array]:
-    """What two rows must agree in to be repeats."""
-    return [values for values in (model.point, model.draw_spread, *model.quantiles.values()) if values is not None]
-
-
-def _at_slots(actuals: Array, slots: Sequence[PerRow]) -> Array:
-    """The actuals at some slots alone."""
-    inside = np.zeros(len(actuals), bool)
-
-    def mark(slot: PerRow) -> None:
-        each_block(len(slot), lambda block: inside.__setitem__(slot[block], True))
-
-    for slot in slots:
-        mark(slot)
-    return fill(len(actuals), np.float64, lambda block: np.where(inside[block], actuals[block], np.nan))
-
-
-def _check_weights(aligned: AlignedTable, table: Forecasts) -> None:
-    column = aligned.settings.options.weight_col
-    weights = aligned.columns.get(column or "")
-    if column is None or weights is None or not len(weights) or not has_nan(weights):
-        return
-    lacking = find(len(weights), lambda block: np.isnan(weights[block]))
-    absent = [model.absent(lacking) for model in aligned.models]
-    forecast = np.logical_or.reduce([np.ones(len(lacking), bool) if mask is None else ~mask for mask in absent])
-    row_checks.weights_are_given(
-        aligned.batch, table, lacking[forecast & ~np.isnan(aligned.rows(lacking).actual)], column
+def _place_events(rows: Rows, settings: Settings) -> Aligned:
+    assert rows.event is not None and rows.step is not None
+    timeline, nothing = lay_out_events(rows, settings), rows.step
+    return Aligned(
+        rows, None, settings, timeline, rows.event, nothing, nothing, nothing, 0, np.array([timeline.size - 1])
     )
 
 
-class _OwnColumns:
-    """Reads the user's columns from a table of forecasts or, if no such table has them, from the actuals."""
+def _as_scored(table: Aligned) -> Rows:
+    """The rows with their repeats and calendar days, and with each model's forecasts as the settings take them."""
+    rows, settings = table.rows, table.settings
+    repeats, day = rows.repeats, rows.day
+    if repeats is None and len(suspects := shortcuts.suspected_repeats(table)):
+        repeats = np.zeros(len(rows), bool)
+        repeats[suspects] = repeats_among(
+            replace(rows, step=table.step[:], lag=table.lag[:]).take(suspects), table.slot[suspects]
+        )
+    if settings.bins == "calendar" and not settings.events:
+        day = days_ahead(rows, table.lag[:], settings)
+    models = []
+    for model, roles in zip(rows.models, settings.models, strict=True):
+        point = model.point
+        if roles.positive_number is not None and point is not None:
+            point = np.where(np.isnan(point), np.nan, point == roles.positive_number)
+        models.append(replace(model, point=point, quantiles={q: model.quantiles[q] for q in roles.quantiles}))
+    in_sample = rows.in_sample if rows.in_sample is not None and rows.in_sample.any() else None
+    repeats = repeats if repeats is not None and repeats.any() else None
+    return replace(rows, models=tuple(models), in_sample=in_sample, repeats=repeats, day=day)
 
-    def __init__(self, batch: SeriesBatch, settings: Settings, given_slots: PerRow | None, size: int) -> None:
-        self._batch, self._settings, self._given_slots, self._size = batch, settings, given_slots, size
 
-    @lazy
-    def _look_up(self) -> ActualsLookUp:
-        assert self._given_slots is not None
-        return ActualsLookUp(self._batch, self._given_slots, self._size)
-
-    def values(self, table: Forecasts, places: Places) -> dict[str, Array]:
-        options = self._settings.options
-        numeric = [name for name in (options.weight_col, options.baseline_col) if name is not None]
-        declared = [name for metric in options.metrics or () for name in getattr(metric, "columns", ())]
-        found = {}
-        for name in dict.fromkeys([*numeric, *declared]):
-            holder = table if name in table.columns else self._actuals_holding(name)
-            if holder is None:
-                continue
-            if name in numeric or is_numeric(holder.columns[name].type):
-                values = numbers(self._batch, holder, name, is_weight=name == options.weight_col)
-                found[name] = values if holder is table else self._look_up.at(places.slot, table.series, values, name)
-            elif column := self._coded(table, places, name):
-                found[name] = column.by_row()
-        return found
-
-    def segments(self, table: Forecasts, places: Places) -> dict[str, Coded]:
-        by = self._settings.options.by or ()
-        return {name: column for name in by if (column := self._coded(table, places, name))}
-
-    def _coded(self, table: Forecasts, places: Places, name: str) -> Coded | None:
-        if name in (ids := self._settings.series_columns) and self._batch.ids.num_columns:
-            return coded_ids(self._batch, ids.index(name), table.series)
-        if name in table.columns:
-            return coded(table.columns[name])
-        if (actuals := self._actuals_holding(name)) is None:
-            return None
-        codes, values = coded(actuals.columns[name])
-        if actuals.filled is not None and name in (self._settings.options.by or ()):
-            unknown = actuals.filled & varies(actuals.series, codes, self._batch.series_count)[actuals.series]
-            meets_unknown = np.append(unknown, False)[self._look_up.rows_at(places.slot[:])]
-            row_checks.segments_are_known(self._batch, table, np.flatnonzero(meets_unknown), name)
-        return Coded(self._look_up.at(places.slot, table.series, codes, name), values)
-
-    def _actuals_holding(self, name: str) -> Observations | None:
-        actuals = self._batch.actuals
-        in_forecasts = any(name in table.columns for table in self._batch.forecasts)
-        return actuals if actuals is not None and name in actuals.columns and not in_forecasts else None
+def _with_actuals(table: Aligned) -> Aligned:
+    """The table with each slot's actual, and the scales that follow from them."""
+    rows, settings, size = table.rows, table.settings, table.timeline.size
+    values, revised = place_actuals(size, rows, table.slot, table.actuals, table.given_slots)
+    table = replace(table, values=values, own_actual=rows.actual if revised is None else None, revised=revised or 0)
+    if settings.task != "forecasting" or rows.scale is not None:
+        return table
+    if settings.scale == "window" and table.actuals is not None:
+        inside = marked(len(rows), size, table.slot.__getitem__)
+        values = np.where(inside, values, np.nan)
+    return replace(table, scales=scales_at(table.ends, table.fitted_ends, values, table.timeline, settings))

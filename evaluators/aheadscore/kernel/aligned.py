@@ -1,4 +1,4 @@
-"""The aligned table: the forecasts of any number of models, with each row's identity, actual and scale once.
+"""The aligned table: one table of forecasts, with each row's place on the timeline.
 
 From here on every quantity of a row is a look-up, made for a block of rows at a time and only when a term asks.
 """
@@ -6,104 +6,88 @@ From here on every quantity of a row is a look-up, made for a block of rows at a
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from aheadscore.blocks import Array, Groups, has_nan, lazy
-from aheadscore.kernel.counted_out import CountedOut, PerRow
-from aheadscore.kernel.own_columns import Coded
-from aheadscore.kernel.placing import Places
+from aheadscore.blocks import Array, CountedOut, Groups, PerRow, has_nan, lazy
 from aheadscore.kernel.timeline import Timeline
 from aheadscore.metrics import Metric
-from aheadscore.prepare.batch import SeriesBatch
-from aheadscore.prepare.remarks import Remark
-from aheadscore.prepare.settings import Settings
+from aheadscore.table.remarks import Remark
+from aheadscore.table.rows import Model, Rows
+from aheadscore.table.settings import Settings
 
 NEVER = 1 << 62
 
 
 @dataclass(frozen=True)
-class Outcomes:
-    """What happened, by slot of the timeline."""
+class Aligned:
+    """The timeline is cut into stretches, after each origin and at each series' ends."""
 
-    timeline: Timeline
-    actuals: Array
-    scales: tuple[Array, Array]
-    """Absolute and squared: by stretch, in a row for out-of-sample forecasts and one for any in-sample ones."""
-    given_slots: PerRow | None
-    """Where the rows of the table of actuals lie."""
-    revised: int
-    """How many of the forecast tables' own actuals the table of actuals overrode."""
-
-
-@dataclass(frozen=True)
-class ModelForecasts:
-    """One model's forecasts, by row. NaN stands where it has none."""
-
-    point: Array | None
-    quantiles: Mapping[float, Array] = field(default_factory=dict)
-    draws: Array | None = None
-    draw_spread: Array | None = None
-    threshold: float = 0.5
-    judged_by: Metric | None = None
-    """In a comparison, a row counts as forecast only if it has all that this loss needs."""
-
-    def _needed(self) -> list[Array]:
-        loss = self.judged_by
-        if loss is not None and loss.built_in and loss.needs in ("quantiles", "symmetric"):
-            return [self.quantiles[level] for level in loss.interval or self.quantiles]
-        needed = self.draw_spread if loss is not None and loss.built_in and loss.needs == "draws" else self.point
-        return [] if needed is None else [needed]
-
-    def absent(self, which: Any) -> Array | None:
-        """Which of some rows hold no forecast; None if all hold one. With no point forecast, one quantile will do."""
-        if needed := self._needed():
-            lacking = [np.isnan(values) for column in needed if len(values := column[which]) and has_nan(values)]
-            return np.logical_or.reduce(lacking) if lacking else None
-        lacking_all = np.logical_and.reduce([np.isnan(values[which]) for values in self.quantiles.values()])
-        return lacking_all if lacking_all.any() else None
-
-
-@dataclass(frozen=True)
-class AlignedTable:
-    batch: SeriesBatch
+    rows: Rows
+    actuals: Rows | None
     settings: Settings
-    history: Outcomes
-    series: Array
-    places: Places
-    models: tuple[ModelForecasts, ...]
-    in_sample: Array | None = None
-    day: Array | None = None
-    """Local dates since the origin, for calendar bins."""
-    repeats: Array | None = None
-    actual: Array | None = None
-    """By row, where the table held them and so spares the look-up."""
+    timeline: Timeline
+    slot: PerRow
+    step: PerRow
+    """Samples ahead; 0 where that is not known."""
+    lag: PerRow
+    """Ticks since the last known actual."""
+    issue: PerRow
+    """The stretch that ends at the origin."""
+    horizon: int
+    ends: Array
+    """Each stretch's last slot."""
+    fitted_ends: Array | None = None
+    """Each series' last in-sample slot, if there are in-sample rows."""
+    given_slots: PerRow | None = None
+    """Where the rows of the table of actuals lie."""
+
+    values: Array = field(default_factory=lambda: np.empty(0))
+    """The actual of each slot."""
+    own_actual: Array | None = None
+    """The same by row, where the table held them and so spares the look-up."""
+    revised: int = 0
+    """How many of the forecasts' own actuals the table of actuals overrode."""
+    scales: tuple[Array, ...] = ()
+    """Absolute and squared: by stretch, in a row for out-of-sample forecasts and one for any in-sample ones."""
     columns: Mapping[str, Array] = field(default_factory=dict)
-    """The user's own: the weight, the baseline, and what their metrics read."""
-    by: Mapping[str, Coded] = field(default_factory=dict)
-    """The columns that make segments."""
+    """The weight, the baseline, and what users' metrics read."""
+    loss: Metric | None = None
+    """In a comparison, a row counts as forecast only if it has all that this needs."""
     remarks: tuple[Remark, ...] = ()
 
     def __len__(self) -> int:
-        return len(self.series)
+        return len(self.rows)
 
-    def rows(self, which: Any) -> AlignedRows:
+    def block(self, which: Any) -> Block:
         """Some rows, by slice or by position."""
-        return AlignedRows(self, which)
+        return Block(self, which)
+
+    def take(self, which: Array) -> Aligned:
+        """A table of the rows at some positions."""
+        places: dict[str, Any] = {name: getattr(self, name)[which] for name in ("slot", "step", "lag", "issue")}
+        columns = {name: values[which] for name, values in self.columns.items()}
+        return replace(self, rows=self.rows.take(which), **places, own_actual=None, columns=columns)
+
+    def of_model(self, number: int) -> Aligned:
+        """One model alone, on the rows that its own table had."""
+        model = self.rows.models[number]
+        alone = replace(self, rows=replace(self.rows, models=(model,)), settings=self.settings.of_models([number]))
+        return alone if model.has is None else alone.take(np.flatnonzero(model.has))
 
     @lazy
     def naive_lags(self) -> Array:
         """How far back the seasonal naive looks, by step."""
-        ahead, season = np.arange(self.places.horizon + 2), self.settings.season
+        ahead, season = np.arange(self.horizon + 2), self.settings.season
         return np.where(ahead > 0, -(-ahead // season) * season, NEVER)
 
 
-class AlignedRows:
+class Block:
     """Some rows of an aligned table: all that its models share."""
 
-    def __init__(self, table: AlignedTable, which: Any) -> None:
+    def __init__(self, table: Aligned, which: Any) -> None:
         self.table, self.which = table, which
 
     def __len__(self) -> int:
@@ -112,17 +96,30 @@ class AlignedRows:
     def __getitem__(self, column: str) -> Array:
         return self.table.columns[column][self.which]
 
-    def of(self, model: int) -> ModelRows:
-        return ModelRows(self, self.table.models[model])
+    def of(self, model: int) -> ModelBlock:
+        return ModelBlock(self, model)
+
+    def absent(self, model: Model) -> Array | None:
+        """Which rows hold no forecast of a model, or None. With no point forecast, one quantile will do."""
+        loss = self.table.loss
+        needs = loss.needs if loss is not None and loss.built_in else None
+        if loss is not None and needs in ("quantiles", "symmetric"):
+            needed = [model.quantiles[level] for level in loss.interval or model.quantiles]
+        elif (values := model.draw_spread if needs == "draws" else model.point) is not None:
+            needed = [values]
+        else:
+            return np.logical_and.reduce([np.isnan(values[self.which]) for values in model.quantiles.values()])
+        lacking = [np.isnan(own) for values in needed if has_nan(own := values[self.which])]
+        return np.logical_or.reduce(lacking) if lacking else None
 
     def left_out(self) -> dict[str, Array]:
         """The rows that are not scored, each under the first reason that fits. Every model must have forecast a row."""
-        repeats = self.table.repeats
-        absent = [mask for model in self.table.models if (mask := model.absent(self.which)) is not None]
+        repeats = self.table.rows.repeats
+        absent = [mask for model in self.table.rows.models if (mask := self.absent(model)) is not None]
         reasons = {
             "duplicates": None if repeats is None else repeats[self.which],
             "missingForecast": np.logical_or.reduce(absent) if absent else None,
-            "missingActual": np.isnan(self.actual) if len(self) and has_nan(self.actual) else None,
+            "missingActual": np.isnan(self.actual) if has_nan(self.actual) else None,
         }
         found: dict[str, Array] = {}
         for name, mask in reasons.items():
@@ -132,11 +129,11 @@ class AlignedRows:
 
     @lazy
     def slot(self) -> Array:
-        return self.table.places.slot[self.which]
+        return self.table.slot[self.which]
 
     @lazy
     def codes(self) -> Array:
-        return self.table.series[self.which]
+        return self.table.rows.series[self.which]
 
     @lazy
     def series(self) -> Groups:
@@ -144,16 +141,16 @@ class AlignedRows:
 
     @lazy
     def in_sample(self) -> Array | None:
-        return None if self.table.in_sample is None else self.table.in_sample[self.which]
+        return None if self.table.rows.in_sample is None else self.table.rows.in_sample[self.which]
 
     @lazy
     def tick(self) -> Array:
-        timeline = self.table.history.timeline
+        timeline = self.table.timeline
         return timeline.points_of(self.slot) - self.series.look_up(timeline.base)
 
     @lazy
     def step(self) -> Array:
-        return self.table.places.step[self.which]
+        return self.table.step[self.which]
 
     @lazy
     def weight(self) -> Array | None:
@@ -162,8 +159,8 @@ class AlignedRows:
 
     @lazy
     def actual(self) -> Array:
-        own = self.table.actual
-        return self.table.history.actuals.take(self.slot) if own is None else own[self.which]
+        own = self.table.own_actual
+        return self.table.values.take(self.slot) if own is None else own[self.which]
 
     @lazy
     def abs_actual(self) -> Array:
@@ -180,19 +177,21 @@ class AlignedRows:
 
     @lazy
     def issue(self) -> Groups:
-        issues = self.table.places.issue
+        issues = self.table.issue
         if isinstance(issues, CountedOut) and isinstance(self.which, slice) and self.in_sample is None:
             return Groups.of_runs(*issues.runs(self.which))
-        issue, stretches = issues[self.which], self.table.history.scales[0].shape[-1]
+        issue, stretches = issues[self.which], len(self.table.ends)
         return Groups(issue if self.in_sample is None else issue + stretches * self.in_sample)
 
     @lazy
     def scale(self) -> Array:
-        return self.issue.look_up(self.table.history.scales[0])
+        kept = self.table.rows.scale
+        return self.issue.look_up(self.table.scales[0]) if kept is None else kept[self.which]
 
     @lazy
     def squared_scale(self) -> Array:
-        return self.issue.look_up(self.table.history.scales[1])
+        kept = self.table.rows.squared_scale
+        return self.issue.look_up(self.table.scales[1]) if kept is None else kept[self.which]
 
     @lazy
     def naive(self) -> Array:
@@ -201,19 +200,22 @@ class AlignedRows:
 
     @property
     def seasonal_naive(self) -> Array:
-        history = self.table.history
-        starts = self.series.look_up(history.timeline.start)
-        ahead = self.step
-        if self.table.settings.options.aggregate:  # the period that an origin falls in was not yet known
-            ahead = np.where(ahead > 0, self.table.places.lag[self.which].clip(ahead, ahead + 1), 0)
-        return history.timeline.earlier(history.actuals, self.slot, self.table.naive_lags.take(ahead), starts)
+        table, ahead = self.table, self.step
+        if table.rows.naive is not None:
+            return table.rows.naive[self.which]
+        if table.settings.options.aggregate:  # the period that an origin falls in was not yet known
+            ahead = np.where(ahead > 0, table.lag[self.which].clip(ahead, ahead + 1), 0)
+        starts = self.series.look_up(table.timeline.start)
+        return table.timeline.earlier(table.values, self.slot, table.naive_lags.take(ahead), starts)
 
 
-class ModelRows:
+class ModelBlock:
     """Some rows of one model, as metrics see them: see `metrics.Rows`."""
 
-    def __init__(self, shared: AlignedRows, model: ModelForecasts) -> None:
-        self._shared, self._model, self._which = shared, model, shared.which
+    def __init__(self, shared: Block, model: int) -> None:
+        self._shared, self._model, self._which = shared, shared.table.rows.models[model], shared.which
+        settings = shared.table.settings
+        self._threshold = 0.5 if settings.models[model].scores == "labels" else settings.threshold
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._shared, name)
@@ -261,4 +263,4 @@ class ModelRows:
 
     @lazy
     def predicted(self) -> Array:
-        return self.forecast >= self._model.threshold
+        return self.forecast >= self._threshold

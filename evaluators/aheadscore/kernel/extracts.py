@@ -5,46 +5,45 @@ from __future__ import annotations
 import numpy as np
 
 from aheadscore.blocks import Array, fill, find
-from aheadscore.kernel.aligned import AlignedTable
-from aheadscore.kernel.frames import FrameOrColumns
+from aheadscore.kernel.aligned import Aligned
 from aheadscore.kernel.sum_by import sum_arrays
-from aheadscore.kernel.sum_tables import EXTRACT_TIMES, coarsen, worst_series
-from aheadscore.prepare.times import DAY, HOUR
+from aheadscore.kernel.sum_tables import EXTRACT_TIMES, FrameOrColumns, coarsen, worst_series
+from aheadscore.times.times import DAY, HOUR, MONDAY
 
 
 def over_time(
-    table: AlignedTable, sample: Array, ticks: Array, sums: dict[str, Array]
+    table: Aligned, sample: Array, ticks: Array, sums: dict[str, Array]
 ) -> tuple[dict[str, Array], int, dict[str, Array]]:
     """From sums by tick: those by period, the periods' width, and those by hour of the week."""
-    grid, ticker = table.settings.grid, table.history.timeline.ticker
-    wall = fill(len(ticks), np.int64, lambda block: ticker.wall(ticks[block]))
+    grid = table.timeline.grid
+    wall = fill(len(ticks), np.int64, lambda block: table.timeline.wall(ticks[block]))
     periods, width = coarsen({"sample": sample, "time": wall} | sums, 1, grid.unit != "integer")
     hourly, daily = grid.unit == "elapsed", grid.unit in ("day", "business") and grid.count == 1
     some = slice(None if hourly or daily else 0)
-    since_monday = wall[some] + 3 * DAY  # 1970 began on a Thursday
+    since_monday = wall[some] - MONDAY * DAY
     hours = since_monday // HOUR % 24 if hourly else np.full(len(since_monday), -1)
     keys = {"sample": sample[some], "weekday": since_monday // DAY % 7, "hour": hours}
     week = sum_arrays(keys, {name: values[some] for name, values in sums.items()})
     return periods, width, week
 
 
-def worst_extracts(table: AlignedTable, model: int, series: FrameOrColumns, codes: Array, loss: str) -> FrameOrColumns:
+def worst_extracts(table: Aligned, model: int, series: FrameOrColumns, codes: Array, loss: str) -> FrameOrColumns:
     """For the last times of the worst series, the forecast from the nearest origin. `codes` are those of `series`."""
     worst = worst_series(series, loss)
     sample = int(np.asarray(series["sample"])[worst[0]]) if len(worst) else 0
     wanted = codes[worst].tolist()
 
     def is_wanted(block: slice) -> Array:
-        own = table.series[block]
+        own = table.rows.series[block]
         low, high = own.min(), own.max()
         chosen = np.logical_or.reduce([own == code for code in wanted if low <= code <= high], initial=False)
-        return chosen if table.in_sample is None else chosen & (table.in_sample[block] == sample)
+        return chosen if table.rows.in_sample is None else chosen & (table.rows.in_sample[block] == sample)
 
-    shared = table.rows(_latest(table, find(len(table), is_wanted)))
+    shared = table.block(_latest(table, find(len(table), is_wanted)))
     rows = shared.of(model)
     bounds = list(rows.quantiles.values()) if len(rows.quantiles) > 1 else [np.full(len(rows), np.nan)]
     values = {
-        "time": table.history.timeline.ticker.wall(shared.tick, shared.codes),
+        "time": table.timeline.wall(shared.tick, shared.codes),
         "step": shared.step,
         "actual": shared.actual,
         "forecast": rows.forecast,
@@ -52,17 +51,17 @@ def worst_extracts(table: AlignedTable, model: int, series: FrameOrColumns, code
         "upper": bounds[-1],
     }
     samples = {"sample": np.full(len(rows), sample, np.int8)}
-    ids = {name: table.batch.ids[name].take(shared.codes) for name in table.batch.ids.column_names}
+    ids = {name: table.rows.ids[name].take(shared.codes) for name in table.rows.ids.column_names}
     return samples | ids | values
 
 
-def _latest(table: AlignedTable, positions: Array) -> Array:
+def _latest(table: Aligned, positions: Array) -> Array:
     """Of some series' rows, the scored one with the least step at each of a series' last times."""
-    if left_out := table.rows(positions).left_out():
+    if left_out := table.block(positions).left_out():
         positions = positions[~np.logical_or.reduce(list(left_out.values()))]
-    rows = table.rows(positions)
-    last = np.zeros(table.batch.series_count, rows.slot.dtype)
+    rows = table.block(positions)
+    last = np.zeros(table.rows.series_count, rows.slot.dtype)
     rows.series.fold(np.maximum, last, rows.slot)
-    late = table.rows(positions[rows.slot > rows.series.look_up(last) - EXTRACT_TIMES])
+    late = table.block(positions[rows.slot > rows.series.look_up(last) - EXTRACT_TIMES])
     order = np.lexsort((late.step, late.slot))
     return late.which[order[np.diff(late.slot[order], prepend=-1) > 0]]

@@ -1,321 +1,243 @@
 """A hierarchy's upper levels: forecasts and actuals are summed over each upper series' members, and then scored.
 
-A batch holds only some of the members, so it gives partial sums. Those of all batches make the level's own table.
+A batch holds only some of the members, so it gives partial sums. Those of all batches make the level's own `Rows`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from aheadscore.blocks import Array, extremes, lazy, ranges
-from aheadscore.kernel.align import align
-from aheadscore.kernel.aligned import AlignedRows, AlignedTable, Outcomes
-from aheadscore.kernel.keys import Keys, rows_of_a_series
-from aheadscore.kernel.own_columns import ActualsLookUp, numbers
-from aheadscore.kernel.sum_by import Addend, Grouping, Key, sum_arrays, sum_by
-from aheadscore.options import Options
-from aheadscore.prepare import row_checks
-from aheadscore.prepare.batch import NO_STEP, Forecasts, Observations, SeriesBatch
-from aheadscore.prepare.columns import Columns
-from aheadscore.prepare.grid import Grid
-from aheadscore.prepare.series import encode_series
-from aheadscore.prepare.settings import Settings, TableSettings
-from aheadscore.prepare.times import NULL, Times
+from aheadscore.blocks import Array, extremes, join, ranges
+from aheadscore.kernel.aligned import Aligned
+from aheadscore.kernel.own_columns import rows_of_actuals
+from aheadscore.kernel.sum_by import Key, Tally, sum_arrays, sum_by
+from aheadscore.kernel.sum_tables import SERIES_VALUE
+from aheadscore.kernel.summing import keys_of
+from aheadscore.read.cells import as_numbers
+from aheadscore.table import checks
+from aheadscore.table.numbering import encode_series, first_rows, number_together, varies
+from aheadscore.table.own_columns import column_at
+from aheadscore.table.rows import NO_STEP, Batch, Model, Rows
+from aheadscore.table.settings import Settings
+from aheadscore.times.times import Times
 
 Arrays = dict[str, Array]
-FORECAST_KEYS = ("sample", "origin", "step", "gap", "day")
-"""`gap` is how much earlier than its step says a forecast's last known actual was."""
-BASELINE = "baseline"
+KEYS = {
+    "history": ("tick",),
+    "forecasts": ("sample", "origin", "step", "gap", "day"),
+    "issues": ("sample", "origin"),
+    "lives": ("first", "last", "first_actual"),
+}
+"""A level's tables of sums, and their keys after `series`. Each has a `count` of the members that it is made of.
+
+`gap` is how much earlier than its step says a forecast's last known actual was. A member is part of its sums from its
+`first` tick to its `last`, and they need its actual from `first_actual`.
+"""
 
 
 @dataclass(frozen=True)
 class LevelSums:
-    """One level's sums over some members. An upper series goes by the number of one of its members, in `member`."""
-
-    actuals: Arrays
-    """By member and tick: `total`, and the `count` of members that have an actual."""
-    forecasts: Arrays
-    """By member and FORECAST_KEYS: the `count` of members that every model forecast, and each model's total."""
-
-    def regrouped(self, member: Array) -> LevelSums:
-        """Added up again, with each member standing for another."""
-
-        def again(columns: Arrays, keys: Sequence[str]) -> Arrays:
-            keyed = {"member": member[columns["member"]]} | {name: columns[name] for name in keys}
-            return sum_arrays(keyed, {name: values for name, values in columns.items() if name not in keyed})
-
-        return LevelSums(again(self.actuals, ["tick"]), again(self.forecasts, FORECAST_KEYS))
+    ids: pa.Table
+    """For each upper series, those of one of its members."""
+    tables: dict[str, Arrays]
 
 
 @dataclass(frozen=True)
 class Members:
-    """The table's own series, and their sums at each upper level."""
-
-    ids: pa.Table
-    first: Array
-    last: Array
-    """The ticks from which and up to which a series is part of its sums."""
-    first_actual: Array
-    """The tick from which a sum needs the series' actual. If absent rows are zeros, that of its first row."""
-    value: Array
-    issues: Arrays
-    """The distinct member, sample and origin of the forecasts."""
+    values: pa.Table
+    """The ids of a batch's series, and what each weighs in WRMSSE."""
     levels: dict[str, LevelSums]
 
-    @classmethod
-    def merge(cls, several: Sequence[Members]) -> Members:
-        """The sums of batches with no series in common, side by side. `level_table` adds them up."""
-        if len(several) == 1:
-            return several[0]
-        offsets = np.cumsum([0, *(len(members.first) for members in several[:-1])])
 
-        def stacked(tables: Sequence[Arrays]) -> Arrays:
-            shifted = [table | {"member": table["member"] + at} for table, at in zip(tables, offsets, strict=True)]
-            return {name: np.concatenate([table[name] for table in shifted]) for name in shifted[0]}
+def sum_members(table: Aligned) -> Members:
+    """A batch's sums at each level. One whose series are unions of another's is summed from that, which is quicker."""
+    ids, keys, upper = table.rows.ids, keys_of(table), table.settings.upper_levels
+    issued = sum_by(len(table), table.block, {"": {name: keys[name] for name in ("series", *KEYS["issues"])}}, _count)[
+        ""
+    ].keys
+    keys["origin"] = keys["origin"]._replace(first=int(issued["origin"].min()), last=int(issued["origin"].max()))
+    own = {"issues": issued, "lives": {"series": np.arange(table.rows.series_count), **_lifetimes(table)}}
+    own = {name: columns | {"count": np.ones(len(columns["series"]))} for name, columns in own.items()}
 
-        def level(name: str) -> LevelSums:
-            parts = [members.levels[name] for members in several]
-            return LevelSums(stacked([one.actuals for one in parts]), stacked([one.forecasts for one in parts]))
-
-        names = ("first", "last", "first_actual", "value")
-        first, last, first_actual, value = (np.concatenate([getattr(one, name) for one in several]) for name in names)
-        ids = pa.concat_tables([members.ids for members in several], promote_options="permissive")
-        issues = stacked([members.issues for members in several])
-        return cls(ids, first, last, first_actual, value, issues, {name: level(name) for name in several[0].levels})
-
-
-def sum_members(table: AlignedTable) -> Members:
-    """A level whose series are unions of another level's is summed from that one, which has far fewer rows."""
-    keys, batch, rows = Keys(replace(table, by={})), table.batch, _WithoutActuals(table)
-    groups = {name: _group(batch.ids, kept)[0] for name, kept in table.settings.upper_levels.items()}
-    levels: dict[str, LevelSums] = {}
+    groups, levels = {name: _group(ids, kept)[0] for name, kept in upper.items()}, dict[str, LevelSums]()
     for name in sorted(groups, key=lambda name: -groups[name].max()):
-        group = groups[name]
-        finer = [other for other in levels if (group == group[_representatives(groups[other])][groups[other]]).all()]
-        levels[name] = _renumbered(
-            levels[finer[-1]].regrouped(group) if finer else _sum_level(rows, keys, group), group
-        )
+        if finer := [other for other in levels if not varies(groups[other], groups[name]).any()]:
+            levels[name] = _regrouped([levels[finer[-1]]], upper[name])
+        else:
+            members = _regrouped([LevelSums(ids, own)], upper[name])
+            levels[name] = replace(members, tables=members.tables | _sum_level(table, keys, groups[name]))
+    return Members(
+        pa.table(dict(zip(ids.column_names, ids.columns, strict=True)) | {SERIES_VALUE: _values(table)}), levels
+    )
 
-    issued = sum_by(rows, {"": Grouping([keys.series, keys.sample, rows.origin])}, lambda rows: ())[""].keys
-    issues = {"member": issued.pop("series")} | issued
-    return Members(batch.ids, *_lifetimes(table), _values(table), issues, {name: levels[name] for name in groups})
 
-
-def _lifetimes(table: AlignedTable) -> tuple[Array, Array, Array]:
-    """Each series' first and last tick, and the first at which it must have an actual."""
-    timeline = table.history.timeline
-
-    def ticks(slots: Array) -> Array:
-        return timeline.points_of(slots.clip(max=timeline.size - 1)) - timeline.base
-
-    known = timeline.first_passing(table.history.actuals, np.isfinite)
-    has_actuals = known > timeline.slots(timeline.start)
-    first_forecast = extremes(table.series, table.places.slot[:], table.batch.series_count)[0]
-    first = ticks(np.where(has_actuals, np.minimum(known, first_forecast), first_forecast))
-    last = np.append(timeline.start[1:] - 1, timeline.points_of(np.array([timeline.size - 1]))) - timeline.base
-    given, slots = table.batch.actuals, table.history.given_slots
-    if not table.settings.options.absent or given is None or slots is None:
-        return first, last, first
-    first_row = extremes(given.series, slots[:], table.batch.series_count)[0]  # which may have an empty cell
-    first_row = np.where(has_actuals, np.minimum(known, first_row), first_row)
-    return first, last, np.where(first_row < timeline.size, ticks(first_row), last + 1)
+def _count(tally: Tally, which: slice) -> None:
+    tally.start(which)
+    tally.count()
 
 
 def _group(ids: pa.Table, kept: Sequence[int]) -> tuple[Array, pa.Table]:
     """Each member's upper series, and the ids of those."""
     if not kept:
         return np.zeros(ids.num_rows, np.int32), pa.table({})
-    (codes,), upper_ids = encode_series([[ids.column(level) for level in kept]], [""] * len(kept))
+    (codes,), upper_ids = encode_series([[ids.column(level) for level in kept]])
     return codes, upper_ids
 
 
-def _representatives(group: Array) -> Array:
-    """One member of each upper series."""
-    found = np.empty(group.max() + 1, np.int32)
-    found[group] = np.arange(len(group))
-    return found
+def _regrouped(parts: Sequence[LevelSums], kept: Sequence[int]) -> LevelSums:
+    """The sums of a finer level, or of several batches, added up by the series columns that are kept."""
+    ids = pa.concat_tables([part.ids for part in parts], promote_options="permissive")
+    group = _group(ids, kept)[0]
+    offsets, tables = np.cumsum([0, *(len(part.ids) for part in parts)]), {}
+    for name, first in parts[0].tables.items():
+        own = [
+            part.tables[name] | {"series": group[part.tables[name]["series"] + at]}
+            for part, at in zip(parts, offsets, strict=False)
+        ]
+        columns = {column: join([one[column] for one in own]) for column in first}
+        tables[name] = sum_arrays({key: columns.pop(key) for key in ("series", *KEYS[name])}, columns)
+    return LevelSums(ids.take(first_rows(group)), tables)
 
 
-def _renumbered(sums: LevelSums, group: Array) -> LevelSums:
-    member = _representatives(group)
-    return LevelSums(*(table | {"member": member[table["member"]]} for table in (sums.actuals, sums.forecasts)))
+def _lifetimes(table: Aligned) -> Arrays:
+    timeline, count = table.timeline, table.rows.series_count
+
+    def ticks(slots: Array) -> Array:
+        return timeline.points_of(slots.clip(max=timeline.size - 1)) - timeline.base
+
+    known = timeline.first_passing(table.values, np.isfinite)
+    known = np.where(known > timeline.slots(timeline.start), known, timeline.size)
+    first = first_actual = ticks(np.minimum(known, extremes(table.rows.series, table.slot[:], count)[0]))
+    last = np.append(timeline.start[1:] - 1, timeline.points_of(np.array([timeline.size - 1]))) - timeline.base
+    if table.settings.options.absent and table.actuals is not None and table.given_slots is not None:
+        first_row = np.minimum(
+            known, extremes(table.actuals.series, table.given_slots[:], count)[0]
+        )  # which may be empty
+        first_actual = np.where(first_row < timeline.size, ticks(first_row), last + 1)
+    return {"first": first, "last": last, "first_actual": first_actual}
 
 
-def _sum_level(rows: _WithoutActuals, keys: Keys, group: Array) -> LevelSums:
-    table, history = rows.table, rows.table.history
-    upper = Key("member", 0, int(group.max()), lambda block: block.series.look_up(group))
-    tick = keys.tick._replace(first=keys.tick.first - 1)  # each series' empty slot
-    grouping = {"": Grouping([upper, tick], rows_of_a_series)}
-    found = sum_by(_Slots(history), grouping, lambda slots: [Addend("actual", slots.actual, [""])])[""]
-    actuals = found.keys | {"total": found.total("actual"), "count": found.count("actual")}
+def _sum_level(table: Aligned, keys: dict[str, Key], group: Array) -> dict[str, Arrays]:
+    timeline, baseline = table.timeline, table.settings.options.baseline_col
 
-    def gap(block: AlignedRows) -> Array:
-        return np.where(block.step > 0, table.places.lag[block.which] - block.step, 0)
+    def tick(slots: slice) -> Array:
+        points = timeline.points_of(np.arange(slots.start, slots.stop))
+        return np.maximum(points - timeline.series_of(slots).look_up(timeline.base), timeline.first_tick - 1)
 
-    gaps = gap(table.rows(slice(None)))
-    gap_key = Key("gap", int(gaps.min(initial=0)), int(gaps.max(initial=0)), gap)
-    baseline = table.settings.options.baseline_col
+    def add_actuals(tally: Tally, slots: slice) -> None:
+        tally.start(slots)
+        tally.add("actual", table.values[slots], [""])
+        tally.count()
 
-    def terms(block: AlignedRows) -> Iterator[Addend]:
-        yield from (Addend(str(model), block.of(model).forecast, [""]) for model in range(len(table.models)))
-        if baseline is not None:
-            yield Addend(BASELINE, block[baseline], [""])
+    by_slot = {
+        "series": Key(0, int(group.max()), lambda slots: timeline.series_of(slots).look_up(group)),
+        "tick": Key(
+            timeline.first_tick - 1, timeline.last_tick, tick, period=lambda slots: timeline.series_of(slots).run_length
+        ),
+    }
+    (found,) = sum_by(timeline.size, lambda slots: slots, {"": by_slot}, add_actuals).values()
+    history = found.keys | {"actual": found.total("actual"), "count": found.count("actual")}
 
-    grouping = {"": Grouping([upper, keys.sample, rows.origin, keys.step, gap_key, keys.day], rows_of_a_series)}
-    found = sum_by(rows, grouping, terms)[""]
-    forecasts = found.keys | {"count": found.rows} | {str(m): found.total(str(m)) for m in range(len(table.models))}
-    if baseline is not None:
-        forecasts |= {BASELINE: found.total(BASELINE), f"{BASELINE}:count": found.count(BASELINE)}
-    return LevelSums(actuals, forecasts)
+    gaps = np.where(table.step[:] > 0, table.lag[:] - table.step[:], 0)
+    keys = keys | {
+        "series": Key(0, int(group.max()), lambda block: block.series.look_up(group)),
+        "gap": Key(int(gaps.min()), int(gaps.max()), lambda block: gaps[block.which]),
+    }
+    values = {str(number): model.point for number, model in enumerate(table.rows.models)}
+    values |= {"naive": table.columns[baseline]} if baseline else {}
 
+    def add_forecasts(tally: Tally, which: slice) -> None:
+        tally.start(which)
+        for name, own in values.items():
+            tally.add(name, own[which], [""])  # type: ignore[index]
+        tally.count()
 
-class _WithoutActuals:
-    """The aligned rows, unweighted and whether or not they have an actual."""
-
-    def __init__(self, table: AlignedTable) -> None:
-        self.table = table
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    def rows(self, which: Any) -> AlignedRows:
-        rows = self.table.rows(which)
-        vars(rows).update(weight=None, actual=np.zeros(1))
-        return rows
-
-    @lazy
-    def origin(self) -> Key:
-        """With the range that the origins really have, which is far less than the history's."""
-        key = Keys(replace(self.table, by={})).origin
-        found = sum_by(self, {"": Grouping([key])}, lambda rows: ())[""].keys["origin"]
-        return key._replace(first=int(found.min()), last=int(found.max()))
+    (found,) = sum_by(
+        len(table), table.block, {"": {name: keys[name] for name in ("series", *KEYS["forecasts"])}}, add_forecasts
+    ).values()
+    totals = {name: np.where(found.count(name) == found.rows, found.total(name), np.nan) for name in values}
+    return {"history": history, "forecasts": found.keys | {"count": found.rows} | totals}
 
 
-class _Slots:
-    """The slots of the timeline as a table, or as a block of its rows."""
-
-    weight = None
-
-    def __init__(self, history: Outcomes, which: slice | None = None) -> None:
-        self._history, self._which = history, which or slice(0, history.timeline.size)
-        self.series, self.actual = history.timeline.series_of(self._which), history.actuals[self._which]
-
-    def __len__(self) -> int:
-        return len(self.actual)
-
-    def rows(self, which: slice) -> _Slots:
-        return _Slots(self._history, which)
-
-    def left_out(self) -> Arrays:
-        return {}
-
-    @property
-    def tick(self) -> Array:
-        timeline = self._history.timeline
-        points = timeline.points_of(np.arange(self._which.start, self._which.stop))
-        return np.maximum(points - self.series.look_up(timeline.base), timeline.first_tick - 1)
-
-
-def _values(table: AlignedTable) -> Array:
+def _values(table: Aligned) -> Array:
     """Each series' actuals times their weight, over one horizon up to its first origin."""
-    history, batch, column = table.history, table.batch, table.settings.options.weight_col
-    timeline, rows = history.timeline, slice(None) if table.in_sample is None else np.flatnonzero(~table.in_sample)
-    origins = timeline.points_of(table.places.slot[rows]) - table.places.lag[rows]
-    first_origin, last_origin = extremes(table.series[rows], origins, batch.series_count)
+    timeline, rows, actuals, column = table.timeline, table.rows, table.actuals, table.settings.options.weight_col
+    some = slice(None) if rows.in_sample is None else np.flatnonzero(~rows.in_sample)
+    origins = timeline.points_of(table.slot[some]) - table.lag[some]
+    first_origin, last_origin = extremes(rows.series[some], origins, rows.series_count)
     first_origin = np.where(first_origin <= last_origin, first_origin, timeline.start)
-    horizon = table.settings.horizon or table.places.horizon or int(table.places.lag[rows].max(initial=0))
+    horizon = table.settings.horizon or table.horizon or int(table.lag[some].max(initial=0))
     before, until = (timeline.slots(np.maximum(first_origin - back, timeline.start)) for back in (horizon, 0))
-    slots, series = ranges(before + 1, until - before), np.arange(batch.series_count).repeat(until - before)
-    values = np.nan_to_num(history.actuals[slots])
-    if batch.actuals is not None and history.given_slots is not None and column in batch.actuals.columns:
-        look_up = ActualsLookUp(batch, history.given_slots, timeline.size)
-        weights = look_up.at(slots, series, numbers(batch, batch.actuals, column, is_weight=True), column)
-        lacking = look_up.rows_at(slots[np.isnan(weights) & (values != 0)])
-        row_checks.weights_are_given(batch, batch.actuals, lacking[lacking >= 0], column)
+    slots, series = ranges(before + 1, until - before), np.arange(rows.series_count).repeat(until - before)
+    values = np.nan_to_num(table.values[slots])
+    if actuals is not None and column is not None and column in actuals.columns:
+        matched = rows_of_actuals(table, slots)
+        weights = as_numbers(column_at(actuals, column, matched, series))
+        checks.weights_are_given(actuals, matched[np.isnan(weights) & (values != 0) & (matched >= 0)], column)
         values = np.where(values == 0, 0, values * weights)
-    return np.bincount(series, values, batch.series_count)
+    return np.bincount(series, values, rows.series_count)
 
 
-def level_table(members: Members, name: str, settings: Settings, merged: bool) -> tuple[AlignedTable, Array]:
-    """An upper level as an aligned table with ticks for times, and the value of each of its series."""
-    group, ids = _group(members.ids, settings.upper_levels[name])
-    sums = members.levels[name]
-    if merged:
-        sums = sums.regrouped(group)
-        actuals, forecasts = sums.actuals, sums.forecasts
-    else:
-        actuals, forecasts = (table | {"member": group[table["member"]]} for table in (sums.actuals, sums.forecasts))
+def level_batch(parts: Sequence[Members], name: str, settings: Settings) -> Batch:
+    """An upper level as a table of forecasts and one of actuals, with ticks for times. A sum counts if it is whole."""
+    kept = settings.upper_levels[name]
+    sums = parts[0].levels[name] if len(parts) == 1 else _regrouped([part.levels[name] for part in parts], kept)
+    history, forecasts, issues, lives = (sums.tables[table] for table in KEYS)
+    ids = _group(sums.ids, kept)[1]
+    whole = (history["count"] > 0) & _has_all(history, history["tick"], lives, "first_actual")
+    actuals = Rows(ids, history["series"][whole], Times(history["tick"][whole], "integer"), history["actual"][whole])
 
-    selling = replace(members, first=members.first_actual)
-    whole = (actuals["count"] > 0) & _has_all(actuals["count"], actuals["member"], actuals["tick"], selling, group)
-    history = Observations(actuals["member"][whole], Times(actuals["tick"][whole], "integer"), actuals["total"][whole])
-
-    series, step, count = forecasts["member"], forecasts["step"], forecasts["count"]
-    tick = forecasts["origin"] + step
-    complete = _has_all(count, series, tick, members, group) & (count >= _issuing(forecasts, members, group))
-    rows = Forecasts(
-        series,
-        Times(tick, "integer"),
-        None,
-        origin=Times(np.where(step > 0, forecasts["origin"] - forecasts["gap"], NULL), "integer"),
-        step=np.where(step > 0, step, NO_STEP).astype(np.int32),
-        in_sample=forecasts["sample"] > 0,
+    step, tick = forecasts["step"].astype(np.int32), forecasts["origin"] + forecasts["step"]
+    (own, issued), _ = number_together(
+        [[table[key] for key in ("series", *KEYS["issues"])] for table in (forecasts, issues)]
     )
-    options = Options(step_col="step")
-    if BASELINE in forecasts:
-        baseline = np.where(forecasts[f"{BASELINE}:count"] == count, forecasts[BASELINE], np.nan)
-        rows = replace(rows, columns={BASELINE: pa.chunked_array([baseline])})
-        options = Options(step_col="step", baseline_col=BASELINE)
-    totals = (forecasts[str(model)] for model in range(len(settings.tables)))
-    models = tuple(replace(rows, forecast=np.where(complete & (count > 0), total, np.nan)) for total in totals)
-
-    plain = TableSettings(
-        Columns(time="time", origin="origin", step="step", forecast="forecast"), None, False, None, None
+    whole = _has_all(forecasts, tick, lives, "first") & (
+        forecasts["count"] >= np.bincount(issued, issues["count"])[own]
     )
-    in_ticks = Settings(
-        options,
-        (plain,) * len(models),
-        None,
-        Grid("integer"),
-        None,
-        shared_phase=False,
-        season=settings.season,
-        scale=settings.scale,
-        bins=None,
-        metrics=(),
-        threshold=settings.threshold,
+    models = tuple(Model(np.where(whole, forecasts[str(number)], np.nan)) for number in range(len(settings.models)))
+    step, lag = (np.where(step > 0, values, NO_STEP).astype(np.int32) for values in (step, step + forecasts["gap"]))
+    rows = Rows(ids, forecasts["series"], Times(tick, "integer"), step=step, lag=lag, models=models, counted=True)
+    return Batch(
+        (
+            replace(
+                rows,
+                in_sample=forecasts["sample"] > 0,
+                day=forecasts["day"],
+                naive=forecasts.get("naive"),
+                repeats=np.zeros(len(rows), bool),
+            ),
+        ),
+        actuals,
     )
-    table = replace(align(SeriesBatch(ids, models, history), in_ticks), day=forecasts["day"])
-    return table, np.bincount(group, members.value)
 
 
-def _has_all(count: Array, series: Array, tick: Array, members: Members, group: Array) -> Array:
-    """Whether a sum counts every member that exists at its time. A product that starts later does not yet."""
-    found = count == np.bincount(group)[series]
+def _has_all(sums: Arrays, tick: Array, lives: Arrays, first: str) -> Array:
+    """Whether each sum counts every member that exists at its time. A product that starts later does not yet."""
+    series, count = sums["series"], sums["count"]
+    found = count == np.bincount(lives["series"], lives["count"])[series]
     doubtful = np.flatnonzero(~found)
-    if len(doubtful):
-        # Ticks become ranks among the members' ends, so that upper series and tick fit in one number.
-        edges = np.unique(np.concatenate([members.first, members.last + 1]))
-
-        def placed(upper: Array, ticks: Array) -> Array:
-            return upper.astype(np.int64) * (len(edges) + 1) + edges.searchsorted(ticks, "right")
-
-        asked = placed(series[doubtful], tick[doubtful])
-        started, ended = (np.sort(placed(group, ticks)) for ticks in (members.first, members.last + 1))
-        found[doubtful] = count[doubtful] == started.searchsorted(asked, "right") - ended.searchsorted(asked, "right")
+    # Ticks become ranks among the members' ends, so that upper series and tick fit in one number.
+    ends = np.concatenate([lives[first], lives["last"] + 1])
+    edges = np.unique(ends)
+    changes, asked = (
+        own * np.int64(len(edges) + 1) + edges.searchsorted(ticks, "right")
+        for own, ticks in ((np.tile(lives["series"], 2), ends), (series[doubtful], tick[doubtful]))
+    )
+    order = changes.argsort()
+    alive = np.append(0, np.concatenate([lives["count"], -lives["count"]])[order].cumsum())
+    found[doubtful] = count[doubtful] == alive[changes[order].searchsorted(asked, "right")]
     return found
 
 
-def _issuing(forecasts: Arrays, members: Members, group: Array) -> Array:
-    """For each sum of forecasts, how many members have any row from its origin."""
-    keys = ("member", "sample", "origin")
-    issues = members.issues | {"member": group[members.issues["member"]]}
-    found = sum_arrays({key: issues[key] for key in keys}, {"count": np.ones(len(issues["member"]))})
-    # Both are in the order of the keys, and have the same ones.
-    changes = np.logical_or.reduce([np.diff(forecasts[key], prepend=forecasts[key][:1]) != 0 for key in keys])
-    return found["count"][changes.cumsum()]
+def with_values(series: pd.DataFrame, values: pd.DataFrame, kept: Sequence[int]) -> pd.DataFrame:
+    """A level's sums by series, with what each is worth: the sum of its members' `values`."""
+    if not kept:
+        return series.assign(**{SERIES_VALUE: values[SERIES_VALUE].sum()})
+    names = {f"id{level}": f"id{place}" for place, level in enumerate(kept)}
+    worth = values.groupby(list(names), as_index=False)[SERIES_VALUE].sum().rename(columns=names)
+    return series.merge(worth, how="left", on=list(names.values()))

@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from aheadscore.blocks import Array, each_block
-from aheadscore.kernel.aligned import AlignedTable
-from aheadscore.kernel.frames import as_frame
-from aheadscore.kernel.keys import Keys
-from aheadscore.kernel.sum_by import Grouping, GroupSums, sum_by
-from aheadscore.kernel.sum_tables import add_up, label_columns
-from aheadscore.metrics import Metric
-from aheadscore.prepare.remarks import Remark, merge_remarks
+from aheadscore.kernel.aligned import Aligned
+from aheadscore.kernel.sum_by import GroupSums
+from aheadscore.kernel.sum_tables import add_up, as_frame, label_columns
+from aheadscore.table.remarks import Remark, merge_remarks
 
 NO_LOSS = "noLoss"
 
@@ -65,50 +63,46 @@ class Pairs:
         return self.sums[["origin", "step", "day", "rows", "weight"]].assign(**totals)
 
 
-def collect_pairs(
-    table: AlignedTable, keys: Keys, loss: Metric, sums: Mapping[str, GroupSums], labels: Mapping[str, dict[str, Any]]
-) -> Pairs:
+def collect_pairs(table: Aligned, sums: Mapping[str, GroupSums], labels: Mapping[str, dict[str, Any]]) -> Pairs:
+    loss, models, origins = table.loss, range(len(table.rows.models)), sums["origins"]
+    assert loss is not None
     names = list(loss.stored_terms(table.settings.options.weight_col is not None))
 
     def frame(grouping: str, rows: Array, **more: Array) -> pd.DataFrame:
         found, columns = sums[grouping], labels[grouping] | {"rows": rows.astype(np.int64)} | more
-        for model in range(len(table.models)):
-            for name in names:
-                columns[f"{model}:{name}"] = found.total((model, name))
-                columns[f"{model}:{name}:rows"] = found.count((model, name))
+        for model, name in product(models, names):
+            columns[f"{model}:{name}"] = found.total((model, name))
+            columns[f"{model}:{name}:rows"] = found.count((model, name))
         kept = (columns.pop("sample") == 0) & (rows > 0)
-        whole = as_frame(columns)
-        return whole if kept.all() else whole[kept].reset_index(drop=True)
+        return as_frame(columns) if kept.all() else as_frame(columns)[kept].reset_index(drop=True)
 
-    origins = sums["origins"]
     weight = origins.weight if loss.loss is None else origins.count((0, loss.prefix + loss.loss))
     by_origin = frame("origins", origins.rows - origins.total(NO_LOSS), weight=weight)
-    out_of_sample = origins.keys["sample"] == 0
-    counts = {name: int(origins.total(name)[out_of_sample].sum()) for name in ("missingActual", NO_LOSS)}
+    counts = {name: int(origins.total(name)[origins.keys["sample"] == 0].sum()) for name in ("missingActual", NO_LOSS)}
     counts["shared"] = int(by_origin["rows"].sum())
-    forecast, *issued = [sum(counts.values())] * (len(table.models) + 1)
+    forecast, *issued = [sum(counts.values())] * (len(models) + 1)
     if origins.total("missingForecast").any():
         forecast, *issued = _count_forecasts(table)
-    most_origins = _most_origins(table, keys) if table.settings.grid.unit == "integer" else None
+    most_origins = None
+    if issues := sums.get("issues"):
+        most_origins = int(
+            np.bincount(issues.keys["series"], (issues.keys["sample"] == 0) & (issues.rows > 0)).max(initial=0)
+        )
     by_series = frame("series", sums["series"].rows)
     return Pairs(
         loss.loss, by_origin, by_series, counts | {"forecast": forecast}, tuple(issued), most_origins, table.remarks
     )
 
 
-def _count_forecasts(table: AlignedTable) -> list[int]:
+def _count_forecasts(table: Aligned) -> list[int]:
     """The out-of-sample rows that any model forecast, then those that each did."""
 
-    def count(block: slice) -> Array:
+    def count(block: slice) -> list[int]:
         counted = np.ones(block.stop - block.start, bool)
-        for mask in (table.in_sample, table.repeats):
+        for mask in (table.rows.in_sample, table.rows.repeats):
             counted = counted if mask is None else counted & ~mask[block]
-        own = [counted if (absent := model.absent(block)) is None else counted & ~absent for model in table.models]
-        return np.array([np.count_nonzero(mask) for mask in (np.logical_or.reduce(own), *own)])
+        absent = map(table.block(block).absent, table.rows.models)
+        own = [counted if mask is None else counted & ~mask for mask in absent]
+        return list(map(np.count_nonzero, (np.logical_or.reduce(own), *own)))
 
     return np.sum(each_block(len(table), count), axis=0).tolist()
-
-
-def _most_origins(table: AlignedTable, keys: Keys) -> int:
-    found = sum_by(table, {"": Grouping([keys.sample, keys.series, keys.origin])}, lambda rows: ())[""]
-    return int(np.bincount(found.keys["series"][(found.keys["sample"] == 0) & (found.rows > 0)]).max(initial=0))

@@ -5,28 +5,27 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from aheadscore.blocks import Array, in_parallel
-from aheadscore.kernel.frames import FrameOrColumns, LazyFrame
-from aheadscore.kernel.segments import check_segment_count
+from aheadscore.errors import InputError, listing
 from aheadscore.kernel.sum_by import sum_arrays
 from aheadscore.metrics import Ranking
 from aheadscore.metrics.catalog import LEADING_LOSSES, SKILL
-from aheadscore.prepare.batch import as_pandas
-from aheadscore.prepare.remarks import Remark, merge_remarks
-from aheadscore.prepare.series import as_text
-from aheadscore.prepare.times import DAY, HOUR, SECOND
+from aheadscore.read.cells import as_pandas, as_text
+from aheadscore.table.numbering import first_rows, number_rows
+from aheadscore.table.remarks import Remark, merge_remarks
+from aheadscore.times.times import DAY, HOUR, SECOND
 
 SAMPLES = ("outOfSample", "inSample")
 """By the number in the `sample` columns."""
-LEFT_OUT = ("missingActual", "missingForecast", "duplicates")
 FLAGGED = ("zeroActual", "noScale", "crossedQuantiles", "missingQuantile")
 
+MAX_SEGMENTS = 10_000
 MOST_PERIODS = 500
 WORST_SERIES = 4
 EXTRACT_TIMES = 300
@@ -42,6 +41,39 @@ _LABEL = re.compile(r"sample|origin|step|day|(id|by)\d+")
 
 Rankings = list[Ranking | None] | None
 """A classifier's ordered scores, for each row of a frame of sums."""
+
+
+FrameOrColumns: TypeAlias = pd.DataFrame | dict[str, Any]
+"""A frame, or its columns as NumPy and Arrow arrays. Either gives a column by its name, and its names in a loop.
+
+Making a few frames takes longer than scoring ten thousand rows, and a caller who wants one number needs none.
+"""
+
+
+def as_frame(table: FrameOrColumns) -> pd.DataFrame:
+    if not isinstance(table, dict):
+        return table
+    columns = {name: as_pandas(own) if isinstance(own, pa.ChunkedArray) else own for name, own in table.items()}
+    return pd.DataFrame(columns, copy=False)
+
+
+def _made_when_read(name: str) -> property:
+    """An attribute that takes a frame or its columns, and gives a frame."""
+
+    def frame(instance: Any) -> pd.DataFrame:
+        found = vars(instance)[name] = as_frame(vars(instance)[name])
+        return found
+
+    return property(frame, lambda instance, table: vars(instance).update({name: table}))
+
+
+def check_segment_count(count: int, by: Sequence[str] = ()) -> None:
+    if count > MAX_SEGMENTS:
+        raise InputError(
+            f"The values of {listing(by) or 'the columns in `by`'} make more segments than the limit of "
+            f"{MAX_SEGMENTS:,}. Group them into fewer, or name fewer columns in by=... A row for each series needs "
+            'no segments: report.by("series").'
+        )
 
 
 class Segments(NamedTuple):
@@ -144,7 +176,7 @@ class SumTables:
 
 
 for _name in FRAMES:
-    setattr(SumTables, _name, LazyFrame(_name))
+    setattr(SumTables, _name, _made_when_read(_name))
 
 
 def _merge_segments(several: Sequence[Segments]) -> Segments:
@@ -188,9 +220,8 @@ def add_up_ranked(
     shared = [name for name in frames[0].columns if all(name in frame.columns for frame in frames)]
     filled = [frame for frame in frames if len(frame)] or frames[:1]
     stacked = filled[0] if len(filled) == 1 else pd.concat(with_common_labels(filled), ignore_index=True)
-    groups = stacked.groupby(list(keys), dropna=False).ngroup().to_numpy() if keys else np.zeros(len(stacked), np.intp)
-    example = np.zeros(groups.max(initial=-1) + 1, np.intp)
-    example[groups] = np.arange(len(groups))
+    groups = number_rows(np.zeros(len(stacked), np.int8), *(stacked[name] for name in keys), sort=True)
+    example = first_rows(groups)
     columns = {name: stacked[name].take(example).reset_index(drop=True) for name in keys}
     for name in (name for name in shared if name not in keys and not _LABEL.fullmatch(name)):
         values = stacked[name].to_numpy()

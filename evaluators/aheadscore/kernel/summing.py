@@ -2,146 +2,191 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array
-from aheadscore.kernel.aligned import AlignedRows, AlignedTable, ModelRows
+from aheadscore.blocks import Array, has_nan
+from aheadscore.kernel.aligned import Aligned, Block, ModelBlock
 from aheadscore.kernel.extracts import over_time, worst_extracts
-from aheadscore.kernel.frames import FrameOrColumns, as_frame
-from aheadscore.kernel.keys import Keys, rows_of_a_forecast, rows_of_a_series
 from aheadscore.kernel.pairs import NO_LOSS, Pairs, collect_pairs
-from aheadscore.kernel.repeated_times import same_from_every_origin
-from aheadscore.kernel.sum_by import Addend, Grouping, GroupSums, sum_by
-from aheadscore.kernel.sum_tables import CELL_KEYS, FLAGGED, LEFT_OUT, Segments, SumTables, add_up, add_up_ranked
-from aheadscore.kernel.terms import MetricTerm, at_or_below, quantile_flags, row_flags, terms_of
+from aheadscore.kernel.segments import segment_keys
+from aheadscore.kernel.shortcuts import same_from_every_origin
+from aheadscore.kernel.sum_by import LEFT_OUT, GroupSums, Key, Tally, sum_by
+from aheadscore.kernel.sum_tables import CELL_KEYS, FLAGGED, Segments, SumTables, add_up, add_up_ranked, as_frame
 from aheadscore.metrics import Metric
 from aheadscore.metrics.catalog import leading_loss
+from aheadscore.metrics.stand_ins import values_of_own
 
 SIGNED_ERROR, SCORES = "signed error", "scores"
+REPORTED = ("series", "cells")
 
 
-class ModelSums(NamedTuple):
-    reports: list[SumTables]
-    pairs: Pairs | None
+def keys_of(table: Aligned) -> dict[str, Key]:
+    """What the rows of an aligned table can be summed by."""
+    rows, timeline, pooled = table.rows, table.timeline, table.timeline.pooled
+
+    def rows_of_a_series(block: Block) -> int:
+        return block.series.run_length
+
+    def origin(block: Block) -> Array:
+        """A row whose step is not known has its time as origin, and an event has its day."""
+        return block.tick - block.step if pooled == 1 else block.tick // pooled
+
+    first_origin = (timeline.first_tick - table.horizon) // pooled
+    return {
+        "sample": Key(0, int(rows.in_sample is not None), lambda block: block.in_sample),
+        "step": Key(0, table.horizon, lambda block: block.step, period=lambda block: block.issue.run_length),
+        "day": Key(0, 0 if rows.day is None else int(rows.day.max(initial=0)), lambda block: rows.day[block.which]),  # type: ignore[index]
+        "series": Key(0, rows.series_count - 1, lambda block: block.codes, grouped=lambda block: block.series),
+        "tick": Key(timeline.first_tick, timeline.last_tick, lambda block: block.tick, period=rows_of_a_series),
+        "origin": Key(first_origin, timeline.last_tick // pooled, origin, period=rows_of_a_series),
+    }
 
 
-def sum_table(table: AlignedTable, metrics: Sequence[Sequence[Metric]], loss: Metric | None = None) -> ModelSums:
-    """Sum the rows that every model forecast: for reports, given each model's `metrics`, and for a test by `loss`."""
-    keys, weights = Keys(table), table.settings.options.weight_col is not None
-    cells = [keys.fixed, keys.varying, keys.sample, keys.step, keys.day]
-    groupings = {"series": Grouping([keys.sample, keys.series, keys.varying])}
+def sum_table(table: Aligned, metrics: Sequence[Sequence[Metric]]) -> tuple[list[SumTables], Pairs | None]:
+    """Sums over the rows that every model forecast: for reports, given each one's metrics, and for the loss's test."""
+    keys, settings = keys_of(table), table.settings
+    by_segment, name_segments = segment_keys(table) if settings.options.by else ({}, None)
+    keys |= by_segment
+    cells = [*by_segment, *CELL_KEYS]
+    groupings = {"series": ["sample", "series", *by_segment.keys() & {"varying"}]}
     if metrics:
-        groupings["cells"] = Grouping(cells, rows_of_a_forecast)
-        groupings["times"] = Grouping([keys.sample, keys.tick], rows_of_a_series)
-    if loss is not None:
-        groupings["origins"] = Grouping([keys.origin, *cells], rows_of_a_series)
-    models = [
-        _ModelTerms(table, number, metrics[number] if metrics else None, loss, weights)
-        for number in range(len(table.models))
-    ]
+        groupings |= {"cells": cells, "times": ["sample", "tick"]}
+    if table.loss is not None:
+        groupings["origins"] = ["origin", *cells]
+        if table.timeline.grid.unit == "integer":
+            groupings["issues"] = ["sample", "series", "origin"]
+    models = [_ModelSums(table, number, metrics[number] if metrics else None) for number in range(len(settings.models))]
     if any(model.calibrated for model in models):
-        groupings["samples"] = Grouping([keys.sample])
+        groupings["samples"] = ["sample"]
 
-    def terms(rows: AlignedRows) -> Iterator[Addend]:
-        if metrics:
-            yield from (Addend(name, mask, ("series", "cells"), weighted=False) for name, mask in row_flags(rows))
+    def add(tally: Tally, which: slice) -> None:
+        block = tally.start(which)
+        if left_out := block.left_out():
+            for reason, mask in left_out.items():
+                tally.mark(reason, mask)
+            if not len(kept := np.flatnonzero(~np.logical_or.reduce(list(left_out.values())))):
+                return
+            block = tally.start(which.start + kept)
+        if metrics and settings.task == "forecasting":
+            if block.has_zero_actual:
+                tally.mark("zeroActual", block.actual == 0, REPORTED)
+            if has_nan(block.scale):
+                tally.mark("noScale", np.isnan(block.scale), REPORTED)
         for model in models:
-            yield from model.addends(rows.of(model.number))
+            model.add(tally, block.of(model.number))
+        tally.count(block.weight)
 
-    sums = sum_by(table, groupings, terms)
-    labels = {name: keys.labels(found) for name, found in sums.items()}
-    reports = [model.sum_tables(sums, labels, keys.segmented) for model in models] if metrics else []
-    return ModelSums(reports, None if loss is None else collect_pairs(table, keys, loss, sums, labels))
+    def labels_of(found: GroupSums) -> dict[str, Any]:
+        """The groups' keys as the columns of a stored table: a series as its ids, and a segment as its values."""
+        labels = {name: own for name, own in found.keys.items() if name not in ("series", *by_segment)}
+        labels["sample"] = labels["sample"].astype(np.int8)
+        if "series" in found.keys:
+            labels |= {name: table.rows.ids[name].take(found.keys["series"]) for name in table.rows.ids.column_names}
+        return labels | name_segments(found.keys) if name_segments else labels
+
+    sums = sum_by(
+        len(table), table.block, {name: {key: keys[key] for key in own} for name, own in groupings.items()}, add
+    )
+    labels = {name: labels_of(found) for name, found in sums.items() if name in (*REPORTED, "origins")}
+    reports = [model.sum_tables(sums, labels) for model in models] if metrics else []
+    return reports, None if table.loss is None else collect_pairs(table, sums, labels)
 
 
-class _ModelTerms:
+class _ModelSums:
     """What is added up for one model, under the names (its number, term), and how that becomes its tables."""
 
-    def __init__(
-        self, table: AlignedTable, number: int, metrics: Sequence[Metric] | None, loss: Metric | None, weights: bool
-    ) -> None:
-        self._table, self.number, self._model = table, number, table.models[number]
-        self._reported: dict[str, MetricTerm] = {}
-        self._leading = None
-        if metrics is not None:
-            leading = leading_loss(table.settings.task, point=self._model.point is not None)
-            self._leading, self._reported = leading.loss, terms_of([leading, *metrics], weights)
-        tested = terms_of([loss], weights) if loss else {}
+    def __init__(self, table: Aligned, number: int, metrics: Sequence[Metric] | None) -> None:
+        self._table, self.number, self._model = table, number, table.rows.models[number]
+        options, loss = table.settings.options, table.loss
+
+        def terms_of(metrics: Sequence[Metric]) -> dict[str, tuple[Metric, Any]]:
+            weights = options.weight_col is not None
+            return {name: (metric, term) for metric in metrics for name, term in metric.stored_terms(weights).items()}
+
+        leading = leading_loss(options.task, point=self._model.point is not None)
+        self._leading, self._reported = leading.loss, {} if metrics is None else terms_of([leading, *metrics])
+        tested = terms_of([loss]) if loss else {}
         self._terms = self._reported | tested
-        self._into = {
-            name: ["series"]
-            + ["cells"] * (name in self._reported)
-            + ["times"] * (name == self._leading)
-            + ["origins"] * (name in tested)
-            for name in self._terms
+        wanted = {
+            "series": self._terms,
+            "cells": self._reported,
+            "times": [leading.loss] if self._reported else [],
+            "origins": tested,
         }
+        self._into = {name: [grouping for grouping, names in wanted.items() if name in names] for name in self._terms}
         self._counted_loss = loss.prefix + loss.loss if loss and loss.loss and number == 0 else None
         self._ranked = any(metric.ranked for metric in metrics or ())
-        narrowed = any(isinstance(asked, str) for asked in table.settings.options.metrics or ())
-        self.calibrated = metrics is not None and bool(self._model.quantiles) and not narrowed
+        self.calibrated = metrics is not None and bool(self._model.quantiles) and not options.narrowed
 
-    def addends(self, rows: ModelRows) -> Iterator[Addend]:
+    def add(self, tally: Tally, rows: ModelBlock) -> None:
         model = self.number
-        for name, term in self._terms.items():
-            values = term.of(rows, name)
-            yield Addend((model, name), values, self._into[name], term.metric.weighted)
-            if name == self._counted_loss and values.dtype.kind == "f" and (undefined := np.isnan(values)).any():
-                yield Addend(NO_LOSS, undefined, ["origins"], weighted=False)
+        for name, (metric, term) in self._terms.items():
+            values = term(rows) if metric.built_in else values_of_own(term, name, rows, metric.columns)
+            tally.add((model, name), values, self._into[name], rows.weight if metric.weighted else None)
+            if name == self._counted_loss and has_nan(values):
+                tally.mark(NO_LOSS, np.isnan(values), ["origins"])
         if not self._reported:
             return
-        for name, mask in quantile_flags(rows):
-            yield Addend((model, name), mask, ("series", "cells"), weighted=False)
+        for name, mask in _quantile_flags(rows):
+            if mask.any():
+                tally.mark((model, name), mask, REPORTED)
         if self._model.point is not None:
-            yield Addend((model, SIGNED_ERROR), rows.error, ["times"])
+            tally.add((model, SIGNED_ERROR), rows.error, ["times"], rows.weight)
         if self._ranked:
-            yield Addend((model, SCORES), rows.forecast, ["cells"], labels=rows.actual > 0)
-        if self.calibrated:
-            yield from (Addend((model, level), below, ["samples"]) for level, below in at_or_below(rows).items())
+            tally.rank((model, SCORES), rows.forecast, rows.actual > 0, "cells", rows.weight)
+        for level, values in rows.quantiles.items() if self.calibrated else ():
+            below = (
+                np.where(np.isnan(values), np.nan, rows.actual <= values) if has_nan(values) else rows.actual <= values
+            )
+            tally.add((model, level), below, ["samples"], rows.weight)
 
-    def sum_tables(self, sums: dict[str, GroupSums], labels: dict[str, dict[str, Any]], segmented: bool) -> SumTables:
+    def sum_tables(self, sums: Mapping[str, GroupSums], labels: Mapping[str, dict[str, Any]]) -> SumTables:
         table, model, times = self._table, self.number, sums["times"]
-        cells, series = (self._columns(sums[name], labels[name]) for name in ("cells", "series"))
+        cells, series = (labels[name] | self._columns(sums[name]) for name in ("cells", "series"))
         rankings = sums["cells"].rankings.get((model, SCORES))
         codes, segments = sums["series"].keys["series"], None
-        if segmented:
+        if table.settings.options.by:
             segments = Segments(as_frame(cells), as_frame(series), rankings)
             cells, rankings = add_up_ranked([segments.cells], [rankings], CELL_KEYS)
-            series = add_up([segments.series.assign(code=codes)], ["sample", "code", *table.batch.ids.column_names])
+            series = add_up([segments.series.assign(code=codes)], ["sample", "code", *table.rows.ids.column_names])
             codes = series.pop("code").to_numpy()
 
         used = np.flatnonzero(times.weight)
         by_time = {
-            "rows": times.weight[used],
-            "loss": times.total((model, self._leading))[used],
-            "error": times.total((model, SIGNED_ERROR))[used],
+            "rows": times.weight,
+            "loss": times.total((model, self._leading)),
+            "error": times.total((model, SIGNED_ERROR)),
         }
-        periods, width, week = over_time(table, labels["times"]["sample"][used], times.keys["tick"][used], by_time)
+        by_time = {name: values[used] for name, values in by_time.items()}
+        periods, width, week = over_time(
+            table, times.keys["sample"][used].astype(np.int8), times.keys["tick"][used], by_time
+        )
         return SumTables(
             cells,
             series,
             periods,
             width,
-            table.settings.grid.unit != "integer",
+            table.timeline.grid.unit != "integer",
             week,
             worst_extracts(table, model, series, codes, str(self._leading)),
             rankings,
-            table.history.revised,
+            table.revised,
             same_from_every_origin(table, model),
             table.remarks,
             self._calibration(sums["samples"]) if self.calibrated else None,
             segments,
         )
 
-    def _columns(self, sums: GroupSums, labels: dict[str, Any]) -> FrameOrColumns:
-        columns: dict[str, Array] = {"rows": sums.rows} | {name: sums.total(name) for name in LEFT_OUT}
+    def _columns(self, sums: GroupSums) -> dict[str, Array]:
+        columns = {"rows": sums.rows} | {name: sums.total(name) for name in LEFT_OUT}
         columns |= {name: sums.total(name) + sums.total((self.number, name)) for name in FLAGGED}
         for name in self._reported:
             columns[name], columns[f"{name}:rows"] = sums.total((self.number, name)), sums.count((self.number, name))
-        return labels | columns
+        return columns
 
     def _calibration(self, sums: GroupSums) -> pd.DataFrame:
         names = [(self.number, level) for level in self._model.quantiles]
@@ -149,7 +194,17 @@ class _ModelTerms:
             {
                 "sample": np.tile(sums.keys["sample"].astype(np.int8), len(names)),
                 "quantile": np.repeat(list(self._model.quantiles), len(sums.rows)),
-                "atOrBelow": np.concatenate([sums.total(name) for name in names]),
-                "rows": np.concatenate([sums.count(name) for name in names]),
+                "atOrBelow": np.concatenate(list(map(sums.total, names))),
+                "rows": np.concatenate(list(map(sums.count, names))),
             }
+        )
+
+
+def _quantile_flags(rows: ModelBlock) -> Iterator[tuple[str, Array]]:
+    if quantiles := list(rows.quantiles.values()):
+        yield "missingQuantile", (missing := np.isnan(rows.pinball))
+        highest = np.fmax.accumulate(quantiles) if missing.any() else quantiles
+        yield (
+            "crossedQuantiles",
+            np.logical_or.reduce([low > high for low, high in zip(highest, quantiles[1:], strict=False)]),
         )

@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.blocks import Array, Groups, each_block, extremes, find, ranges
-from aheadscore.kernel.steps import Ticker
-from aheadscore.prepare import row_checks
-from aheadscore.prepare.batch import SeriesBatch
+from aheadscore.table import checks
+from aheadscore.table.numbering import count_of, split_like
+from aheadscore.table.phases import usual_phases
+from aheadscore.table.rows import Rows
+from aheadscore.table.settings import Settings
+from aheadscore.times.grid import Grid
+from aheadscore.times.times import DAY, HOUR, NULL
 
 SLOTS_PER_ROW = 4
 """Up to this many slots a row, every tick of a series' span has a slot. Past it, only the ticks that occur."""
@@ -22,7 +26,10 @@ FREE_SLOTS = 1 << 16
 class Timeline:
     """Series lie end to end, each behind one empty slot on which any look-up before its first time lands."""
 
-    ticker: Ticker
+    grid: Grid
+    """Ticks number its points."""
+    phases: Array | None
+    """Each series' phase on it, where they differ: weekly series may end on different weekdays."""
     base: Array
     """What to add to a series' tick to get its point on the line."""
     start: Array
@@ -34,6 +41,11 @@ class Timeline:
     last_tick: int
     pooled: int = 1
     """How many ticks count as one origin in a paired test: for events, a day's."""
+
+    def wall(self, ticks: Array, series: Array | None = None) -> Array:
+        """The local times of ticks."""
+        phase = self.grid.phase if self.phases is None or series is None else self.phases.take(series)
+        return self.grid.moments(ticks * self.grid.width + phase).wall(self.grid.zone)
 
     def slots(self, points: Array) -> Array:
         """The slot at or before each point."""
@@ -90,28 +102,68 @@ class Timeline:
         return np.where(firsts < np.append(starts[1:], self.size), firsts, starts)
 
 
-def lay_out(batch: SeriesBatch, ticker: Ticker, ticks: Sequence[Array], rows: int) -> Timeline:
-    """Make the timeline, and turn the tables' ticks into slots in place. They stand for `rows` rows."""
-    reaches = [
-        extremes(table.series, held, batch.series_count) for table, held in zip(batch.tables, ticks, strict=True)
-    ]
-    first, last = np.minimum.reduce([low for low, _ in reaches]), np.maximum.reduce([high for _, high in reaches])
+def tick_tables(tables: Sequence[Rows], settings: Settings) -> tuple[list[Array], Array | None]:
+    """Each table's ticks, and each series' phase if they differ. Times that are off the grid are refused."""
+    grid, phases = settings.grid, None
+    ticked = [_ticks(rows, settings, None) for rows in tables]
+    if any(len(off) for _, off in ticked) and not settings.shared_phase:
+        phases = usual_phases(tables, grid)
+        ticked = [_ticks(rows, settings, phases) for rows in tables]
+    for rows, (_, off) in zip(tables, ticked, strict=True):
+        checks.times_are_on_grid(rows, off, grid, with_origins=settings.shared_phase)
+    return [own for own, _ in ticked], phases
+
+
+def lay_out(
+    tables: Sequence[Rows], ticks: list[Array], grid: Grid, phases: Array | None, size: int
+) -> tuple[Timeline, list[Array]]:
+    """The timeline for `size` rows of which the tables hold the extremes, and the slots of the tables' ticks."""
+    lows, highs = zip(
+        *(extremes(rows.series, own, rows.series_count) for rows, own in zip(tables, ticks, strict=True)), strict=True
+    )
+    first, last = np.minimum.reduce(lows), np.maximum.reduce(highs)
     present = first <= last
     bounds = (int(first.min()), int(last.max())) if present.any() else (0, 0)
     first, last = np.where(present, first, 1), np.where(present, last, 0)
-    row_checks.spans_are_within_limit(batch, last.astype(np.float64) - first)
+    checks.spans_are_within_limit(tables[0], last.astype(np.float64) - first)
     ends = np.cumsum(last - first + 2)
     start = np.concatenate(([0], ends[:-1]))
     base = start + 1 - first
-    for table, held in zip(batch.tables, ticks, strict=True):
-        _shift(held, table.series, base)
-    if ends[-1] <= SLOTS_PER_ROW * rows + FREE_SLOTS:
-        return Timeline(ticker, base, start, None, int(ends[-1]), *bounds)
+    for rows, own in zip(tables, ticks, strict=True):
+        _shift(own, rows.series, base)
+    if ends[-1] <= SLOTS_PER_ROW * size + FREE_SLOTS:
+        return Timeline(grid, phases, base, start, None, int(ends[-1]), *bounds), ticks
     slots, points = pd.factorize(np.concatenate([*ticks, start]), sort=True)
-    for held, found in zip(ticks, np.split(slots, np.cumsum([len(held) for held in ticks])), strict=False):
-        held[:] = found
-    return Timeline(ticker, base, start, points, len(points), *bounds)
+    return Timeline(grid, phases, base, start, points, len(points), *bounds), split_like(slots, [*ticks, start])[:-1]
+
+
+def _ticks(rows: Rows, settings: Settings, phases: Array | None) -> tuple[Array, Array]:
+    """Each row's tick, and the rows that are off the grid."""
+    grid, ticks = settings.grid, np.empty(len(rows), np.int64)
+    origin = rows.origin if settings.shared_phase and grid.width > 1 else None
+
+    def is_off(block: slice) -> Array:
+        offsets = grid.positions(rows.time[block]) - (grid.phase if phases is None else phases.take(rows.series[block]))
+        off = np.floor_divide(offsets, grid.width, out=ticks[block]) * grid.width != offsets
+        if origin is not None:
+            off |= ((origin.values[block] - grid.phase) % grid.width != 0) & (origin.values[block] != NULL)
+        return off
+
+    return ticks, find(len(rows), is_off)
 
 
 def _shift(ticks: Array, series: Array, base: Array) -> None:
     each_block(len(ticks), lambda block: np.add(ticks[block], Groups(series[block]).look_up(base), out=ticks[block]))
+
+
+def lay_out_events(rows: Rows, settings: Settings) -> Timeline:
+    """A slot for each event. Its point is the tick that it is drawn by: a local hour, or a day if times are dates."""
+    events = rows.event
+    assert events is not None
+    unit = settings.grid.unit
+    grid = Grid(unit) if unit == "integer" else Grid("elapsed", HOUR) if unit in ("elapsed", "unknown") else Grid("day")
+    points = np.empty(count_of(events), np.int64)
+    each_block(len(rows), lambda some: points.put(events[some], rows.time[some].wall(settings.grid.zone) // grid.width))
+    nothing, bounds = np.zeros(rows.series_count, np.int64), (points.min(), points.max()) if len(points) else (0, 0)
+    pooled = DAY // HOUR if grid.unit == "elapsed" else 1
+    return Timeline(grid, None, nothing, nothing, points, len(points), int(bounds[0]), int(bounds[1]), pooled)

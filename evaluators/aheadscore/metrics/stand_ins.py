@@ -35,6 +35,24 @@ class ReadOnly:
         return len(self._rows)
 
 
+def values_of_own(term: Callable[[Any], Array], name: str, rows: Any, columns: Collection[str]) -> Array:
+    """What a user's term gives for some rows, once it is clear that this is a number for each."""
+    try:
+        values = np.asarray(term(ReadOnly(rows, columns)))
+    except ValueError as error:
+        if "read-only" not in str(error):
+            raise
+        raise InputError(
+            f"The term {name!r} writes into its rows, which are read-only because other metrics share them. "
+            "Make a new array, as np.where(...) and rows.error.copy() do."
+        ) from None
+    if values.shape != (len(rows),) or values.dtype.kind not in "biuf":
+        raise InputError(
+            f"The term {name!r} must give one number for each row, and gave shape {values.shape} of {values.dtype}."
+        )
+    return values
+
+
 def _locked(values: Array) -> Array:
     view = values.view()
     view.flags.writeable = False

@@ -16,8 +16,8 @@ from aheadscore.pages.rendering import Assessment, Finding, Tile, render
 from aheadscore.pages.trend import Run, by_day, lead_metric, metric_line, times_of
 from aheadscore.pages.view import View
 from aheadscore.pages.words import built_in, clip, day_name, metric_label, sentence, statement
-from aheadscore.prepare.times import DAY
 from aheadscore.results import Report
+from aheadscore.times.times import DAY
 
 Json = Mapping[str, Any]
 

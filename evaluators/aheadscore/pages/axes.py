@@ -11,7 +11,7 @@ import numpy as np
 
 from aheadscore.blocks import Array
 from aheadscore.pages.words import as_datetime
-from aheadscore.prepare.times import DAY
+from aheadscore.times.times import DAY
 
 MOST_TICKS = 6
 MOST_TIME_TICKS = 7

@@ -14,7 +14,7 @@ from aheadscore.pages.charts import STYLES, Chart, Span
 from aheadscore.pages.rendering import TEMPLATES, Assessment, Tile, Tone, render
 from aheadscore.pages.trend import Run, by_day, lead_metric, metric_line, times_of
 from aheadscore.pages.words import clip, day_name, figure, metric_label, sentence
-from aheadscore.prepare.times import DAY
+from aheadscore.times.times import DAY
 
 BUDGET = 950_000
 """Bytes for the models, so that the page stays under 1 MB."""

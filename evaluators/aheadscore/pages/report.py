@@ -13,9 +13,9 @@ from aheadscore.pages.spread import spread_charts
 from aheadscore.pages.verdict import judge
 from aheadscore.pages.view import MOST_SERIES, View
 from aheadscore.pages.words import moment
-from aheadscore.prepare.times import DAY
 from aheadscore.results import Report
 from aheadscore.results.chosen import what_was_chosen
+from aheadscore.times.times import DAY
 
 PLAIN_NAME = re.compile(r"[\W_]*(y?_?(hat|pred\w*)|forecasts?|mean|median|value|score|prob\w*|[pq]?[\d.,]+)", re.I)
 

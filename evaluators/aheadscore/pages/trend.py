@@ -14,8 +14,8 @@ from aheadscore.metrics import Metric
 from aheadscore.pages.axes import time_axis, value_axis
 from aheadscore.pages.charts import MOST_TIPS, Chart, Line, Span
 from aheadscore.pages.words import as_datetime, built_in, day_name, figure, figures, metric_label
-from aheadscore.prepare.times import DAY
 from aheadscore.results.step_curve import lead_order
+from aheadscore.times.times import DAY
 
 MOST_IN_WORDS = 5
 COUNTS = ("rows", "missingForecast")

@@ -13,8 +13,8 @@ import pandas as pd
 
 from aheadscore.blocks import Array
 from aheadscore.metrics import Metric, known
-from aheadscore.prepare.times import DAY, SECOND
 from aheadscore.results.figures import UNDEFINED, column, percent
+from aheadscore.times.times import DAY, SECOND
 
 
 def figures(values: Iterable[float | None], unit: str = "", digits: int = 3) -> list[str]:

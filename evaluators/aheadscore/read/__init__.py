@@ -10,7 +10,13 @@ from aheadscore.read.base import Kind, Source, Window
 if TYPE_CHECKING:
     from aheadscore.options import Options
 
-__all__ = ["Kind", "Source", "Window", "open_source"]
+__all__ = ["Kind", "Source", "Window", "is_spark", "open_source"]
+
+
+def is_spark(table: Any) -> bool:
+    return any(
+        kind.__name__ == "DataFrame" and kind.__module__.startswith("pyspark.sql") for kind in type(table).__mro__
+    )
 
 
 def open_source(table: Any, options: Options, role: str = "forecasts") -> Source:
@@ -18,7 +24,7 @@ def open_source(table: Any, options: Options, role: str = "forecasts") -> Source
     from aheadscore.read.database import SqlTable
     from aheadscore.read.files import FileSource
     from aheadscore.read.frames import FrameSource
-    from aheadscore.read.spark import SparkSource, is_spark
+    from aheadscore.read.spark import SparkSource
     from aheadscore.read.sql import SqlSource
 
     if isinstance(table, Source):

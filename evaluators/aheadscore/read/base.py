@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
+from typing import Any
 
 import pyarrow as pa
 
@@ -66,6 +67,9 @@ class Source(ABC):
 
     periods: Mapping[str, str] = {}
     """The frequency of each pandas period column, whose values are handed over as the periods' starts."""
+
+    carried: Mapping[str, Any] = {}
+    """What a pandas frame holds in its `attrs`, which Parquet keeps."""
 
     def rows(self) -> int | None:
         """About how many rows reading would bring into memory. None if that is not known; 0 if they are there now."""

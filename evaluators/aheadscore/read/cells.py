@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from decimal import Decimal
@@ -10,6 +12,8 @@ from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from aheadscore.blocks import Array, as_array
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -60,6 +64,34 @@ def plain(cells: Cells) -> Cells:
     return cells.cast(pa.string()) if is_text(cells.type) else cells
 
 
+def as_numbers(column: pa.ChunkedArray) -> Array:
+    """Floats, with NaN for an empty cell."""
+    if pa.types.is_decimal(column.type):  # through text, which rounds as a reader of the same digits would
+        column = column.cast(pa.string())
+    return as_array(column.cast(pa.float64(), safe=False))
+
+
+def as_text(ids: Cells) -> Cells:
+    """Ids as they are compared between tables whose types differ: the integer 6 is the text "6"."""
+    return ids.cast(pa.large_string())
+
+
+def as_pandas(column: pa.ChunkedArray) -> Any:
+    """The column as a series, in which integers stay integers beside an empty cell."""
+    return column.to_pandas(integer_object_nulls=True)
+
+
+def without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column in a type that Arrow can pick rows from. It cannot from string views, which Polars hands over."""
+    return column.cast(pa.large_string()) if column.type == pa.string_view() else column
+
+
+def carried_by(schema: pa.Schema) -> dict[str, Any]:
+    """The `attrs` of the pandas frame that a table was made from."""
+    written = (schema.metadata or {}).get(b"PANDAS_ATTRS")
+    return json.loads(written) if written else (schema.pandas_metadata or {}).get("attributes", {})
+
+
 def with_uuid_text(cells: Cells) -> Cells:
     """UUIDs as text, which is how other tables hold them. Other cells stay as they are."""
     if getattr(cells.type, "extension_name", None) != "arrow.uuid" and cells.type != pa.binary(16):
@@ -74,6 +106,12 @@ def with_uuid_text(cells: Cells) -> Cells:
 def as_typed(cell: str) -> str | None:
     """A name as its reader sees it: without outer spaces, and with its spaces and accents stored in one way."""
     return unicodedata.normalize("NFC", cell.strip().replace("\u00a0", " ").replace("\u202f", " ")) or None
+
+
+def label_text(value: object) -> str:
+    """One spelling for a label, so that True, 1, 1.0 and "1" are the same class, as are "OK" and "ok"."""
+    text = str(value).strip().casefold()
+    return {"true": "1", "false": "0"}.get(text) or re.sub(r"^(-?\d+)\.0*$", r"\1", text)
 
 
 def tidy(text: Cells, missing: Sequence[str] = MISSING) -> Cells:

@@ -48,6 +48,7 @@ class FileSource(StoredSource):
         self.dated_index = bool(self.index) and looks_dated(first.sample[self.index[-1]], options)
         self.folder_keys = frozenset(first.location.partition) - {*first.sample.column_names}
         self.ordered = all(file.ordered for file in files)
+        self.carried = first.carried if all(file.carried == first.carried for file in files) else {}
         self._samples = files
 
     def rows(self) -> int | None:

@@ -14,7 +14,7 @@ from aheadscore.blocks import each_block
 from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.read.base import SAMPLE_ROWS, Kind, Source
-from aheadscore.read.cells import Cells, is_number_list, is_numeric
+from aheadscore.read.cells import Cells, carried_by, is_number_list, is_numeric
 from aheadscore.read.pieces import Piece
 from aheadscore.read.text import Parser
 from aheadscore.read.where import Where
@@ -31,7 +31,7 @@ class FrameSource(Source):
         if isinstance(table, pd.Series):
             table = table.to_frame("value" if table.name is None else table.name)
         if isinstance(table, pd.DataFrame):
-            pairs = self._from_pandas(table)
+            pairs, self.carried = self._from_pandas(table), table.attrs
         elif hasattr(table, "__arrow_c_stream__"):
             pairs = self._from_arrow(table)
         else:
@@ -49,12 +49,15 @@ class FrameSource(Source):
             raise InputError(
                 f"An object of type {type(stream).__name__} cannot be read as {self.name}: {error}"
             ) from None
+        self.carried = carried_by(table.schema)
         self.numeric = frozenset(field.name for field in table.schema if is_numeric(field.type))
         self.lists = frozenset(field.name for field in table.schema if is_number_list(field.type))
         return list(zip(table.column_names, table.columns, strict=True))
 
     def _from_pandas(self, frame: pd.DataFrame) -> list[tuple[str, Any]]:
-        pairs: list[tuple[str, Any]] = [(_column_name(label), values) for label, values in frame.items()]
+        pairs: list[tuple[str, Any]] = [
+            (_column_name(label), values) for label, values in pd.DataFrame(frame).items()
+        ]  # without its attrs, which each column would copy
         taken = {column for column, _ in pairs}
         for number, label in enumerate(frame.index.names):
             unnamed = "index" if frame.index.nlevels == 1 else f"level_{number}"

@@ -9,7 +9,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aheadscore.read.cells import Cells, plain_type
+from aheadscore.read.cells import Cells, without_views
 
 
 def row_number(index: int) -> str:
@@ -33,9 +33,7 @@ class Piece:
         rows = pc.indices_nonzero(mask)
         if len(rows) == len(self.table):
             return self
-        # Arrow cannot pick rows from string views.
-        fields = [f.with_type(plain_type(f.type)) if pa.types.is_string_view(f.type) else f for f in self.table.schema]
-        table = self.table.cast(pa.schema(fields)).filter(mask)
+        table = pa.table(list(map(without_views, self.table.columns)), self.table.column_names).filter(mask)
         return replace(self, table=table, place=partial(_place_among, self.place, rows))
 
 

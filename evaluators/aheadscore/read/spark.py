@@ -24,12 +24,6 @@ SLACK = timedelta(days=2)  # covers any zone that the column's times may be in
 _JAVA_OFFSET = re.compile(r"(?:GMT|UTC|UT)?([+-])(\d\d?):?(\d\d)?(?::?00)?")
 
 
-def is_spark(table: Any) -> bool:
-    return any(
-        kind.__name__ == "DataFrame" and kind.__module__.startswith("pyspark.sql") for kind in type(table).__mro__
-    )
-
-
 def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 

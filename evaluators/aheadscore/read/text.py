@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import tee
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 from aheadscore.errors import EXAMPLES, BadRows, Check, InputError, first_fault
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
-from aheadscore.read.cells import BadCells, Cells, is_number_list, is_numeric, is_text
-from aheadscore.read.id_text import Ids
+from aheadscore.read.cells import ID_TEXT, BadCells, Cells, is_number_list, is_numeric, is_text, with_uuid_text
 from aheadscore.read.number_text import Labels, Numbers, as_draws
 from aheadscore.read.pieces import Piece
 from aheadscore.read.time_text import Moments, as_clocks, is_moment
@@ -38,6 +37,24 @@ class Spelling(Protocol):
         """Decide, given the types that `look` returned. `peers`, the table's columns of this kind, may end a doubt."""
 
     def parse(self, cells: Cells) -> Cells: ...
+
+
+class Ids:
+    """Ids stay as they are stored, unless their pieces differ in type."""
+
+    def look(self, cells: Cells, piece: Piece) -> Cells:
+        return with_uuid_text(cells)
+
+    def settle(self, types: Collection[pa.DataType], peers: Sequence[Self]) -> None:
+        if len(types) == 1:
+            (self._type,) = types
+        else:
+            self._type = pa.int64() if types and all(map(pa.types.is_integer, types)) else ID_TEXT
+
+    def parse(self, cells: Cells) -> Cells:
+        if self._type == ID_TEXT and not (pa.types.is_dictionary(cells.type) and is_text(cells.type)):
+            cells = cells.cast(pa.string())
+        return cells if cells.type == self._type else cells.cast(self._type)
 
 
 @dataclass

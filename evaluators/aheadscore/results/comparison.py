@@ -13,18 +13,19 @@ from aheadscore.kernel import Pairs
 from aheadscore.metrics import Metric
 from aheadscore.metrics.catalog import ERROR_RATE
 from aheadscore.metrics.choosing import find_loss, usual_loss
-from aheadscore.prepare.settings import Settings
 from aheadscore.results.chosen import what_was_chosen, with_models
 from aheadscore.results.comparison_text import comparison_table, summary
-from aheadscore.results.contest import Contest, series_losses
+from aheadscore.results.contest import series_losses
 from aheadscore.results.difference import Difference, Verdict
 from aheadscore.results.lead_times import bin_lead_times
+from aheadscore.results.leaderboard import Leaderboard
 from aheadscore.results.text_table import TextTable
+from aheadscore.table.settings import Settings
 
 
 def default_metric(settings: Settings) -> str:
     """The loss to compare by when none is named: the first that every model's columns allow."""
-    return usual_loss(settings.shared_offer).name
+    return usual_loss(settings.offer()).name
 
 
 def loss_for(metric: str | Metric, own: Iterable[object] = ()) -> Metric:
@@ -56,10 +57,12 @@ class Comparison:
     """The first and the second half of a horizon that is one bin, in which a weak stretch would otherwise not show."""
 
     @classmethod
-    def of(cls, pairs: Pairs, settings: Settings, metric: str | Metric, names: tuple[str, str]) -> Comparison:
-        loss = loss_for(metric)
-        contest = Contest.of(pairs, loss)
-        overall, bins = contest.difference("all"), dict(contest.by_bin(settings.bins))
+    def of(cls, board: Leaderboard) -> Comparison:
+        """From a leaderboard of two, whose first model is the champion."""
+        pairs, loss, contest, settings = board.pairs, board.loss, board.contest, board.settings
+        champion_name, challenger_name = board.reports
+        names = champion_name, challenger_name
+        overall, bins = contest.difference("all"), dict(contest.by_bin(settings["bins"]))
         horizon = int(contest.step.max(initial=0))
         halves = dict(contest.by_bin([horizon // 2])) if len(bins) == 1 and horizon > 1 else {}
         (champion, challenger), _ = series_losses(pairs, loss, pairs.series).by_group([0, 1])
@@ -75,17 +78,13 @@ class Comparison:
             overall,
             tuple(own.difference(entry.name) for entry, own in bins.items()),
             counts,
-            (
-                *left_out_notes(counts, names, unknown_steps=not contest.step.all()),
-                *settings.notes,
-                *map(str, pairs.remarks),
-            ),
+            (*left_out_notes(counts, names, unknown_steps=not contest.step.all()), *board.reading_notes),
             loss.label,
             str(loss.direction),
             series,
             wins,
-            bin_lead_times([*bins, *halves], horizon, settings.grid.freq),
-            settings.to_dict(),
+            bin_lead_times([*bins, *halves], horizon, settings["freq"]),
+            settings,
             tuple(own.difference(entry.name) for entry, own in halves.items()),
         )
 

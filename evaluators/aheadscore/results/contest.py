@@ -13,10 +13,10 @@ from aheadscore.errors import plural
 from aheadscore.kernel import Pairs
 from aheadscore.kernel.sum_tables import add_up, label_columns
 from aheadscore.metrics import Metric
-from aheadscore.prepare.bins import Bin, Bins, assign_bins
 from aheadscore.results.difference import Difference
 from aheadscore.results.losses import ModelLosses
 from aheadscore.results.paired_test import LEAST_ORIGINS, LEVEL, ROUNDING, cosine_terms, overlapping, paired_test
+from aheadscore.times.bins import Bin, Bins, assign_bins
 
 TELLING_ORIGINS = 8
 """With fewer independent origins than this, only a large difference shows."""

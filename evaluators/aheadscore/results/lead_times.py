@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from aheadscore.errors import plural
-from aheadscore.prepare.bins import Bin
-from aheadscore.prepare.grid import parse_freq
-from aheadscore.prepare.times import DAY, HOUR, SECOND
+from aheadscore.times.bins import Bin
+from aheadscore.times.grid import parse_freq
+from aheadscore.times.times import DAY, HOUR, SECOND
 
 Freq = int | str | None
 SPANS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND, "millisecond": 1_000}

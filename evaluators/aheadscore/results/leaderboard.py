@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aheadscore.columns.parts import level_name
 from aheadscore.errors import InputError, did_you_mean, listing, plural
 from aheadscore.kernel import Pairs
 from aheadscore.kernel.sum_tables import SAMPLES, add_up
 from aheadscore.metrics import SKILL, Metric
-from aheadscore.prepare.own_columns import level_name
 from aheadscore.results.chosen import what_was_chosen, with_models
 from aheadscore.results.contest import Contest, series_losses
 from aheadscore.results.figures import number
@@ -37,10 +37,13 @@ class Leaderboard:
         level_pairs: Mapping[str, Pairs],
         loss: Metric,
         baseline: str | None = None,
+        reading_notes: Sequence[str] = (),
     ) -> None:
         self.reports, self.baseline, self.loss = dict(reports), baseline, loss
-        self._pairs, self._level_pairs, self._names = pairs, level_pairs, list(reports)
-        self._contest = Contest.of(pairs, loss)
+        self.pairs, self._level_pairs, self._names = pairs, level_pairs, list(reports)
+        self.contest = Contest.of(pairs, loss)
+        self.reading_notes = (*reading_notes, *map(str, pairs.remarks))
+        """On how the tables were read, whichever the model."""
         self.counts = dict(pairs.counts)
         self.missing = {
             name: 1 - own / max(self.counts["forecast"], 1) for name, own in zip(reports, pairs.issued, strict=True)
@@ -113,7 +116,7 @@ class Leaderboard:
 
     def _by_series(self) -> pd.DataFrame:
         """Values and ranks only: one series is too little for a test."""
-        pairs, ids = self._pairs, self.reports[self._names[0]].series_columns
+        pairs, ids = self.pairs, self.reports[self._names[0]].series_columns
         keys = [f"id{level}" for level in range(len(ids))]
         series = add_up([pairs.series], keys)
         values = ModelLosses.of(self.loss, series, len(self)).values_by_group()
@@ -131,7 +134,7 @@ class Leaderboard:
 
     def _parts(self, key: str) -> Iterator[tuple[Any, Contest, pd.DataFrame | None]]:
         """Each value of a key, with its rows and, where they are kept, its series."""
-        pairs, by = self._pairs, list(self.settings.get("by", ()))
+        pairs, by = self.pairs, list(self.settings.get("by", ()))
         if key not in self.slice_keys:
             option = "hierarchy=... and a metric of point forecasts" if key == "level" else f"by={key!r}"
             advice = f" Rank again with {option}.{did_you_mean(key, self.slice_keys)}"
@@ -141,7 +144,7 @@ class Leaderboard:
             series = {_hashable(value): rows for value, rows in pairs.series.groupby(column, dropna=False)}
             groups = pairs.sums.reset_index(drop=True).groupby(column, dropna=False)
             yield from (
-                (value, self._contest.take(rows.index.to_numpy()), series[_hashable(value)]) for value, rows in groups
+                (value, self.contest.take(rows.index.to_numpy()), series[_hashable(value)]) for value, rows in groups
             )
         elif key == "level":
             own = level_name(self.reports[self._names[0]].series_columns)
@@ -150,7 +153,7 @@ class Leaderboard:
                 for name, one in {**self._level_pairs, own: pairs}.items()
             )
         else:
-            found = self._contest.by_bin(1 if key == "step" else self.settings["bins"])
+            found = self.contest.by_bin(1 if key == "step" else self.settings["bins"])
             yield from ((one.first if key == "step" else one.name, contest, None) for one, contest in found)
 
     def _skills(self, key: str | None) -> dict[Any, list[float]]:
@@ -171,7 +174,7 @@ class Leaderboard:
 
     @cached_property
     def _overall(self) -> tuple[pd.DataFrame, str | None]:
-        return self._ranking(self._contest, self._pairs.series, self._skills(None).get(None))
+        return self._ranking(self.contest, self.pairs.series, self._skills(None).get(None))
 
     def _ranking(
         self, contest: Contest, series: pd.DataFrame | None, skill: Sequence[float] | None
@@ -198,7 +201,7 @@ class Leaderboard:
             "p_value": p_values,
             "win_share": np.full(count, np.nan)
             if series is None
-            else series_losses(self._pairs, self.loss, series).win_shares(),
+            else series_losses(self.pairs, self.loss, series).win_shares(),
             "skill": np.full(count, np.nan) if skill is None else np.array(skill),
         }
         no_test = None if tested else tests[0].reason if tests else "there is only one model"
@@ -228,7 +231,7 @@ class Leaderboard:
 
     def why_unranked(self) -> str | None:
         """Why no model has a value, if none has."""
-        if not np.isnan(self._contest.losses.values).all():
+        if not np.isnan(self.contest.losses.values).all():
             return None
         if not self.counts["forecast"]:
             return (

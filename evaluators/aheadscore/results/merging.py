@@ -14,7 +14,7 @@ from aheadscore.errors import InputError
 from aheadscore.kernel import SumTables
 from aheadscore.kernel.sum_tables import SERIES_VALUE, Level, label_columns, with_common_labels
 from aheadscore.metrics import Metric
-from aheadscore.prepare.remarks import Remark, merge_remarks
+from aheadscore.table.remarks import Remark, merge_remarks
 
 OF_THE_GRID = ("freq", "season", "bins")
 SAME_TO_MERGE = (

@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.errors import InputError, did_you_mean, listing
-from aheadscore.kernel import SumTables, merge_batches
-from aheadscore.kernel.sum_tables import LEFT_OUT, SAMPLES
+from aheadscore.kernel import SumTables
+from aheadscore.kernel.sum_by import LEFT_OUT
+from aheadscore.kernel.sum_tables import SAMPLES
 from aheadscore.metrics import Metric, Offer, Ranking
-from aheadscore.prepare.remarks import Remark, merge_remarks
-from aheadscore.prepare.settings import Settings
 from aheadscore.results import storage
 from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.merging import merge_sums
@@ -25,6 +24,8 @@ from aheadscore.results.sections import SECTIONS, Section, roll_up
 from aheadscore.results.slices import Breakdown, weighs_series, weighted_by_value
 from aheadscore.results.step_curve import step_curve
 from aheadscore.results.text_table import TextTable
+from aheadscore.table.remarks import Remark, merge_remarks
+from aheadscore.table.settings import Settings
 
 COUNTS = (*LEFT_OUT, "zeroActual", "noScale", "crossedQuantiles")
 MOST_IN_HEADLINE = 7
@@ -45,10 +46,12 @@ class Report:
             self.side("all", SAMPLES[0]).values[metric.name][metric.name][0] = np.mean(by_level)
 
     @classmethod
-    def of(cls, summed: Sequence[SumTables], settings: Settings) -> Report:
-        """From one model's sums in each batch."""
-        (merged,), _ = merge_batches([[tables] for tables in summed], settings)
-        return cls(_noted(merged, settings.notes), settings.to_dict(), settings.metrics)
+    def of(cls, sums: SumTables, settings: Settings) -> Report:
+        """From the sums of the settings' first model."""
+        remarks = merge_remarks([*sums.remarks, *settings.remarks]) if settings.remarks else sums.remarks
+        return cls(
+            sums if remarks is sums.remarks else replace(sums, remarks=remarks), settings.to_dict(), settings.metrics
+        )
 
     @classmethod
     def merge(cls, reports: Iterable[Report]) -> Report:
@@ -69,8 +72,10 @@ class Report:
 
     def with_notes(self, sentences: Iterable[str]) -> Report:
         """The same report with more notes, which are stored with it."""
-        noted = _noted(self.sum_tables, sentences)
-        return self if noted is self.sum_tables else type(self)(noted, self.settings, self.metrics)
+        if not (more := list(map(Remark, sentences))):
+            return self
+        noted = replace(self.sum_tables, remarks=merge_remarks([*self.sum_tables.remarks, *more]))
+        return type(self)(noted, self.settings, self.metrics)
 
     def to_bytes(self) -> bytes:
         """The sums and settings, from which `from_bytes` makes the same report."""
@@ -260,8 +265,3 @@ class Report:
 
     def _repr_html_(self) -> str:
         return self._table().as_html() + step_curve(self._sides, self.metrics, self.settings["freq"])
-
-
-def _noted(sums: SumTables, sentences: Iterable[str]) -> SumTables:
-    more = [Remark(sentence) for sentence in sentences]
-    return replace(sums, remarks=merge_remarks([*sums.remarks, *more])) if more else sums

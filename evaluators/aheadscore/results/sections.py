@@ -13,7 +13,7 @@ from aheadscore.kernel import SumTables
 from aheadscore.kernel.sum_tables import CELL_KEYS, SAMPLES
 from aheadscore.metrics import Metric, Ranking
 from aheadscore.metrics.choosing import UNMET
-from aheadscore.prepare.bins import Bin, Bins, assign_bins
+from aheadscore.times.bins import Bin, Bins, assign_bins
 
 SECTIONS = ("all", "bin", "samplesAhead")
 

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.blocks import Array
+from aheadscore.columns.parts import level_name
 from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.kernel import SumTables
 from aheadscore.kernel.sum_tables import SAMPLES, SERIES_VALUE, Level, Rankings, add_up_ranked, label_columns
 from aheadscore.metrics import Metric
-from aheadscore.prepare.bins import Bin, assign_bins
-from aheadscore.prepare.own_columns import level_name
 from aheadscore.results.sections import evaluate, measure_rankings
+from aheadscore.times.bins import Bin, assign_bins
 
 STEP, BIN, SERIES, LEVEL = "step", "bin", "series", "level"
 

@@ -16,7 +16,7 @@ from aheadscore.errors import InputError
 from aheadscore.kernel import SumTables
 from aheadscore.kernel.sum_tables import CELL_KEYS, FRAMES, Level, Rankings, Segments
 from aheadscore.metrics import Ranking, Scores
-from aheadscore.prepare.remarks import Remark
+from aheadscore.table.remarks import Remark
 
 FORMAT_VERSION = 1
 PLAIN = ("period_width", "dated", "revised")

@@ -18,8 +18,7 @@ from mlflow.data.pandas_dataset import PandasDataset
 from mlflow.data.pyfunc_dataset_mixin import PyFuncConvertibleDatasetMixin, PyFuncInputsOutputs
 
 from aheadscore.options import Options
-from aheadscore.read import open_source
-from aheadscore.read.spark import is_spark
+from aheadscore.read import is_spark, open_source
 from aheadscore.scrubbing import scrub
 from aheadscore.tracking import private
 from aheadscore.tracking.predicting import as_frame

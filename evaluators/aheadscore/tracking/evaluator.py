@@ -5,14 +5,12 @@ MLflow imports this file for everybody's evaluations, so the rest of aheadscore 
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
-import mlflow
 from mlflow.models.evaluation.base import EvaluationResult, ModelEvaluator
 
-from aheadscore.tracking.evaluator_config import JOINED, OWNED, asks_for_us, unwrapped
+from aheadscore.tracking.evaluator_config import JOINED, OWNED, asks_for_us, needs_new_run, unwrapped
 
 
 class AheadscoreEvaluator(ModelEvaluator):
@@ -29,8 +27,3 @@ class AheadscoreEvaluator(ModelEvaluator):
         from aheadscore.tracking.evaluation import evaluate
 
         return evaluate(**arguments, new_run=self._new_run)
-
-
-def needs_new_run() -> bool:
-    """Whether logging now would start a run, which is then ours to name."""
-    return mlflow.active_run() is None and not os.environ.get("MLFLOW_RUN_ID")

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
+
+import mlflow
 
 OWNED = {"forecaster": "forecasting", "binary-classifier": "classification"}
 JOINED = {"regressor": "forecasting", "classifier": "classification"}
@@ -21,3 +24,8 @@ def asks_for_us(config: Mapping[str, Any]) -> bool:
     from aheadscore.options import Options
 
     return any(key in OWN_KEYS or key in Options.model_fields for key in config)
+
+
+def needs_new_run() -> bool:
+    """Whether logging now would start a run, which is then ours to name."""
+    return mlflow.active_run() is None and not os.environ.get("MLFLOW_RUN_ID")

@@ -18,7 +18,7 @@ from aheadscore.metrics import Metric
 from aheadscore.results import Report
 from aheadscore.tracking.contents import FOLDER, SUMS, ReportContent, marker, points
 from aheadscore.tracking.descriptions import telling_name
-from aheadscore.tracking.evaluator import needs_new_run
+from aheadscore.tracking.evaluator_config import needs_new_run
 from aheadscore.tracking.keys import checked_prefix, joined
 
 if TYPE_CHECKING:  # these bring SciPy, which a report can spare

@@ -8,12 +8,13 @@ from typing import Any
 
 import pandas as pd
 
+from aheadscore.columns import Columns, key_columns
+from aheadscore.columns.header import match
 from aheadscore.errors import InputError, NoForecasts, listing
 from aheadscore.options import Options
-from aheadscore.prepare.columns import Columns, key_columns
-from aheadscore.prepare.columns.header import match
-from aheadscore.prepare.labels import check_classes, label_text
 from aheadscore.read import Kind, open_source
+from aheadscore.read.cells import label_text
+from aheadscore.table.labels import check_classes
 from aheadscore.tracking.calls.forecasters import training_data
 from aheadscore.tracking.calls.pyfunc import is_unnamed
 from aheadscore.tracking.calls.rows import predict_rows

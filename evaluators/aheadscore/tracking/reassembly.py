@@ -9,9 +9,9 @@ import pandas as pd
 from mlflow.data.evaluation_dataset import EvaluationDataset
 from mlflow.entities import Run
 
+from aheadscore.columns import find_columns, key_columns
 from aheadscore.errors import InputError, listing
 from aheadscore.options import Options
-from aheadscore.prepare.columns import find_columns, key_columns
 from aheadscore.read import open_source
 from aheadscore.tracking.datasets import WholeTable
 

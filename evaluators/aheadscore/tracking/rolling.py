@@ -15,7 +15,6 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 import pandas as pd
 
-from aheadscore.api import COLUMNS_ATTRIBUTE, NOTES_ATTRIBUTE
 from aheadscore.backtesting.cut import Cut
 from aheadscore.backtesting.fitted import FittedModel
 from aheadscore.backtesting.history import History
@@ -24,12 +23,13 @@ from aheadscore.backtesting.origins import covered_span, planned_origins
 from aheadscore.backtesting.outputs import FORECAST, Labelled, by_label
 from aheadscore.backtesting.schedule import Covering, Schedule
 from aheadscore.blocks import Array
+from aheadscore.columns.actuals import MADE_UP_NAMES
+from aheadscore.columns.header import match
 from aheadscore.errors import InputError, NoForecasts, plural
 from aheadscore.keywords import OptionKeywords, shows_options
 from aheadscore.options import Options, parse_options
-from aheadscore.prepare.columns.actuals import MADE_UP_NAMES
-from aheadscore.prepare.columns.header import match
 from aheadscore.read.base import column_key
+from aheadscore.table import carried
 from aheadscore.tracking.calls import forecasters
 from aheadscore.tracking.loading import OpenModel, open_model
 from aheadscore.tracking.predicting import as_frame
@@ -101,7 +101,7 @@ def plain_table(done: Backtest, asked: Options) -> pd.DataFrame:
         names[actual] = "actual"
     table = done.table.rename(columns={old: new for old, new in names.items() if new not in done.table})
     named = {"series_col", "time_col", "actual_col", *_IN_ROWS}
-    table.attrs[COLUMNS_ATTRIBUTE] = asked.model_dump(include=named, exclude_none=True)
+    table.attrs[carried.COLUMNS] = asked.model_dump(include=named, exclude_none=True)
     return table
 
 
@@ -145,7 +145,7 @@ def run_backtest(
         forecasts = forecast_table(forecaster, history, origins, horizon, train_end.position, memory or None, labels)
 
     notes += filter(None, [train_end.note, columns.vintage and _REVISED])
-    forecasts.attrs[NOTES_ATTRIBUTE] = notes
+    forecasts.attrs[carried.NOTES] = notes
     return Backtest(
         forecasts,
         history.frame,

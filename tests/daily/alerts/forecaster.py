@@ -8,10 +8,10 @@ import pandas as pd
 
 import aheadscore
 from aheadscore.daily.alerts import RECENT_PERIODS, AlertConfig, Day, DaySummary, Occasion, Replay
-from aheadscore.daily.slices import Issuer, Slicer
+from aheadscore.daily.slices import Issuer, Slicer, report_of
 from aheadscore.engines import open_job
 from aheadscore.options import Options
-from aheadscore.results import Report
+from aheadscore.table.input import open_input
 
 START = date(2024, 3, 1)
 SERIES = np.array(["east", "north", "south", "west"])
@@ -24,13 +24,13 @@ def day_of(number):
 def recorded(forecasts, actuals, days, period=1, final=True, delay=0, **options):
     """Some days of a table of forecasts, as the job records them."""
     slicer, wanted = Slicer("UTC", 10_000, [Issuer("1")], "", {}), [("1", day) for day in days]
-    with open_job([forecasts], actuals, Options(**options), awaiting_actuals=True) as job:
+    with open_job(open_input([(forecasts, None)], actuals, Options(**options), by_day=True)) as job:
         batches = job.map(partial(slicer.scored, wanted=wanted, recent_days=RECENT_PERIODS * period))
         found = []
         for slot in wanted:
             slices = [batch[slot] for batch in batches if slot in batch]
             probes = [one.probe for one in slices]
-            digest = DaySummary.of(Report.of([one.sums for one in slices], job.settings), probes)
+            digest = DaySummary.of(report_of(slices, job.settings), probes)
             found.append(Day(day=slot[1], final=final, scored_on=slot[1] + timedelta(delay), digest=digest))
     return found
 

@@ -5,6 +5,7 @@ from aheadscore import InputError, Metric
 from aheadscore.daily.alerts import AlertConfig, check_limits
 from aheadscore.engines import open_job
 from aheadscore.options import Options
+from aheadscore.table.input import open_input
 from tests.daily.alerts.forecaster import day_of, episodes, open_alerts, replay
 
 WORST = Metric("overshoot", {"over": lambda rows: rows.error.clip(min=0)})
@@ -70,7 +71,7 @@ def test_a_limit_with_nothing_to_check_is_named(healthy):
 def test_a_limit_that_the_model_cannot_have_is_refused(model, limit, options, cause):
     config = AlertConfig.model_validate({"limits": [{"metric": "mae", "max": 1} | limit]})
     table, actuals = model.tables(0, -30)
-    with open_job([table], actuals, Options(**options)) as job:
+    with open_job(open_input([(table, None)], actuals, Options(**options))) as job:
         if cause is None:
             return check_limits(config, job)
         with pytest.raises(InputError, match=cause):

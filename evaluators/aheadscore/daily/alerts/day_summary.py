@@ -13,10 +13,10 @@ from aheadscore.daily.alerts.probe import Probe, Signs
 from aheadscore.daily.alerts.series_ranks import list_series, rank_series
 from aheadscore.kernel.sum_tables import SAMPLES, SumTables
 from aheadscore.metrics import Metric, interval_metrics, known
-from aheadscore.prepare.bins import assign_bins
-from aheadscore.prepare.grid import parse_freq
-from aheadscore.prepare.times import DAY
 from aheadscore.results import Report
+from aheadscore.times.bins import assign_bins
+from aheadscore.times.grid import parse_freq
+from aheadscore.times.times import DAY
 
 SAMPLE = "outOfSample"
 MOST_SWINGS = 120  # days

@@ -18,11 +18,11 @@ from aheadscore.daily.alerts.window import PointForecasts, samples_in_period
 from aheadscore.engines import Job
 from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.metrics import known
-from aheadscore.prepare.batch import SeriesBatch
-from aheadscore.prepare.bins import Bins, assign_bins
-from aheadscore.prepare.settings import Settings
 from aheadscore.results import Report
 from aheadscore.results.figures import number
+from aheadscore.table.rows import Batch
+from aheadscore.table.settings import Settings
+from aheadscore.times.bins import Bins, assign_bins
 
 
 def value_of(limit: Limit, day: Day) -> float | None:
@@ -134,7 +134,7 @@ def _bin_of(step: int, bins: Bins, horizon: int) -> str:
     return assign_bins(bins, steps, steps)[0][0].name
 
 
-def _reach(batch: SeriesBatch, settings: Settings) -> tuple[int, int]:
+def _reach(batch: Batch, settings: Settings) -> tuple[int, int]:
     """The longest step, and the samples from the first origin to the last time."""
     tables = [PointForecasts.of(table, settings.grid) for table in batch.forecasts]
     step, tick = (np.concatenate(arrays) for arrays in zip(*((one.step, one.tick) for one in tables), strict=True))

@@ -20,10 +20,11 @@ from aheadscore.daily.alerts.window import (
     point_forecasts,
     quantiles_of_known,
 )
-from aheadscore.prepare.batch import Forecasts, SeriesBatch
-from aheadscore.prepare.grid import Grid
-from aheadscore.prepare.settings import Settings
-from aheadscore.prepare.times import HOUR
+from aheadscore.read.cells import as_pandas
+from aheadscore.table.rows import Batch, Rows
+from aheadscore.table.settings import Settings
+from aheadscore.times.grid import Grid
+from aheadscore.times.times import HOUR
 
 TOO_HIGH, TOO_LOW = 5, 20  # times
 LEVEL_PERIODS = 28
@@ -86,14 +87,18 @@ class Probe:
         return cls(_merge_signs([probe.signs for probe in probes]), shadow)
 
 
-def probe_batch(batch: SeriesBatch, earlier: Forecasts, settings: Settings) -> Probe:
+def probe_batch(batch: Batch, earlier: Rows, settings: Settings) -> Probe:
     """Look at one version's rows of one day, with their history, and at its `earlier` forecasts."""
     if settings.task == "classification":
-        return Probe(Signs(scores=_score_range(batch.forecasts[0]) if settings.tables[0].scores != "labels" else None))
+        return Probe(Signs(scores=_score_range(batch.forecasts[0]) if settings.models[0].scores != "labels" else None))
     grid = settings.grid
     if not (window := RecentPeriods.of(batch, earlier, grid, periods_needed(grid))):
         return Probe()
-    ids = pd.DataFrame(batch.ids_of(window.codes), index=range(len(window.codes))).to_numpy(object)
+    stored = batch.forecasts[0].ids
+    ids = pd.DataFrame(
+        {name: as_pandas(stored[name].take(window.codes)) for name in stored.column_names},
+        index=range(len(window.codes)),
+    ).to_numpy(object)
     with np.errstate(all="ignore"):
         signs = Signs(
             repeats=_repeats(window, ids),
@@ -104,7 +109,7 @@ def probe_batch(batch: SeriesBatch, earlier: Forecasts, settings: Settings) -> P
         return Probe(signs, shadow_errors(window, grid))
 
 
-def _score_range(table: Forecasts) -> ScoreRange | None:
+def _score_range(table: Rows) -> ScoreRange | None:
     scores = point_forecasts(table)
     if not len(scores := scores[~np.isnan(scores)]):
         return None

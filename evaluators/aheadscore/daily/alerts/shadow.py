@@ -10,7 +10,7 @@ import numpy as np
 
 from aheadscore.blocks import Array, blocks, in_parallel
 from aheadscore.daily.alerts.window import RecentPeriods, mean_of_known
-from aheadscore.prepare.grid import Grid
+from aheadscore.times.grid import Grid
 
 LEADS = (1, 4, 14)  # periods; a forecast is set against the longest of these that it reaches
 TRAINING_PERIODS = 56

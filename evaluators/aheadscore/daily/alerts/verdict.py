@@ -19,12 +19,12 @@ from aheadscore.daily.alerts.day_summary import LOSSES, DaySummary
 from aheadscore.daily.alerts.window import samples_in_period
 from aheadscore.errors import plural
 from aheadscore.kernel import Pairs
-from aheadscore.prepare.bins import assign_bins
-from aheadscore.prepare.settings import Settings
 from aheadscore.results.comparison import Comparison, left_out_notes, loss_for, row_counts
 from aheadscore.results.difference import Difference
 from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.paired_test import LEVEL, ROUNDING, cosine_variance
+from aheadscore.table.settings import Settings
+from aheadscore.times.bins import assign_bins
 
 LEAST_DAYS = 14
 TUNING = 0.132  # makes the sequence tightest at about two months

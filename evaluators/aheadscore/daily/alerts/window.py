@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from aheadscore.blocks import Array, blocks, fill
-from aheadscore.prepare.batch import NO_STEP, Forecasts, SeriesBatch
-from aheadscore.prepare.grid import Grid
-from aheadscore.prepare.times import DAY, NULL, Times
+from aheadscore.table.rows import NO_STEP, Batch, Rows
+from aheadscore.times.grid import Grid
+from aheadscore.times.times import DAY, NULL, Times
 
 RECENT_PERIODS = 7
 """For how many periods before a day its version's forecasts are looked at."""
@@ -27,7 +27,7 @@ class PointForecasts:
     forecast: Array
 
     @classmethod
-    def of(cls, table: Forecasts, grid: Grid) -> PointForecasts:
+    def of(cls, table: Rows, grid: Grid) -> PointForecasts:
         forecast = point_forecasts(table)
         tick = _ticks(table.time, grid)
         step = np.zeros(len(table), np.int64)
@@ -58,13 +58,13 @@ class RecentPeriods:
     """All of the day's forecasts, with `series` and `tick` as positions on the first and last axis."""
 
     @classmethod
-    def of(cls, batch: SeriesBatch, earlier: Forecasts, grid: Grid, most_periods: int) -> RecentPeriods | None:
+    def of(cls, batch: Batch, earlier: Rows, grid: Grid, most_periods: int) -> RecentPeriods | None:
         today = PointForecasts.of(batch.forecasts[0], grid)
         codes = np.unique(today.series)
         samples = samples_in_period(grid)
         if not len(codes) or len(codes) * samples > _EMPTIEST * len(today.series):
             return None
-        places = np.full(batch.series_count, -1)
+        places = np.full(batch.forecasts[0].series_count, -1)
         places[codes] = np.arange(len(codes))
         end = int(today.tick.max()) + 1
 
@@ -95,11 +95,12 @@ def samples_in_period(grid: Grid) -> int:
     return -(-DAY // grid.count) if grid.unit == "elapsed" else 1
 
 
-def point_forecasts(table: Forecasts) -> Array:
+def point_forecasts(table: Rows) -> Array:
     """The point forecasts, or else the middle quantile's. In-sample rows have NaN."""
-    forecast = table.forecast
+    (model,) = table.models
+    forecast = model.point
     if forecast is None:
-        forecast = table.quantiles[min(table.quantiles, key=lambda probability: abs(probability - 0.5))]
+        forecast = model.quantiles[min(model.quantiles, key=lambda probability: abs(probability - 0.5))]
     return forecast if table.in_sample is None else np.where(table.in_sample, np.nan, forecast)
 
 

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from statistics import median_high
+from typing import Any
 
 import pyarrow as pa
 
@@ -46,6 +47,7 @@ class TableFile(ABC):
     ordered = True
     index: tuple[str, ...] = ()
     periods: Mapping[str, str] = {}
+    carried: Mapping[str, Any] = {}
 
     def __init__(self, location: Location, options: Options) -> None:
         self.location, self.name = location, location.name

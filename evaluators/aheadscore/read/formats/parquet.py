@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from aheadscore.errors import InputError
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
-from aheadscore.read.cells import ID_TEXT, is_numeric, is_text
+from aheadscore.read.cells import ID_TEXT, carried_by, is_numeric, is_text
 from aheadscore.read.formats.base import TableFile
 from aheadscore.read.locations import Location
 from aheadscore.read.pieces import Piece
@@ -36,6 +36,7 @@ class ParquetFile(TableFile):
                 f"{MOST_ROWS_A_BYTE} rows a byte. If its rows are real, save it without dictionaries or compression."
             )
         self._instants = _spark_instants(self._metadata)
+        self.carried = carried_by(self._schema)
         pandas = self._schema.pandas_metadata or {}
         self.index = tuple(level for level in pandas.get("index_columns", ()) if isinstance(level, str))
         self.periods = {field.name: freq for field in self._schema if (freq := _period_of(field))}

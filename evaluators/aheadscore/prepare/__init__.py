@@ -1,1 +1,0 @@
-"""From any table to what the kernel takes: integer series codes, integer times and float64 values."""

@@ -1,0 +1,258 @@
+"""The door: from stored tables of whole series to `Rows`. Cells are checked here, and trusted from here on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aheadscore.blocks import Array
+from aheadscore.columns import Columns
+from aheadscore.errors import Check, InputError, listing
+from aheadscore.options import Options
+from aheadscore.read.base import Kind
+from aheadscore.read.cells import as_numbers, is_numeric, without_views
+from aheadscore.read.text import conform
+from aheadscore.table import checks, reshape
+from aheadscore.table.draws import as_matrix, with_draws
+from aheadscore.table.facts import Facts
+from aheadscore.table.ids import series_codes, shared_codes
+from aheadscore.table.input import Input
+from aheadscore.table.labels import count_classes, decode_classes, decode_samples, rank_vintages
+from aheadscore.table.numbering import count_of, turns
+from aheadscore.table.rows import Batch, Model, Rows, as_steps
+from aheadscore.times.times import NULL, Times
+
+
+def decode(stored: Sequence[pa.Table], input: Input) -> tuple[Batch, Facts]:
+    """The batch, and the facts that only the stored tables show."""
+    return _Decoding(stored, input).batch()
+
+
+class _Decoding:
+    def __init__(self, stored: Sequence[pa.Table], input: Input) -> None:
+        self._input, self._options = input, input.options
+        self._tables = [stored[roles.source] for roles in input.roles]
+        if any(roles.model or roles.hour for roles in input.roles):
+            self._tables = list(map(reshape.as_stored_rows, self._tables, input.roles))
+        self._labels: set[str] = set()
+        self._sample_codes: list[tuple[int, str]] = []
+
+    def batch(self) -> tuple[Batch, Facts]:
+        input, tables = self._input, self._tables
+        series, ids, lacking = series_codes(tables, input)
+        events = shared_codes(tables, [roles.id for roles in input.roles], input.joins_by_id)
+        folds = shared_codes(tables, [roles.fold for roles in input.roles])
+        found = [
+            self._keys(number, ids, *codes) for number, codes in enumerate(zip(series, events, folds, strict=True))
+        ]
+        facts, actuals = Facts(without_actuals=lacking), None
+        if input.actuals is not None:
+            given = found.pop()
+            actuals = self._of_forecasts(given, found)
+            ends = (given.time[[given.time.values.argmax()]],) if self._options.absent and len(given) else ()
+            facts = replace(facts, actuals_given=len(given), actuals_kept=len(actuals), actuals_ends=ends)
+        _check_clocks(Batch(tuple(found), actuals).tables, self._options)
+        batch = Batch(tuple(map(self._with_models, found, input.side_by_side)), actuals)
+        for rows in batch.tables:
+            _check_values(rows, self._options)
+        labels, codes = tuple(self._labels), tuple(self._sample_codes)
+        return batch, replace(facts, labels=labels, classes=self._classes(), sample_codes=codes)
+
+    def _keys(self, number: int, ids: pa.Table, series: Array, event: Array | None, fold: Array | None) -> Rows:
+        """All of a table but its forecasts and actuals."""
+        table, roles, options = self._tables[number], self._input.roles[number], self._options
+        origin, in_sample = _origins(table, roles), None
+        if dated := roles.time or roles.origin:
+            time = origin if origin and roles.timed_by_steps else Times.of(table[dated], dated)
+        else:
+            time = Times(turns(series).astype(np.int64) + 1, "integer")
+        if roles.sample is not None:
+            coded = any(layout.coded_samples for layout in roles.layouts)
+            in_sample, codes = decode_samples(table[roles.sample], roles.sample, options, coded)
+            self._sample_codes += [(number, code) for code in codes if options.train_end is None]
+        has_steps = roles.step is not None and not roles.in_columns
+        extra = [name for name in self._input.extra if name in table.column_names and roles.has_forecasts]
+        if roles.in_rows:
+            extra.append(roles.in_rows.label)
+        if roles.id and roles.has_forecasts:  # scored rows keep a hash of it
+            extra.append(roles.id)
+        return Rows(
+            ids,
+            series,
+            time,
+            origin=origin,
+            step=_steps(table[roles.step], str(roles.step), options.first_number) if has_steps else None,
+            in_sample=in_sample,
+            fold=fold,
+            event=event,
+            vintage=None if roles.vintage is None else rank_vintages(table[roles.vintage], roles.vintage),
+            columns={name: without_views(table[spelled]) for name, spelled in roles.own.items()},
+            extra={name: without_views(table[name]) for name in extra},
+            roles=roles,
+            number=number,
+            of_classes=options.task == "classification",
+        )
+
+    def _of_forecasts(self, actuals: Rows, forecasts: Sequence[Rows]) -> Rows:
+        """The actuals of the series and events that were forecast."""
+        table, roles = self._tables[-1], actuals.roles
+        wanted = actuals.series < actuals.series_count if count_of(actuals.series) > actuals.series_count else None
+        if actuals.event is not None:
+            forecast = actuals.event < max(count_of(rows.event) for rows in forecasts if rows.event is not None)
+            wanted = forecast if wanted is None else forecast & wanted
+        values = without_views(table[roles.actual])
+        if wanted is not None:
+            actuals, values = actuals.take(wanted), values.filter(wanted)
+        if not (forecasts[0].roles.time or self._input.timed_by_steps or roles.id):
+            history = np.bincount(actuals.series)[actuals.series]  # in row order, the actuals come first
+            actuals = replace(actuals, time=Times(actuals.time.values - history, "integer"))
+        if roles.time and not roles.id and table[roles.time].null_count:
+            _check_times(actuals, roles.time)
+        return replace(actuals, actual=self._actuals(values, str(roles.actual)))
+
+    def _with_models(self, rows: Rows, models: Sequence[Columns]) -> Rows:
+        table, roles = self._tables[rows.number], rows.roles
+        if (dated := roles.time or roles.origin) and table[dated].null_count:
+            _check_times(rows, dated)
+        if roles.actual is not None:
+            rows = replace(rows, actual=self._actuals(table[roles.actual], roles.actual))
+        if roles.scales:
+            naive, scale, squared = (as_numbers(table[name]) for name in roles.scales)
+            rows = replace(rows, naive=naive, scale=scale, squared_scale=squared)
+        if roles.kept and rows.step is not None:
+            rows = replace(rows, step=rows.step.clip(0), lag=rows.step.clip(1), counted=True)
+        column: Callable[[str], Array] = lambda name: as_numbers(table[name])  # noqa: E731
+        if roles.in_columns:
+            rows, column = reshape.with_steps_in_rows(rows, table, self._options.first_number)
+        if roles.in_rows:
+            rows = reshape.with_one_row_each(rows, column(roles.in_rows.value))
+        else:
+            rows = replace(rows, models=tuple(self._model(table, column, one) for one in models))
+        for model, own in zip(rows.models, models, strict=True):
+            named = {own.draws: model.draw_spread} | ({own.forecast: model.point} if own.forecast else {})
+            checks.values_are_finite(rows, named | {own.quantiles[q]: each for q, each in model.quantiles.items()})
+        return rows if self._options.train_end is None else with_train_end(rows, self._options)
+
+    def _model(self, table: pa.Table, column: Callable[[str], Array], roles: Columns) -> Model:
+        model = Model(quantiles={level: column(name) for level, name in roles.quantiles.items()})
+        if roles.draw_columns:
+            model = with_draws(model, np.column_stack(list(map(column, roles.draw_columns))))
+        elif roles.draws is not None:
+            model = with_draws(model, as_matrix(table[roles.draws]))
+        if roles.forecast is None:
+            return model
+        stored, threshold = pa.float64() if roles.in_columns else table[roles.forecast].type, self._options.threshold
+        if self._options.task == "classification" and not is_numeric(stored):
+            return replace(model, point=self._classes_in(table[roles.forecast]))
+        point = column(roles.forecast)
+        if threshold is not None and stored == pa.float32():  # 0.7 is then 0.69999999, and must still reach 0.7
+            point = np.where(point == float(np.float32(threshold)), threshold, point)
+        return replace(model, point=point)
+
+    def _actuals(self, column: pa.ChunkedArray, name: str) -> Array:
+        if self._options.task == "classification":
+            return self._classes_in(column)
+        if is_numeric(column.type) and not pa.types.is_boolean(column.type):
+            return as_numbers(column)
+        labels = pc.unique(column).drop_null().to_pylist()
+        if 0 < len(labels) <= 2 and not any(str(label).strip("-+ ")[:1].isdigit() for label in labels):
+            raise InputError(
+                f"The actuals in {name!r} are labels ({listing(sorted(labels))}), not numbers. "
+                "To score a classifier, pass task='classification'."
+            )
+        return as_numbers(conform(column, Kind.NUMBER, name, self._options))
+
+    def _classes_in(self, column: pa.ChunkedArray) -> Array:
+        values, labels = decode_classes(column, self._options.positive)
+        self._labels |= labels
+        return values
+
+    def _classes(self) -> Counter[object]:
+        """From the table whose actuals count. 0 and 1 are never the odd label out, so they need no counting."""
+        if self._labels <= {"0", "1"} and self._options.positive is None:
+            return Counter(map(int, self._labels))
+        column = self._input.roles[-1].actual
+        return count_classes(self._tables[-1][column]) if column and self._labels else Counter()
+
+
+def _origins(table: pa.Table, roles: Columns) -> Times | None:
+    if roles.origin is None or table[roles.origin].null_count == table.num_rows > 0:
+        return None
+    origin = Times.of(table[roles.origin], roles.origin)
+    if roles.origin_clock is None:
+        return origin
+    clock = table[roles.origin_clock].cast(pa.duration("us")).cast(pa.int64()).fill_null(0).to_numpy()
+    return replace(origin, values=origin.values + clock).only(origin.values != NULL)
+
+
+def _steps(column: pa.ChunkedArray, name: str, first_number: int) -> Array:
+    """The steps, counted from 1."""
+    if pa.types.is_signed_integer(column.type) and not column.null_count and first_number == 1:
+        return as_steps(column.to_numpy().astype(np.int64, copy=False))
+    steps = as_numbers(column)
+    if len(broken := steps[np.modf(steps)[0].astype(bool) & ~np.isnan(steps)]):
+        raise InputError(f"The steps in {name!r} must be whole numbers of samples, unlike {broken.min():g}.")
+    return as_steps(steps + (1 - first_number), ~np.isnan(steps))
+
+
+def _check_times(rows: Rows, column: str) -> None:
+    checks.refuse(rows, rows.time.values == NULL, Check.EMPTY_TIME, f"[has|have] no time in {column!r}", checks.FILL)
+
+
+def _check_clocks(tables: Sequence[Rows], options: Options) -> None:
+    kinds = {}
+    for rows in (rows for rows in tables if rows.roles.has_forecasts or not rows.roles.id):  # a label needs no time
+        roles = rows.roles
+        for name, times in ((roles.time or roles.origin, rows.time), (roles.origin, rows.origin)):
+            if times:
+                kinds[times.kind] = f"{name!r} in the {'forecasts' if roles.has_forecasts else 'actuals'}"
+    if "integer" in kinds and len(kinds) > 1:
+        dated = kinds.get("naive") or kinds["zoned"]
+        raise InputError(f"{kinds['integer']} holds integers but {dated} holds dates. Use one kind of time throughout.")
+    if len(kinds) > 1 and options.timezone is None:
+        raise InputError(
+            f"{kinds['zoned']} has a time zone but {kinds['naive']} has none. "
+            "Say which zone the times without one are in: timezone='Europe/Berlin'."
+        )
+
+
+def _check_values(rows: Rows, options: Options) -> None:
+    checks.values_are_finite(rows, {rows.roles.actual: rows.actual})
+    for name in options.valued_cols:
+        if name in rows.columns and is_numeric(rows.columns[name].type):
+            checks.values_are_finite(rows, {name: (values := as_numbers(rows.columns[name]))})
+            if name == options.weight_col:
+                checks.weights_are_not_negative(rows, values, name)
+
+
+def with_train_end(rows: Rows, options: Options) -> Rows:
+    """The rows with those up to `train_end` in-sample, unless they say already which are."""
+    if rows.in_sample is not None or not len(rows):
+        return rows
+    end = _train_end(options)
+    if (end.kind == "integer") != (rows.time.kind == "integer"):
+        held = "integers" if rows.time.kind == "integer" else "dates"
+        raise InputError(f"train_end={options.train_end!r} does not fit times that are {held}.")
+    zone = None if end.kind == rows.time.kind else options.timezone or rows.time.zone
+    if zone is None and end.kind != rows.time.kind:
+        raise InputError("train_end has a time zone but the times have none. Say which they are in: timezone='UTC'.")
+    return replace(rows, in_sample=rows.time.wall(zone) <= end.wall(zone)[0])
+
+
+def _train_end(options: Options) -> Times:
+    value = options.train_end
+    if isinstance(value, pd.Period):
+        value = value.end_time.floor("us")
+    elif isinstance(value, np.datetime64):
+        value = pd.Timestamp(value)
+    if not isinstance(value, str | date | Real) or pd.isna(value):
+        raise InputError(f"train_end={value!r} is not a time. Give a date such as '2024-03-31', or an integer.")
+    return Times.of(conform(pa.chunked_array([pa.array([value])]), Kind.TIME, "train_end", options), "train_end")

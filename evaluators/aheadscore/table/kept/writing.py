@@ -1,0 +1,98 @@
+"""From the kernel's scored rows to a pandas frame that carries its settings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from aheadscore.read.cells import as_text
+from aheadscore.table.carried import EVENT, KEYS, ROWS, SCALES, VERSION
+from aheadscore.table.kept.whole import digests
+from aheadscore.table.numbering import hash_text
+from aheadscore.table.remarks import merge_remarks
+from aheadscore.table.rows import Rows
+from aheadscore.table.settings import CHANGEABLE, Settings
+
+SAMPLES = pa.array(["outOfSample", "inSample"])
+
+
+def frame_of(
+    batches: Sequence[Rows], settings: Settings, models: Sequence[str], levels: Mapping[str, str] | None
+) -> pd.DataFrame:
+    """The rows of all batches, given the models' names and the packed upper levels."""
+    options, names = settings.options, _column_names(settings, models)
+    table = pa.concat_tables([_as_table(rows, names) for rows in batches], promote_options="permissive")
+    gapped = [name for name in table.column_names if table[name].null_count and pa.types.is_integer(table[name].type)]
+    frame = table.to_pandas().assign(
+        **{name: pd.array(table[name].to_pandas(integer_object_nulls=True)) for name in gapped}
+    )
+
+    remarks = merge_remarks(remark for rows in batches for remark in rows.remarks)
+    sums = map(sum, zip(*map(digests, batches), strict=True))
+    for number, (model, digest) in enumerate(zip(names["models"], sums, strict=True)):
+        model |= {"number": number, "digest": digest, "settings": settings.of_models([number]).to_dict()}
+    given = {name: str(value) for name, value in options if value is not None and name not in CHANGEABLE}
+    frame.attrs[ROWS] = names | {
+        "version": VERSION,
+        "given": settings.models[0].kept.get("given", given),
+        "metrics": [metric for metric in options.metrics or () if isinstance(metric, str)],
+        "grid": asdict(settings.grid),
+        "events": settings.events,
+        "notes": settings.notes,
+        "remarks": [asdict(remark) | {"examples": list(remark.examples)} for remark in remarks],
+        "levels": levels,
+    }
+    return frame
+
+
+def _column_names(settings: Settings, models: Sequence[str]) -> dict[str, Any]:
+    """What each of the user's columns is called among the rows: as before or, if that is taken, after its kind."""
+    options, taken = settings.options, {*KEYS.values(), *SCALES, EVENT}
+
+    def free(name: str, kind: str) -> str:
+        while name in taken:
+            name = f"{kind}_{name}"
+        taken.add(name)
+        return name
+
+    series = {name: free(name, "series") for name in settings.series_columns}
+    of_models = []
+    for name, roles in zip(models, settings.models, strict=True):
+        point = free(name, "model") if roles.forecast or roles.draws else None
+        quantiles = [[q, point if own == roles.forecast else free(own, name)] for q, own in roles.quantiles.items()]
+        draws = roles.draws and free("draws", name)
+        of_models.append({"name": name, "point": point, "quantiles": quantiles, "draws": draws})
+    without_baseline = options.model_copy(update={"baseline_col": None})  # which is the column `naive`
+    own = {name: series.get(name) or free(name, "by") for name in without_baseline.carried_cols}
+    return {"series": list(series.values()), "own": own, "models": of_models, "event": bool(settings.models[0].id)}
+
+
+def _as_table(rows: Rows, names: Mapping[str, Any]) -> pa.Table:
+    assert rows.step is not None and rows.origin is not None
+    columns = {name: ids.take(rows.series) for name, ids in zip(names["series"], rows.ids.columns, strict=False)}
+    if rows.roles.id:
+        ids = rows.extra[rows.roles.id].combine_chunks()
+        columns[EVENT] = ids if rows.roles.kept else hash_text(as_text(ids)).view(np.int64)
+    in_sample = np.zeros(len(rows), bool) if rows.in_sample is None else rows.in_sample
+    columns |= {
+        "origin": rows.origin.to_arrow(),
+        "time": rows.time.to_arrow(),
+        "step": pa.array(rows.step, pa.int64(), mask=rows.step == 0),
+        "sample": pa.DictionaryArray.from_arrays(in_sample.view(np.int8), SAMPLES),
+        "actual": rows.actual,
+    }
+    for model, own in zip(rows.models, names["models"], strict=True):
+        if own["point"]:
+            columns[own["point"]] = model.point
+        columns |= {name: model.quantiles[level] for level, name in own["quantiles"]}
+        if model.draws is not None:
+            lists = pa.FixedSizeListArray.from_arrays(model.draws.ravel(), model.draws.shape[1])
+            columns[own["draws"]] = lists.cast(pa.large_list(pa.float64()))
+    if rows.scale is not None:
+        columns |= {name: getattr(rows, name) for name in SCALES}
+    return pa.table(columns | {own: rows.columns[name] for name, own in names["own"].items() if own not in columns})

@@ -1,0 +1,152 @@
+"""Columns of a few distinct labels: classes, which sample a row is in, and which revision."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aheadscore.blocks import Array, fill
+from aheadscore.errors import BadRows, Check, InputError, listing, plural
+from aheadscore.options import Options
+from aheadscore.read.base import Source
+from aheadscore.read.cells import label_text
+from aheadscore.table.numbering import encode
+
+SAMPLES = {
+    "insample": True,
+    "train": True,
+    "training": True,
+    "outofsample": False,
+    "test": False,
+    "testing": False,
+    "production": False,
+}
+_DAY_OR_MONTH = re.compile(r"(?<!\d)\d\d?[-/.]\d\d?[-/.](19|20)\d\d(?!\d)")
+"""A date within other text, whose day may come first or second."""
+MOST_SPELLINGS = 24
+MOST_LABELS = 4  # enough to show that there are too many
+
+
+def _distinct(column: pa.ChunkedArray) -> tuple[Array, list[str | None]]:
+    codes, values = encode(column.cast(pa.int8()) if pa.types.is_boolean(column.type) else column)
+    return codes, [
+        None if value is None or value != value else label_text(value) or None for value in values.to_pylist()
+    ]
+
+
+def decode_classes(column: pa.ChunkedArray, positive: object) -> tuple[Array, frozenset[str]]:
+    """1 for the positive class, 0 for any other and NaN for none, and a few of the labels met."""
+    codes, labels = _distinct(column)
+    wanted = "1" if positive is None else label_text(positive)
+    table = np.array([np.nan if label is None else label == wanted for label in labels], np.float64)
+    met = sorted({label for label in labels if label is not None})[:MOST_LABELS]
+    return fill(len(codes), np.float64, lambda block: table.take(codes[block])), frozenset(met)
+
+
+def count_classes(column: pa.ChunkedArray) -> Counter[Any]:
+    """How often each value occurs, if there are few enough to be spellings of three classes."""
+    codes, values = encode(column.cast(pa.int8()) if pa.types.is_boolean(column.type) else column)
+    counts = zip(values.to_pylist(), np.bincount(codes).tolist(), strict=True) if len(values) <= MOST_SPELLINGS else ()
+    return Counter(
+        {value: count for value, count in counts if value is not None and value == value and label_text(value)}
+    )
+
+
+def refuse_a_third_class(classes: Mapping[Any, int], source: Source, column: str, positive: object) -> None:
+    """Refuse one odd label beside two classes, such as a drawn game, and show the way to leave it out."""
+    counts: Counter[str] = Counter()
+    for value, count in classes.items():
+        counts[label_text(value)] += count
+    if len(counts) != 3:
+        return
+    usual = {"0", "1"} if positive is None else {label_text(positive)}
+    odd = min(counts, key=lambda label: (label in usual, counts[label], label))
+    other = max(counts, key=lambda label: (label not in usual and label != odd, counts[label], label))
+    place = source.place_of(column, lambda cells: _has_label(cells, odd))
+
+    def without(label: str) -> str:
+        kept = sorted((_as_typed(value) for value in classes if label_text(value) != label), key=str)
+        return f"where={ {column: kept}!r}"
+
+    # The rarest need not be the odd one: most labels may still be pending.
+    instead = "" if other in usual else f" If it is {other!r} that is no class, use {without(other)}."
+    raise InputError(
+        f"Classification is of two classes, but {plural(counts[odd], 'row')} of {column!r} "
+        f"{'has' if counts[odd] == 1 else 'have'} a third label, {odd!r}{f', first in {place}' if place else ''}. "
+        f"Leave such rows out with {without(odd)}, or give them one of the two classes.{instead}"
+    )
+
+
+def _has_label(column: pa.ChunkedArray, label: str) -> pa.Array:
+    codes, labels = _distinct(column)
+    return pa.array(np.array([own == label for own in labels], bool)[codes])
+
+
+def _as_typed(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def check_classes(labels: frozenset[str], positive: object) -> None:
+    shown = listing(sorted(labels)[:MOST_LABELS])
+    if len(labels) > 2:
+        raise InputError(
+            f"Classification is of two classes, but the labels include {shown}. "
+            "Merge them into two, or use task='forecasting' for numbers."
+        )
+    if positive is None and not (labels <= {"0", "1"} or labels <= {"-1", "1"}):
+        raise InputError(f"The labels are {shown}. Say which class the scores are for with positive=...")
+    if positive is not None and len(labels) == 2 and label_text(positive) not in labels:
+        raise InputError(f"positive={positive!r} is not one of the labels, which are {shown}.")
+
+
+def decode_samples(
+    column: pa.ChunkedArray, name: str, options: Options, coded: bool
+) -> tuple[Array | None, frozenset[str]]:
+    """Whether each row is in-sample. A column of `coded` integers says nothing, and its codes are returned."""
+    codes, labels = _distinct(column)
+    if coded and not options.sample_values and all(label and label.isdigit() for label in labels):
+        return None, frozenset(filter(None, labels))
+    known = SAMPLES | {_plain(label): side == "inSample" for label, side in (options.sample_values or {}).items()}
+    unknown = np.array([_plain(label or "") not in known for label in labels], bool)
+    if unknown.any():
+        raise BadRows(
+            Check.SAMPLES,
+            f"[has|have] a value in {name!r} that is neither inSample nor outOfSample",
+            np.count_nonzero(unknown[codes]),
+            (repr(label or "") for label, bad in zip(labels, unknown, strict=True) if bad),
+            "Say what each means: sample_values={'...': 'inSample', ...}."
+            + (f" If it numbers draws, pass draw_col={name!r}." if all(map(str.isdigit, filter(None, labels))) else ""),
+        )
+    return np.array([known[_plain(label or "")] for label in labels], bool)[codes], frozenset()
+
+
+def _plain(label: str) -> str:
+    return re.sub(r"(?<=[a-z])[ _-]", "", label_text(label))
+
+
+def rank_vintages(column: pa.ChunkedArray, name: str) -> Array:
+    """Each row's place among the revisions. An empty cell is before them all."""
+    codes, distinct = encode(column)
+    values = distinct.to_pylist()
+    given = [code for code, value in enumerate(values) if value is not None and value == value]
+    if texts := sorted(value for value in values if isinstance(value, str)):
+        if len({re.sub(r"\d+", "", text).casefold() for text in texts}) > 1 or any(map(_DAY_OR_MONTH.search, texts)):
+            raise InputError(
+                f"The vintages in {name!r} have no order: they include {listing(texts, 4)}. "
+                "Use dates or numbers, or keep one of them with where=..."
+            )
+        values = [_numbers_by_weight(value or "") for value in values]
+    ranks = np.full(len(values), -1)
+    ranks[sorted(given, key=values.__getitem__)] = np.arange(len(given))
+    return ranks[codes]
+
+
+def _numbers_by_weight(text: str) -> list[int]:
+    """v10 is after v9, and 01/2024 is after 12/2023."""
+    numbers = [int(number) for number in re.findall(r"\d+", text)]
+    return numbers[::-1] if re.fullmatch(r"\D*\d\d?\D+(19|20)\d\d\D*", text) else numbers
