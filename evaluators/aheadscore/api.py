@@ -90,7 +90,7 @@ def compare(
     models = list(zip(tables, map(_as_name, (champion_col, challenger_col)), strict=True))
     with open_job(open_input(models, actuals, _computing(loss, parsed))) as job:
         names = _two_names([model.name for model in job.input.models], tables)
-        return Comparison.of(_rank(job, names, loss, None))
+        return Comparison.of(_rank(job, names, loss, None, with_reports=False))
 
 
 @shows_options
@@ -152,18 +152,21 @@ def _reports(job: Job) -> list[Report]:
     return _explained(sums, job.settings, job)
 
 
-def _rank(job: Job, names: Sequence[str], loss: Metric | None, baseline: str | None) -> Leaderboard:
+def _rank(
+    job: Job, names: Sequence[str], loss: Metric | None, baseline: str | None, with_reports: bool = True
+) -> Leaderboard:
     from aheadscore.results.leaderboard import Leaderboard
 
     def or_usual(settings: Settings) -> Metric:
         return loss or usual_loss(settings.offer())
 
-    by_batch, pairs = zip(*job.map(lambda batch, own: sum_shared_rows(batch, own, or_usual(own))), strict=True)
+    sums_and_pairs = job.map(lambda batch, own: sum_shared_rows(batch, own, or_usual(own), with_reports))
+    by_batch, pairs = zip(*sums_and_pairs, strict=True)
     chosen = or_usual(job.settings)
     settings = job.settings.compared_by(chosen)
-    sums, level_pairs = merge_batches(by_batch, settings, chosen)
-    reports = dict(zip(names, _explained(sums, settings, job), strict=True))
-    return Leaderboard(reports, Pairs.merge(pairs), level_pairs, chosen, baseline, settings.notes)
+    sums, level_pairs = merge_batches(by_batch, settings, chosen) if with_reports else ([], {})
+    reports = _explained(sums, settings, job)
+    return Leaderboard(names, settings, reports, Pairs.merge(pairs), level_pairs, chosen, baseline)
 
 
 def _as_name(model: object) -> str | None:

@@ -147,7 +147,6 @@ class Columns:
             (self.origin, Kind.TIME),
             (self.origin_clock, Kind.CLOCK),
             (self.actual, Kind.LABEL if classes or self.actual not in source.numeric else Kind.NUMBER),
-            *((column, Kind.NUMBER) for column in self.scales),
             *self._forecast_kinds(Kind.LABEL if classes and self.forecast not in source.numeric else Kind.NUMBER),
         ]
         return {column: kind for column, kind in kinds if column is not None}

@@ -41,9 +41,8 @@ def place_actuals(
         winning, other = values[block], claimed[block]
         absent, revised = winning != winning, np.count_nonzero(revises(other, winning))
         np.copyto(winning, other, where=absent)
-        edges = np.append(np.flatnonzero(absent[1:] > absent[:-1]) + 1 + block.start, max(block.start, 1)).clip(
-            max=size - 1
-        )
+        gap_starts = np.flatnonzero(absent[1:] > absent[:-1]) + 1 + block.start
+        edges = np.append(gap_starts, max(block.start, 1)).clip(max=size - 1)
         return int(revised), bool(_is_copy(values[edges], values[edges - 1]).any())
 
     revised, has_copies = zip(*each_block(size, merge), strict=True)

@@ -5,7 +5,7 @@ A batch holds only some of the members, so it gives partial sums. Those of all b
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ import pyarrow as pa
 from aheadscore.blocks import Array, extremes, join, ranges
 from aheadscore.kernel.aligned import Aligned
 from aheadscore.kernel.own_columns import rows_of_actuals
-from aheadscore.kernel.sum_by import Key, Tally, sum_arrays, sum_by
+from aheadscore.kernel.sum_by import GroupSums, Key, Tally, sum_arrays, sum_by
 from aheadscore.kernel.sum_tables import SERIES_VALUE
 from aheadscore.kernel.summing import keys_of
 from aheadscore.read.cells import as_numbers
@@ -57,9 +57,7 @@ class Members:
 def sum_members(table: Aligned) -> Members:
     """A batch's sums at each level. One whose series are unions of another's is summed from that, which is quicker."""
     ids, keys, upper = table.rows.ids, keys_of(table), table.settings.upper_levels
-    issued = sum_by(len(table), table.block, {"": {name: keys[name] for name in ("series", *KEYS["issues"])}}, _count)[
-        ""
-    ].keys
+    issued = _sum_one(table, keys, "issues", _count).keys
     keys["origin"] = keys["origin"]._replace(first=int(issued["origin"].min()), last=int(issued["origin"].max()))
     own = {"issues": issued, "lives": {"series": np.arange(table.rows.series_count), **_lifetimes(table)}}
     own = {name: columns | {"count": np.ones(len(columns["series"]))} for name, columns in own.items()}
@@ -74,6 +72,11 @@ def sum_members(table: Aligned) -> Members:
     return Members(
         pa.table(dict(zip(ids.column_names, ids.columns, strict=True)) | {SERIES_VALUE: _values(table)}), levels
     )
+
+
+def _sum_one(table: Aligned, keys: dict[str, Key], name: str, add: Callable[[Tally, slice], None]) -> GroupSums:
+    """The rows' sums by the keys of one of a level's tables."""
+    return sum_by(len(table), table.block, {name: {key: keys[key] for key in ("series", *KEYS[name])}}, add)[name]
 
 
 def _count(tally: Tally, which: slice) -> None:
@@ -115,9 +118,7 @@ def _lifetimes(table: Aligned) -> Arrays:
     first = first_actual = ticks(np.minimum(known, extremes(table.rows.series, table.slot[:], count)[0]))
     last = np.append(timeline.start[1:] - 1, timeline.points_of(np.array([timeline.size - 1]))) - timeline.base
     if table.settings.options.absent and table.actuals is not None and table.given_slots is not None:
-        first_row = np.minimum(
-            known, extremes(table.actuals.series, table.given_slots[:], count)[0]
-        )  # which may be empty
+        first_row = np.minimum(known, extremes(table.actuals.series, table.given_slots[:], count)[0])
         first_actual = np.where(first_row < timeline.size, ticks(first_row), last + 1)
     return {"first": first, "last": last, "first_actual": first_actual}
 
@@ -154,12 +155,10 @@ def _sum_level(table: Aligned, keys: dict[str, Key], group: Array) -> dict[str, 
     def add_forecasts(tally: Tally, which: slice) -> None:
         tally.start(which)
         for name, own in values.items():
-            tally.add(name, own[which], [""])  # type: ignore[index]
+            tally.add(name, np.asarray(own)[which], ["forecasts"])
         tally.count()
 
-    (found,) = sum_by(
-        len(table), table.block, {"": {name: keys[name] for name in ("series", *KEYS["forecasts"])}}, add_forecasts
-    ).values()
+    found = _sum_one(table, keys, "forecasts", add_forecasts)
     totals = {name: np.where(found.count(name) == found.rows, found.total(name), np.nan) for name in values}
     return {"history": history, "forecasts": found.keys | {"count": found.rows} | totals}
 
@@ -196,24 +195,23 @@ def level_batch(parts: Sequence[Members], name: str, settings: Settings) -> Batc
     (own, issued), _ = number_together(
         [[table[key] for key in ("series", *KEYS["issues"])] for table in (forecasts, issues)]
     )
-    whole = _has_all(forecasts, tick, lives, "first") & (
-        forecasts["count"] >= np.bincount(issued, issues["count"])[own]
-    )
-    models = tuple(Model(np.where(whole, forecasts[str(number)], np.nan)) for number in range(len(settings.models)))
+    has_every_issuer = forecasts["count"] >= np.bincount(issued, issues["count"])[own]
+    whole = has_every_issuer & _has_all(forecasts, tick, lives, "first")
     step, lag = (np.where(step > 0, values, NO_STEP).astype(np.int32) for values in (step, step + forecasts["gap"]))
-    rows = Rows(ids, forecasts["series"], Times(tick, "integer"), step=step, lag=lag, models=models, counted=True)
-    return Batch(
-        (
-            replace(
-                rows,
-                in_sample=forecasts["sample"] > 0,
-                day=forecasts["day"],
-                naive=forecasts.get("naive"),
-                repeats=np.zeros(len(rows), bool),
-            ),
-        ),
-        actuals,
+    rows = Rows(
+        ids,
+        forecasts["series"],
+        Times(tick, "integer"),
+        step=step,
+        lag=lag,
+        day=forecasts["day"],
+        in_sample=forecasts["sample"] > 0,
+        models=tuple(Model(np.where(whole, forecasts[str(number)], np.nan)) for number in range(len(settings.models))),
+        naive=forecasts.get("naive"),
+        repeats=np.zeros(len(tick), bool),
+        counted=True,
     )
+    return Batch((rows,), actuals)
 
 
 def _has_all(sums: Arrays, tick: Array, lives: Arrays, first: str) -> Array:

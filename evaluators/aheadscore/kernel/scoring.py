@@ -87,15 +87,8 @@ def merge_batches(
 
 def _levels(parts: Sequence[Members], settings: Settings) -> tuple[pa.Table, dict[str, Aligned]]:
     """What each series is worth, and each upper level as an aligned table."""
-    in_ticks = Settings(
-        Options(),
-        (Columns(),) * len(settings.models),
-        None,
-        None,
-        Grid("integer"),
-        season=settings.season,
-        scale=settings.scale,
-    )
+    models = (Columns(),) * len(settings.models)
+    in_ticks = Settings(Options(), models, grid=Grid("integer"), season=settings.season, scale=settings.scale)
     if settings.kept_levels is None:
         values = pa.concat_tables([part.values for part in parts], promote_options="permissive")
         batches = {name: level_batch(parts, name, settings) for name in settings.upper_levels}
@@ -133,14 +126,10 @@ def _materialised(table: Aligned) -> Rows:
     if settings.task == "forecasting" and len(rows):
         with np.errstate(all="ignore"):
             rows = replace(rows, naive=block.naive, scale=block.scale, squared_scale=block.squared_scale)
-    implied = settings.grid.earlier(rows.time, rows.lag).only(block.step > 0)  # type: ignore[arg-type]
+    implied = settings.grid.earlier(rows.time, table.lag[:]).only(block.step > 0)
     stated = rows.origin if rows.roles.origin else None
     rows, derived = on_one_clock([replace(rows, origin=stated), replace(rows, origin=implied)], settings)
     if rows.origin is None or derived.origin is None:
         return derived
-    return replace(
-        rows,
-        origin=replace(
-            rows.origin, values=np.where(rows.origin.values == NULL, derived.origin.values, rows.origin.values)
-        ),
-    )
+    origins = np.where(rows.origin.values == NULL, derived.origin.values, rows.origin.values)
+    return replace(rows, origin=replace(rows.origin, values=origins))

@@ -60,9 +60,8 @@ def _coded(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     codes, values = encode(column)
     if pa.types.is_timestamp(values.type):  # a month or a day should read as a date
         return codes, pc.replace_substring_regex(values.cast(pa.large_string()), r"( 00:00:00(\.0+)?|\.0+)$", "")
-    return codes, values if is_numeric(values.type) and not pa.types.is_decimal(values.type) else values.cast(
-        pa.large_string()
-    )
+    is_plain_number = is_numeric(values.type) and not pa.types.is_decimal(values.type)
+    return codes, values if is_plain_number else values.cast(pa.large_string())
 
 
 def _by_series(series: Array, codes: Array, count: int) -> Array | None:

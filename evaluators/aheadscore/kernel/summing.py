@@ -27,6 +27,7 @@ REPORTED = ("series", "cells")
 def keys_of(table: Aligned) -> dict[str, Key]:
     """What the rows of an aligned table can be summed by."""
     rows, timeline, pooled = table.rows, table.timeline, table.timeline.pooled
+    days = np.empty(0, np.int32) if rows.day is None else rows.day
 
     def rows_of_a_series(block: Block) -> int:
         return block.series.run_length
@@ -39,7 +40,7 @@ def keys_of(table: Aligned) -> dict[str, Key]:
     return {
         "sample": Key(0, int(rows.in_sample is not None), lambda block: block.in_sample),
         "step": Key(0, table.horizon, lambda block: block.step, period=lambda block: block.issue.run_length),
-        "day": Key(0, 0 if rows.day is None else int(rows.day.max(initial=0)), lambda block: rows.day[block.which]),  # type: ignore[index]
+        "day": Key(0, int(days.max(initial=0)), lambda block: days[block.which]),
         "series": Key(0, rows.series_count - 1, lambda block: block.codes, grouped=lambda block: block.series),
         "tick": Key(timeline.first_tick, timeline.last_tick, lambda block: block.tick, period=rows_of_a_series),
         "origin": Key(first_origin, timeline.last_tick // pooled, origin, period=rows_of_a_series),

@@ -55,9 +55,8 @@ class FrameSource(Source):
         return list(zip(table.column_names, table.columns, strict=True))
 
     def _from_pandas(self, frame: pd.DataFrame) -> list[tuple[str, Any]]:
-        pairs: list[tuple[str, Any]] = [
-            (_column_name(label), values) for label, values in pd.DataFrame(frame).items()
-        ]  # without its attrs, which each column would copy
+        without_attrs = pd.DataFrame(frame)  # which each column would copy
+        pairs: list[tuple[str, Any]] = [(_column_name(label), values) for label, values in without_attrs.items()]
         taken = {column for column, _ in pairs}
         for number, label in enumerate(frame.index.names):
             unnamed = "index" if frame.index.nlevels == 1 else f"level_{number}"

@@ -60,8 +60,7 @@ class Comparison:
     def of(cls, board: Leaderboard) -> Comparison:
         """From a leaderboard of two, whose first model is the champion."""
         pairs, loss, contest, settings = board.pairs, board.loss, board.contest, board.settings
-        champion_name, challenger_name = board.reports
-        names = champion_name, challenger_name
+        names = board.names[0], board.names[1]
         overall, bins = contest.difference("all"), dict(contest.by_bin(settings["bins"]))
         horizon = int(contest.step.max(initial=0))
         halves = dict(contest.by_bin([horizon // 2])) if len(bins) == 1 and horizon > 1 else {}

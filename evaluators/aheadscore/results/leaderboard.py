@@ -23,6 +23,7 @@ from aheadscore.results.losses import ModelLosses
 from aheadscore.results.paired_test import LEVEL, holm
 from aheadscore.results.report import Report
 from aheadscore.results.text_table import TextTable
+from aheadscore.table.settings import Settings
 
 MOSTLY_MISSING = 0.5
 
@@ -32,31 +33,30 @@ class Leaderboard:
 
     def __init__(
         self,
-        reports: Mapping[str, Report],
+        names: Sequence[str],
+        settings: Settings,
+        reports: Sequence[Report],
         pairs: Pairs,
         level_pairs: Mapping[str, Pairs],
         loss: Metric,
         baseline: str | None = None,
-        reading_notes: Sequence[str] = (),
     ) -> None:
-        self.reports, self.baseline, self.loss = dict(reports), baseline, loss
-        self.pairs, self._level_pairs, self._names = pairs, level_pairs, list(reports)
+        """A comparison needs no `reports`."""
+        self.reports, self.baseline, self.loss = dict(zip(names, reports, strict=False)), baseline, loss
+        self.pairs, self._level_pairs, self.names = pairs, level_pairs, list(names)
+        self.settings = reports[0].settings if reports else settings.to_dict()
         self.contest = Contest.of(pairs, loss)
-        self.reading_notes = (*reading_notes, *map(str, pairs.remarks))
+        self.reading_notes = (*settings.notes, *map(str, pairs.remarks))
         """On how the tables were read, whichever the model."""
         self.counts = dict(pairs.counts)
         self.missing = {
-            name: 1 - own / max(self.counts["forecast"], 1) for name, own in zip(reports, pairs.issued, strict=True)
+            name: 1 - own / max(self.counts["forecast"], 1) for name, own in zip(names, pairs.issued, strict=True)
         }
         """By model: its share of the out-of-sample rows that some other model forecast and it did not."""
 
     @property
     def metric(self) -> str:
         return self.loss.name
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.reports[self._names[0]].settings
 
     @property
     def rows(self) -> int:
@@ -86,14 +86,14 @@ class Leaderboard:
     def __getitem__(self, model: str | int) -> Report:
         model = str(model)
         if model not in self.reports:
-            raise KeyError(f"The models are {listing(self._names)}.{did_you_mean(model, self._names)}")
+            raise KeyError(f"The models are {listing(self.names)}.{did_you_mean(model, self.names)}")
         return self.reports[model]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.models)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self.names)
 
     def to_frame(self) -> pd.DataFrame:
         """Best first: model, rank, value, tied, p_value, win_share and skill."""
@@ -116,13 +116,13 @@ class Leaderboard:
 
     def _by_series(self) -> pd.DataFrame:
         """Values and ranks only: one series is too little for a test."""
-        pairs, ids = self.pairs, self.reports[self._names[0]].series_columns
+        pairs, ids = self.pairs, self.reports[self.names[0]].series_columns
         keys = [f"id{level}" for level in range(len(ids))]
         series = add_up([pairs.series], keys)
         values = ModelLosses.of(self.loss, series, len(self)).values_by_group()
         table = series[keys].set_axis(ids, axis=1).iloc[np.arange(len(series)).repeat(len(self))]
         ranks = pd.DataFrame(values.T).rank(axis=1, method="min", ascending=self.loss.direction == "lower")
-        own = {"model": np.tile(self._names, len(series)), "rank": ranks.to_numpy().ravel(), "value": values.T.ravel()}
+        own = {"model": np.tile(self.names, len(series)), "rank": ranks.to_numpy().ravel(), "value": values.T.ravel()}
         table = table.rename(columns={name: f"by_{name}" for name in own}).assign(**own).astype({"rank": "Int64"})
         return table.iloc[np.lexsort([own["rank"], np.arange(len(table)) // len(self)])].reset_index(drop=True)
 
@@ -147,7 +147,7 @@ class Leaderboard:
                 (value, self.contest.take(rows.index.to_numpy()), series[_hashable(value)]) for value, rows in groups
             )
         elif key == "level":
-            own = level_name(self.reports[self._names[0]].series_columns)
+            own = level_name(self.reports[self.names[0]].series_columns)
             yield from (
                 (name, Contest.of(one, self.loss), one.series)
                 for name, one in {**self._level_pairs, own: pairs}.items()
@@ -192,9 +192,9 @@ class Leaderboard:
             p_values[others] = holm(np.array([p_value for _, p_value in tested]))
             tied[others], tied[order[0]] = (p_values[others] >= LEVEL).tolist(), True
         if self.baseline is not None:
-            skill = losses.skill(self._names.index(self.baseline)).tolist()
+            skill = losses.skill(self.names.index(self.baseline)).tolist()
         table = {
-            "model": np.array(self._names, object),
+            "model": np.array(self.names, object),
             "rank": losses.badness[order].searchsorted(losses.badness) + 1,
             "value": losses.values,
             "tied": tied.astype(bool) if len(tested) == count - 1 > 0 else tied,
@@ -210,7 +210,7 @@ class Leaderboard:
     def values_by(self, key: str) -> dict[Any, tuple[int, dict[str, float]]]:
         """For each value of a key: its rows, and each model's value of the metric. No test is run."""
         return {
-            value: (int(contest.rows.sum()), dict(zip(self._names, contest.losses.values.tolist(), strict=True)))
+            value: (int(contest.rows.sum()), dict(zip(self.names, contest.losses.values.tolist(), strict=True)))
             for value, contest, _ in self._parts(key)
         }
 
@@ -225,7 +225,7 @@ class Leaderboard:
     @property
     def has_every_row(self) -> bool:
         """Whether each model's report is also that on its own rows."""
-        return not any(counts["missingForecast"] for counts in self.reports[self._names[0]].counts.values()) and (
+        return not any(counts["missingForecast"] for counts in self.reports[self.names[0]].counts.values()) and (
             self.loss.needs not in ("quantiles", "symmetric")
         )
 
@@ -274,7 +274,7 @@ class Leaderboard:
 
     def leaving_out(self, model: str) -> str:
         """How to rank the others without a model."""
-        others = [name for name in self._names if name != model]
+        others = [name for name in self.names if name != model]
         columns = [report.settings["columns"]["forecast"] for name, report in self.reports.items() if name != model]
         in_columns = self.reports[model].settings["columns"]["forecast"] == model and columns == others
         if in_columns or self.settings["columns"].get("model"):
@@ -291,7 +291,7 @@ class Leaderboard:
     @property
     def chosen(self) -> str:
         """Which columns and rows were taken, in words."""
-        return what_was_chosen(with_models(self.settings, self._names), self.reports[self._names[0]].counts)
+        return what_was_chosen(with_models(self.settings, self.names), self.reports[self.names[0]].counts)
 
     def to_dict(self) -> dict[str, Any]:
         table = self.to_frame().assign(missing=lambda table: table["model"].map(self.missing))

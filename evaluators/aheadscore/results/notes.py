@@ -44,14 +44,17 @@ def write_notes(
     totals = {words: sides["all", sample].sums for sample, words in SAMPLE_WORDS.items()}
     if not any(sums["rows"][0] for sums in totals.values()):
         yield "No row has both a forecast and an actual, so nothing was scored."
+    set_aside = {remark.counted: remark.count for remark in sum_tables.remarks}
     for name, (sentence, is_affected) in COUNTED.items():
-        rows = " and ".join(
-            plural(int(sums[name][0]), f"{words} row") for words, sums in totals.items() if sums[name][0]
-        )
+        counts = {
+            words: int(totals[words][name][0]) + set_aside.get(f"{sample}.{name}", 0)
+            for sample, words in SAMPLE_WORDS.items()
+        }
+        rows = " and ".join(plural(count, f"{words} row") for words, count in counts.items() if count)
         if rows and (affected := ", ".join(metric.name for metric in metrics if is_affected(metric))):
             actuals = "window" if settings["scale"] == "window" else "history"
             yield sentence.format(rows=rows, metrics=affected, scale=actuals, season=settings["season"])
-    yield from map(str, sum_tables.remarks)
+    yield from (str(remark) for remark in sum_tables.remarks if remark.counted.partition(".")[2] not in COUNTED)
     for name, level in sum_tables.levels.items():
         for count, value in (("missingForecast", "forecast"), ("missingActual", "actual")):
             if lacking := int(level.cells[count].sum()):

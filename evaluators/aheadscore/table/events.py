@@ -32,7 +32,7 @@ def as_events(tables: Sequence[Rows], settings: Settings) -> tuple[list[Rows], l
     ]
     remarks: list[Remark] = []
     if tables[0].event is not None:
-        numbers, count = number_together([(rows.series, rows.event) for rows in tables])
+        numbers, count = number_together([(rows.series, rows.event) for rows in tables], sort=True)
         earliest, _ = extremes(np.concatenate(numbers), np.concatenate([rows.time.values for rows in tables]), count)
         tables = [
             replace(rows, time=replace(rows.time, values=earliest[own]))

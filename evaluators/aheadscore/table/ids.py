@@ -13,7 +13,7 @@ from aheadscore.errors import EXAMPLES, BadRows, Check, InputError, listing
 from aheadscore.read.cells import as_text
 from aheadscore.table.checks import FILL
 from aheadscore.table.input import Input
-from aheadscore.table.numbering import count_of, encode_series, encode_together, likeness
+from aheadscore.table.numbering import count_of, encode_events, encode_series, likeness
 from aheadscore.table.remarks import Remark
 
 
@@ -62,7 +62,7 @@ def shared_codes(
     held = [name for name in names if name]
     if not held:
         return [None] * len(names)
-    codes, values = encode_together([table[name] for table, name in zip(tables, names, strict=True) if name])
+    codes, values = encode_events([table[name] for table, name in zip(tables, names, strict=True) if name])
     _check_given(codes, values, f"[has|have] no value in {held[0]!r}")
     if of_labels:
         _without_actuals(pa.table({"id": values}), codes, held[-1:])

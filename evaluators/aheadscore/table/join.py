@@ -30,25 +30,15 @@ def joined(tables: Sequence[Rows], settings: Settings) -> Rows:
     first = next((rows for rows in tables if rows.actual is not None), tables[0])
     if all(_same_rows(first, rows) for rows in tables if rows is not first):
         models = tuple(model for rows in tables for model in rows.models)
-        return replace(first, models=models, columns=dict(ChainMap(*(rows.columns for rows in tables))))  # type: ignore[arg-type]
+        columns = {name: column for rows in reversed(tables) for name, column in rows.columns.items()}
+        return replace(first, models=models, columns=columns)
 
     tables = on_one_clock(with_steps(tables, settings), settings)
-    stacked = replace(
-        first,
-        models=(),
-        columns={},
-        extra={},
-        actual=None,
-        counted=True,
-        set_aside=None,
-        fold=None,
-        vintage=None,
-        label=None,
-        **{name: _stacked(tables, name) for name in _SHARED},
-    )
-    subject = (
-        number_rows(stacked.series, settings.grid.positions(stacked.time)) if stacked.event is None else stacked.event
-    )
+    keys = {name: _stacked(tables, name) for name in _SHARED}
+    stacked = Rows(first.ids, **keys, counted=True, roles=first.roles, of_classes=first.of_classes)
+    subject = stacked.event
+    if subject is None:
+        subject = number_rows(stacked.series, settings.grid.positions(stacked.time))
     numbers, repeats = _matched(tables, stacked, subject)
     firsts, places = first_rows(numbers), split_like(numbers, tables)
 
@@ -99,15 +89,13 @@ def _stacked(tables: Sequence[Rows], name: str) -> Any:
     """One column of all tables. Only origins and samples may be lacking in some."""
     columns = [getattr(rows, name) for rows in tables]
     like = next((column for column in columns if column is not None and len(column)), columns[0])
-    empty = NULL if isinstance(like, Times) else False
-    if like is None:
-        return None
-    held = (
-        np.full(len(rows), empty) if own is None else getattr(own, "values", own)
-        for rows, own in zip(tables, columns, strict=True)
-    )
-    values = np.concatenate(list(held))
-    return replace(like, values=values) if isinstance(like, Times) else values
+    if isinstance(like, Times):
+        values = (
+            np.full(len(rows), NULL) if own is None else own.values for rows, own in zip(tables, columns, strict=True)
+        )
+        return replace(like, values=np.concatenate(list(values)))
+    values = (np.zeros(len(rows), bool) if own is None else own for rows, own in zip(tables, columns, strict=True))
+    return None if like is None else np.concatenate(list(values))
 
 
 def _matched(tables: Sequence[Rows], stacked: Rows, subject: Array) -> tuple[Array, Array]:

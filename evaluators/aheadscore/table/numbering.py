@@ -43,9 +43,12 @@ def _codes(column: Any, sort: bool) -> tuple[Array, int]:
     return codes % np.int64(len(values) + 1), len(values) + 1  # pandas gives -1 for NaN, which so comes last
 
 
-def number_together(tables: Sequence[Sequence[Any]]) -> tuple[list[Array], int]:
-    """`number_rows` for several tables with the same columns, and how many numbers there are."""
-    numbers = number_rows(*map(np.concatenate, zip(*tables, strict=True)))
+def number_together(tables: Sequence[Sequence[Any]], sort: bool = False) -> tuple[list[Array], int]:
+    """`number_rows` for several tables with the same columns, and how many numbers there are.
+
+    For columns that are codes already, `sort` is the quicker way.
+    """
+    numbers = number_rows(*map(np.concatenate, zip(*tables, strict=True)), sort=sort)
     return split_like(numbers, [columns[0] for columns in tables]), count_of(numbers)
 
 
@@ -132,6 +135,15 @@ def encode_together(columns: Sequence[pa.ChunkedArray]) -> tuple[list[Array], pa
     if all(values.equals(encoded[0][1]) for _, values in encoded[1:]):
         return [codes for codes, _ in encoded], encoded[0][1]
     return _on_one_dictionary(encoded)
+
+
+def encode_events(columns: Sequence[pa.ChunkedArray]) -> tuple[list[Array], pa.Array]:
+    """`encode_together` for values that seldom recur, whose dictionaries would be slow to merge."""
+    kind, *others = {column.type for column in columns}
+    if others or pa.types.is_dictionary(kind) or not all(map(len, columns)):
+        return encode_together(columns)
+    codes, values = _encode_piece(pa.chunked_array([chunk for column in columns for chunk in column.chunks]))
+    return split_like(codes, columns), values
 
 
 def encode_series(tables: Sequence[Sequence[pa.ChunkedArray]]) -> tuple[list[Array], pa.Table]:

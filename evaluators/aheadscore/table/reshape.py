@@ -87,7 +87,9 @@ def with_one_row_each(rows: Rows, values: Array) -> Rows:
     keys = rows.series, rows.time.values, rows.origin.values if rows.origin else None, rows.step, rows.in_sample
     forecast = number_rows(*keys, rows.fold, rows.event, *rows.extra.values())
     places = (
-        _places_of_draws(rows, labels, forecast) if shape.quantiles is None else _places_of_quantiles(labels, shape)
+        _places_of_draws(rows, labels, shape, forecast)
+        if shape.quantiles is None
+        else _places_of_quantiles(labels, shape)
     )
     levels = list(rows.roles.quantiles)
     width = len(levels) + 2 if shape.quantiles is not None else max(count_of(places), 1)
@@ -125,11 +127,11 @@ def _places_of_quantiles(labels: pa.ChunkedArray, shape: InRows) -> Array:
     return np.array([place_of.get(number, len(names) + (number == number)) for number in numbers.tolist()], int)[codes]
 
 
-def _places_of_draws(rows: Rows, labels: pa.ChunkedArray, forecast: Array) -> Array:
+def _places_of_draws(rows: Rows, labels: pa.ChunkedArray, shape: InRows, forecast: Array) -> Array:
     """Each row's place among the draws, by the order of their labels, so that one path has one place throughout."""
     codes, distinct = encode(labels)
     blank = np.asarray(pc.is_null(distinct, nan_is_null=True))[codes]
-    cause = f"[has|have] no draw's number in {rows.roles.in_rows.label!r}"  # type: ignore[union-attr]
+    cause = f"[has|have] no draw's number in {shape.label!r}"
     checks.refuse(rows, blank, Check.CELLS, cause, "Keep only the rows of draws, with where=...")
     places = np.argsort(pc.sort_indices(distinct).to_numpy())[codes]
     if count_of(forecast) * len(distinct) > 2 * len(places):  # each forecast numbers its draws in its own way

@@ -26,7 +26,7 @@ def with_labels(rows: Rows, batch: Batch, settings: Settings) -> Rows:
         keys = [(own.series, own.event) if labels.roles.series else (own.event,) for own in (rows, labels)]
     else:
         keys = [(own.series, own.time.instants(settings.zone)) for own in (rows, labels)]
-    (asked, given), count = number_together(keys)
+    (asked, given), count = number_together(keys, sort=by_id)
     assert labels.actual is not None
     unclear = varies(given, labels.actual, count)
     if by_id:
