@@ -4,28 +4,32 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import pandas as pd
 
-from aheadscore.engines import Job, open_job
-from aheadscore.engines.repeated_rows import notes_on_repeats
-from aheadscore.errors import InputError, MissingForecastWarning, did_you_mean, listing, plural
+from aheadscore.asking import Call
+from aheadscore.engines import Job
+from aheadscore.errors import Doubt, InputError, MissingForecastWarning, plural
 from aheadscore.kernel import Pairs, SumTables
 from aheadscore.kernel.scoring import merge_batches, packed_levels, scored_rows, sum_each_model, sum_shared_rows
 from aheadscore.keywords import OptionKeywords, shows_options
 from aheadscore.metrics import BUILT_IN, Metric
 from aheadscore.metrics.choosing import default_loss, find_loss, usual_loss
 from aheadscore.options import Options, parse_options
+from aheadscore.read.frames import rereadable
+from aheadscore.reading import Reading, reading_of
 from aheadscore.results import Report
 from aheadscore.scrubbing import scrub
-from aheadscore.table.input import list_models, open_input
+from aheadscore.table.input import open_input, open_models
 from aheadscore.table.kept.writing import frame_of
 from aheadscore.table.remarks import Remark
 from aheadscore.table.settings import Settings
+from aheadscore.table.unread import notes_on_shared_rows, notes_on_where
 
 if TYPE_CHECKING:  # these bring SciPy, which `score` can spare
     from aheadscore.results.comparison import Comparison
@@ -40,8 +44,8 @@ def score(forecasts: Any, actuals: Any = None, **options: Unpack[OptionKeywords]
     or a path, glob or URL. `actuals` holds series, time and actual: history, the outcomes, or both.
     Bad input raises `InputError`.
     """
-    with open_job(open_input([(forecasts, None)], actuals, parse_options(options))) as job:
-        (report,) = _reports(job)
+    forecasts, actuals = _rereadable(forecasts, actuals)
+    (report,) = Call(lambda own: open_input([(forecasts, None)], actuals, own), _reports, options).run()
     _warn_of_missing(report)
     return report
 
@@ -53,15 +57,17 @@ def rows(forecasts: Any, actuals: Any = None, **options: Unpack[OptionKeywords])
     The frame carries its settings, also through Parquet. So `score`, `rank` and `compare` take it, or any of its rows,
     with no actuals and no options. It has a column for each model of a table, or of a dict of name: table.
     """
-    parsed = parse_options(options)
-    models, actuals = list_models(forecasts, actuals, parsed)
-    with open_job(open_input(list(models.values()), actuals, parsed)) as job:
-        batches, members = zip(*job.map(scored_rows), strict=True)
-        settings = job.settings
-        if any(remark.counted.endswith("duplicates") for own in batches for remark in own.remarks):
-            settings = replace(settings, remarks=(*settings.remarks, *map(Remark, notes_on_repeats(job.input))))
+    forecasts, actuals = _rereadable(forecasts, actuals)
+    return Call(partial(open_models, forecasts, actuals, taking="any"), scored_frame, options).run()
+
+
+def scored_frame(job: Job) -> pd.DataFrame:
+    batches, members = zip(*job.map(scored_rows), strict=True)
+    remarks = [remark for own in batches for remark in own.remarks]
+    notes = _further_notes(job, remarks, any(remark.counted.endswith("duplicates") for remark in remarks))
+    settings = replace(job.settings, remarks=(*job.settings.remarks, *map(Remark, notes)))
     levels = None if settings.options.hierarchy is None else packed_levels(members, settings)
-    return frame_of(batches, settings, list(models), levels)
+    return frame_of(batches, settings, job.input.names, levels)
 
 
 @shows_options
@@ -86,11 +92,16 @@ def compare(
         raise InputError("Pass the challenger's table, or name two columns: champion_col=..., challenger_col=...")
     parsed = parse_options(options)
     loss = None if metric is None else loss_for(metric, parsed.metrics or ())
+    champion, challenger, actuals = _rereadable(champion, challenger, actuals)
     tables = [champion, champion if challenger is None else challenger]
     models = list(zip(tables, map(_as_name, (champion_col, challenger_col)), strict=True))
-    with open_job(open_input(models, actuals, _computing(loss, parsed))) as job:
-        names = _two_names([model.name for model in job.input.models], tables)
-        return Comparison.of(_rank(job, names, loss, None, with_reports=False))
+
+    def work(job: Job) -> Leaderboard:
+        return _rank(
+            job, _two_names([model.name for model in job.input.models], tables), loss, None, with_reports=False
+        )
+
+    return Comparison.of(Call(lambda own: open_input(models, actuals, _computing(loss, own)), work, options).run())
 
 
 @shows_options
@@ -109,17 +120,17 @@ def rank(
     """
     parsed = parse_options(options)
     loss = None if metric is None else find_loss(metric, parsed.metrics or ())
-    baseline = _as_name(baseline)
-    models, actuals = list_models(forecasts, actuals, parsed, baseline, every=True)
-    if baseline is not None and baseline not in models:
-        raise InputError(
-            f"baseline={baseline!r} is not one of the models, which are {listing(models)}."
-            f"{did_you_mean(baseline, models)}"
-        )
-    with open_job(open_input(list(models.values()), actuals, _computing(loss, parsed))) as job:
-        board = _rank(job, list(models), loss, baseline)
-    if refusal := board.why_unranked():
-        raise InputError(refusal)
+    baseline, (forecasts, actuals) = _as_name(baseline), _rereadable(forecasts, actuals)
+
+    def work(job: Job) -> Leaderboard:
+        board = _rank(job, job.input.names, loss, baseline)
+        if refusal := board.why_unranked():
+            raise InputError(refusal)
+        return board
+
+    board = Call(
+        lambda own: open_models(forecasts, actuals, _computing(loss, own), "all", baseline), work, options
+    ).run()
     for note in board.warnings:
         warnings.warn(note, MissingForecastWarning, stacklevel=2)
     return board
@@ -134,16 +145,36 @@ class ModelReports(NamedTuple):
 
 def score_models(forecasts: Any, actuals: Any, options: Mapping[str, Any], ranked: bool) -> ModelReports:
     """Score every model of a table, which is read once."""
-    parsed = parse_options(options)
-    models, actuals = list_models(forecasts, actuals, parsed)
-    with open_job(open_input(list(models.values()), actuals, parsed)) as job:
-        board = None
-        if ranked and len(models) > 1 and default_loss(job.settings.offer()) is not None:
-            board = _rank(job, list(models), None, None)
-        reports = board.reports if board and board.has_every_row else dict(zip(models, _reports(job), strict=True))
-    for report in reports.values():
+
+    def work(job: Job) -> ModelReports:
+        names, board = job.input.names, None
+        if ranked and len(names) > 1 and default_loss(job.settings.offer()) is not None:
+            board = _rank(job, names, None, None)
+        reports = board.reports if board and board.has_every_row else dict(zip(names, _reports(job), strict=True))
+        return ModelReports(reports, None if board is None or board.why_unranked() else board)
+
+    found = Call(partial(open_models, forecasts, actuals, taking="several"), work, options).run()
+    for report in found.reports.values():
         _warn_of_missing(report)
-    return ModelReports(reports, None if board is None or board.why_unranked() else board)
+    return found
+
+
+def read_as(forecasts: Any, actuals: Any, options: Mapping[str, Any]) -> Reading:
+    """How `score_models` reads the tables."""
+
+    def work(job: Job) -> Reading:
+        _reports(job)
+        return reading_of(job)
+
+    return Call(partial(open_models, forecasts, actuals, taking="several"), work, options).run()
+
+
+def _rereadable(*tables: Any) -> list[Any]:
+    """A question reads the tables several times."""
+    return [
+        {name: rereadable(own) for name, own in table.items()} if isinstance(table, Mapping) else rereadable(table)
+        for table in tables
+    ]
 
 
 def _reports(job: Job) -> list[Report]:
@@ -165,8 +196,14 @@ def _rank(
     chosen = or_usual(job.settings)
     settings = job.settings.compared_by(chosen)
     sums, level_pairs = merge_batches(by_batch, settings, chosen) if with_reports else ([], {})
-    reports = _explained(sums, settings, job)
-    return Leaderboard(names, settings, reports, Pairs.merge(pairs), level_pairs, chosen, baseline)
+    merged = Pairs.merge(pairs)
+    if not with_reports:
+        settings = replace(
+            settings, remarks=(*settings.remarks, *map(Remark, _further_notes(job, merged.remarks, False)))
+        )
+    return Leaderboard(
+        names, settings, _explained(sums, settings, job) if sums else [], merged, level_pairs, chosen, baseline
+    )
 
 
 def _as_name(model: object) -> str | None:
@@ -203,12 +240,16 @@ def _explained(sums: Sequence[SumTables], settings: Settings, job: Job) -> list[
     reports = [Report.of(own, settings.of_models([number])) for number, own in enumerate(sums)]
     counts, passed_over = [own for report in reports for own in report.counts.values()], settings.models[0].passed_over
     if passed_over and not any(own["scored"] for own in counts) and any(own["missingActual"] for own in counts):
-        raise InputError(
-            f"No forecast has an actual in {settings.options.actual_col!r}, which actual_col names. "
-            f"To score against the forecasts' own {passed_over!r}, pass actual_col={passed_over!r}."
-        )
-    notes = list(notes_on_repeats(job.input)) if any(own["duplicates"] for own in counts) else []
+        finding = f"No forecast has an actual in {settings.actuals and settings.actuals.actual!r} of the actuals."
+        fix = f"To score against the forecasts' own {passed_over!r}, pass actual_col={passed_over!r}."
+        raise Doubt(finding, fix, [] if settings.options.actual_col else [{"actual_col": passed_over}])
+    notes = _further_notes(job, sums[0].remarks, any(own["duplicates"] for own in counts))
     return [report.with_notes(notes) for report in reports]
+
+
+def _further_notes(job: Job, remarks: Iterable[Remark], has_repeats: bool) -> list[str]:
+    """Those that take another look at the tables."""
+    return [*notes_on_shared_rows(job.input, remarks, has_repeats), *notes_on_where(job.input)]
 
 
 def _warn_of_missing(report: Report) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum, auto
 from typing import Any, SupportsInt
 
@@ -12,12 +12,66 @@ from aheadscore.scrubbing import scrub
 
 EXAMPLES = 3
 
+Answer = dict[str, Any]
+"""Some options that may settle a doubt."""
+
 
 class InputError(ValueError):
     """The tables or options cannot be scored. The message gives the cause and the fix, and never a secret."""
 
+    proposal: Answer | None = None
+    """Options that were tried on the tables and work, to add to those given."""
+
     def __init__(self, message: object = "") -> None:
         super().__init__(scrub(message))
+
+
+class Doubt(InputError):
+    """An open point. The caller tries its `answers`, likeliest first, and proposes the first that works.
+
+    The `fix` is for a caller that cannot try them. `as_read` is the answer that leaves the reading as it is.
+    """
+
+    def __init__(
+        self, finding: str = "", fix: str = "", answers: Iterable[Answer] = (), as_read: Answer | None = None
+    ) -> None:
+        self.finding, self.fix, self.answers, self.as_read = finding, fix, list(answers), as_read
+        super().__init__(f"{finding} {fix}".strip())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
+
+def as_keywords(options: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in options.items())
+
+
+class Question(InputError):
+    """All open points of a call. `proposal` holds the options that settle them, if any were found to work."""
+
+    def __init__(
+        self, findings: Sequence[str], shown: str = "", proposal: Answer | None = None, other: Answer | None = None
+    ) -> None:
+        self.findings, self.shown, self.proposal, self.other = list(findings), shown, proposal, other
+        super().__init__(self.text(as_keywords))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.findings, self.shown, self.proposal, self.other)
+
+    def without_values(self) -> Question:
+        """The question without the table of sample values, for a message that is stored."""
+        return Question(self.findings, "", self.proposal)
+
+    def text(self, spell: Callable[[Answer], str]) -> str:
+        """The question, with options written as a keyword or as a flag."""
+        lines = [*self.findings]
+        if self.shown:
+            lines.append(f"This reading is proposed:\n{self.shown}")
+        if self.proposal is not None:
+            lines.append(f"{'If that is right, add' if self.shown else 'These options work'}:  {spell(self.proposal)}")
+        if self.other is not None:
+            lines.append(f"Another reading that works:  {spell(self.other)}")
+        return "\n".join(lines)
 
 
 class TemporaryError(ConnectionError):
@@ -70,26 +124,29 @@ class Check(IntEnum):
     COLUMNS_DIFFER = auto()
 
 
-class BadRows(InputError):
+class BadRows(Doubt):
     """Rows that fail a check. Faults found in separate batches merge into the message of the whole.
 
     `cause` follows the count, with singular and plural forms in brackets: "[has|have] no time".
     `examples` are texts, shown in their own order or, given a mapping, in the order of its keys.
-    The `hint`, which ends in a space, stays when the `fix` gives way to one that is made for these tables.
     """
 
     def __init__(
-        self, check: Check, cause: str, count: SupportsInt, examples: Iterable[Any], fix: str, hint: str = ""
+        self,
+        check: Check,
+        cause: str,
+        count: SupportsInt,
+        examples: Iterable[Any],
+        fix: str,
+        answers: Iterable[Answer] = (),
+        as_read: Answer | None = None,
     ) -> None:
-        self.check, self.cause, self.count, self.fix, self.hint = check, cause, int(count), fix, hint
+        self.check, self.cause, self.count = check, cause, int(count)
         keyed = examples if isinstance(examples, Mapping) else {text: text for text in examples}
         self.examples = dict(sorted(keyed.items())[:EXAMPLES])
         said = re.sub(r"\[(\w+)\|(\w+)\]", r"\1" if count == 1 else r"\2", cause, count=1)
         shown = f", for example {', '.join(self.examples.values())}" if self.examples else ""
-        super().__init__(f"{plural(self.count, 'row')} {said}{shown}. {hint}{fix}")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.check, self.cause, self.count, self.examples, self.fix, self.hint)
+        super().__init__(f"{plural(self.count, 'row')} {said}{shown}.", fix, answers, as_read)
 
 
 def first_fault(faults: Sequence[InputError]) -> InputError:
@@ -100,7 +157,8 @@ def first_fault(faults: Sequence[InputError]) -> InputError:
     first = min(rows, key=lambda fault: (fault.check, fault.cause))
     same = [fault for fault in rows if (fault.check, fault.cause) == (first.check, first.cause)]
     examples = {key: text for fault in same for key, text in fault.examples.items()}
-    return type(first)(first.check, first.cause, sum(fault.count for fault in same), examples, first.fix, first.hint)
+    count, answers = sum(fault.count for fault in same), (answer for fault in same for answer in fault.answers)
+    return BadRows(first.check, first.cause, count, examples, first.fix, answers, first.as_read)
 
 
 def plural(count: int, noun: str) -> str:

@@ -22,6 +22,7 @@ class OptionKeywords(TypedDict, total=False):
     actual_col: str | None
     forecast_col: str | Sequence[str] | None
     id_col: str | None
+    ignore_cols: str | Sequence[str] | None
     model_col: str | None
     quantile_cols: Mapping[float, str] | None
     quantile_col: str | None
@@ -32,6 +33,7 @@ class OptionKeywords(TypedDict, total=False):
     timezone: str | tzinfo | None
     steps: Literal["one-ahead", "from-start", "day-ahead"] | None
     first_step: int | None
+    gap: int | None
     aggregate: Literal["sum", "mean"] | None
     stamp: Literal["start", "end"] | None
     where: Mapping[str, Any] | None
@@ -39,6 +41,7 @@ class OptionKeywords(TypedDict, total=False):
     sample_col: str | None
     sample_values: Mapping[Any, Literal["inSample", "outOfSample"]] | None
     absent: Literal["zero"] | None
+    totals: Literal["drop", "keep"] | None
     vintage_col: str | None
     metrics: Any
     season: int | None

@@ -11,11 +11,15 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from aheadscore.errors import InputError, did_you_mean, listing
+from aheadscore.errors import Answer, Doubt, InputError, did_you_mean, listing
 
 MAX_HORIZON = 1_000_000
 MAX_QUANTILES = 1_000
 MAX_SPAN = 10**12
+ONLY_FOR = {
+    "classification": ("positive", "threshold"),
+    "forecasting": ("season", "scale", "baseline_col", "level", "quantile_cols", "totals"),
+}
 
 
 class Purpose(StrEnum):
@@ -43,8 +47,8 @@ class Options(BaseModel):
         "The column or columns that tell series apart. An empty list says that there is one series."
     )
     time_col: str | tuple[str, ...] | None = Purpose.COLUMNS.option(
-        "The column of the moment forecast: dates, periods or integers. Two names give a day and an hour, "
-        "and an empty list says that there is none."
+        "The column of the moment forecast: dates, periods or integers. Several names give its parts, such as a day "
+        "and an hour, or a year and a quarter. An empty list says that there is none."
     )
     origin_col: str | None = Purpose.COLUMNS.option("The column of the last moment whose actual was known.")
     step_col: str | None = Purpose.COLUMNS.option("The column of samples ahead.")
@@ -53,6 +57,7 @@ class Options(BaseModel):
         "The column of the point forecast, or of the positive class's score. To rank models, a list of them."
     )
     id_col: str | None = Purpose.COLUMNS.option("The column that identifies an event. Late labels are joined by it.")
+    ignore_cols: tuple[str, ...] | None = Purpose.COLUMNS.option("Columns that play no part, and raise no question.")
 
     model_col: str | None = Purpose.SHAPE.option("For models in rows, the column that names the model.")
     quantile_cols: dict[Annotated[float, Field(gt=0, lt=1)], str] | None = Purpose.SHAPE.option(
@@ -73,7 +78,12 @@ class Options(BaseModel):
         "How to count steps for rows with neither origin nor step: one-ahead, from-start or day-ahead."
     )
     first_step: int | None = Purpose.TIME.option(
-        "The number that the table gives its first forecast (1).", ge=0, le=MAX_HORIZON
+        "The number that the table gives its first forecast (1).", ge=-MAX_HORIZON, le=MAX_HORIZON
+    )
+    gap: int | None = Purpose.TIME.option(
+        "For a table that states no origin, the samples between the origin and its first forecast (0).",
+        ge=0,
+        le=MAX_HORIZON,
     )
     aggregate: Literal["sum", "mean"] | None = Purpose.TIME.option(
         "Combine finer values into periods of freq, by their sum or mean."
@@ -85,12 +95,15 @@ class Options(BaseModel):
     where: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] | None = Purpose.ROWS.option(
         "Keep only the rows with this value, or one of these values, in each table that has the column."
     )
-    train_end: Any = Purpose.ROWS.option("The last in-sample time.")
+    train_end: Any = Purpose.ROWS.option("The last in-sample time. A date with no time means the end of that day.")
     sample_col: str | None = Purpose.ROWS.option("The column that says inSample or outOfSample.")
     sample_values: dict[str, Literal["inSample", "outOfSample"]] | None = Purpose.ROWS.option(
         "What each code in the sample column stands for: inSample or outOfSample."
     )
     absent: Literal["zero"] | None = Purpose.ROWS.option("With zero, a time that has no row in the actuals was 0.")
+    totals: Literal["drop", "keep"] | None = Purpose.ROWS.option(
+        "What to do with series or lines that add up the others: drop or keep."
+    )
     vintage_col: str | None = Purpose.ROWS.option(
         "For actuals that are revised in new rows, the column that orders them. The latest counts."
     )
@@ -122,7 +135,8 @@ class Options(BaseModel):
     )
 
     date_format: str | None = Purpose.FILES.option(
-        "The strftime format of dates written as text, such as %d/%m/%Y, or serial for a spreadsheet's day numbers."
+        "The strftime format of dates written as text, such as %d/%m/%Y, serial for a spreadsheet's day numbers, "
+        "or the like of 13 periods for a fiscal year and a period's number."
     )
     decimal: Literal[".", ","] | None = Purpose.FILES.option("The decimal mark of numbers written as text.")
     missing_values: tuple[str, ...] | None = Purpose.FILES.option("More spellings of a missing cell, such as -.")
@@ -165,10 +179,26 @@ class Options(BaseModel):
         """Those and the segments. None of them is guessed to be a model."""
         return tuple(dict.fromkeys((*(self.by or ()), *self.valued_cols)))
 
-    @field_validator("series_col", "metrics", "by", "missing_values", mode="before")
+    def ignoring(self, *columns: str) -> Answer:
+        """The answer that some more columns play no part."""
+        return {"ignore_cols": [*(self.ignore_cols or ()), *columns]}
+
+    def check_task(self) -> None:
+        """Refuse an option that means nothing for the task."""
+        for task, names in ONLY_FOR.items():
+            for name in (name for name in names if task != self.task and getattr(self, name) is not None):
+                finding = f"{name} is an option of {task}, and the task is {self.task}."
+                raise Doubt(finding, "Leave it out.", [{"task": task}] if task == "classification" else [])
+
+    @field_validator("metrics", "by", "missing_values", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return _many(value)
+
+    @field_validator("series_col", "ignore_cols", mode="before")
+    @classmethod
+    def _each_once(cls, value: Any) -> Any:
+        return None if value is None else tuple(dict.fromkeys(map(str, _many(value))))
 
     @field_validator("time_col", "forecast_col", mode="before")
     @classmethod
@@ -181,8 +211,8 @@ class Options(BaseModel):
         if not given or not all(isinstance(name, str | Real) for name in given):
             raise ValueError("give a column's name, or a list of names")
         names = tuple(dict.fromkeys(map(str, given)))
-        if field.field_name == "time_col" and len(names) > 2:
-            raise ValueError("give one column, or two for a day and an hour")
+        if field.field_name == "time_col" and len(names) > 4:
+            raise ValueError("give one column, or at most a year, a month, a day and an hour")
         return names if len(names) > 1 else names[0]
 
     @field_validator("where", mode="before")

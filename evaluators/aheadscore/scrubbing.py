@@ -20,10 +20,11 @@ _LOGIN = re.compile(
     r"""(?<=://) [^/\s:@\[]* : (?!\d+\b|/) [^@\n]* @ (?:[^\s?]*@)?  # no port follows, so a password, spaces and all
       | (?<=://) [^/\s:\[]* : [^\s?]* @                             # a password that starts as a port would
       | (?<=://) [^/\s?]* @                                         # a user or a token alone
-      | (?<![^\s'"(=]) [A-Za-z_][\w.-]* : (?!\\) [^\s/]+ @ (?=\w)   # user:password@host, with no scheme""",
+      | (?<![^\s'"(=]) [A-Za-z_][\w.-]* : (?!\\) [^\s/]+ @ (?=[\w-]+[.:/]\w)  # user:password@host/..., no scheme""",
     re.VERBOSE,
 )
 _QUERY = re.compile(r"""(?<=[\w/*])\?([\w%.-]+=[^\s'"]*?|[\w%.~-]{16,})(?=[.,:;)]*(?:[\s'"]|$))""")
+_SESSION = re.compile(r"""(https?://[^\s;'"]*)(?:;[\w.-]+=[^\s;/?#'":,]*)+""")  # as in /data.csv;jsessionid=1A2B
 _SETTING = re.compile(
     rf"""({SECRET_NAME}\w*(?:\s*=\s*|['"]:\s*(?=['"]))|\bBearer\s)(?:\{{[^}}]*\}}|'[^']*'|"[^"]*"|[^\s;&'"]+)"""
 )
@@ -37,7 +38,7 @@ def scrub(text: object, *secrets: object) -> str:
     Settings such as `password=x`, the `secrets` given and MLflow's own credentials become `***`.
     """
     shown = _QUERY.sub(_harmless_query, _LOGIN.sub("", str(text)))
-    shown = _SETTING.sub(rf"\1{HIDDEN}", shown)
+    shown = _SETTING.sub(rf"\1{HIDDEN}", _SESSION.sub(r"\1", shown))
     known = {str(secret) for secret in (*secrets, *map(os.environ.get, _SECRET_VARIABLES)) if secret}
     for secret in sorted(known, key=len, reverse=True):
         shown = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", HIDDEN, shown)

@@ -18,7 +18,7 @@ from aheadscore.read.files import FileSource
 from tests.support.stores import using_store
 
 ONE = "time,origin,y,yhat\n5,4,10,15\n6,4,20,25\n7,4,30,35\n"
-TWO = "time,origin,y,near,far/away\n5,4,10,11,13\n6,4,20,21,23\n"
+TWO = "unique_id,ds,origin,y,near,far/away\na,5,4,10,11,13\na,6,4,20,21,23\n"
 HISTORY = "time,y\n1,1\n2,2\n3,3\n4,4\n"
 
 
@@ -93,7 +93,7 @@ def test_several_models_do_not_read_the_tables_more_often(run, monkeypatch):
 
 
 def test_the_table_ranks_on_shared_rows_and_the_json_scores_on_own(run):
-    Path("t.csv").write_text("time,origin,y,steady,picky\n5,4,0,1,2\n6,4,0,1,2\n7,4,0,10,\n")
+    Path("t.csv").write_text("unique_id,ds,origin,y,steady,picky\na,5,4,0,1,2\na,6,4,0,1,2\na,7,4,0,10,\n")
     assert run("score", "t.csv").out.startswith("steady has the best MAE, 1, on 2 shared rows.")
     reports = json.loads(run("score", "t.csv", "--json").out)
     assert [report["all"]["outOfSample"]["mae"] for report in reports.values()] == [4, 2]

@@ -1,9 +1,7 @@
-"""Which column plays which part: what is guessed, what is asked, and that the advice gives the right number."""
+"""Which column plays which part: what is sure, what is asked, and that the proposal gives the right number."""
 
-import ast
 import io
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -13,9 +11,8 @@ from pytest import approx
 from aheadscore import InputError, compare, rank, score
 from aheadscore.cli import main
 from aheadscore.results.chosen import what_was_chosen
+from tests.support.asking import as_proposed, asked
 from tests.support.tables import names, out
-
-ADVICE = re.compile(r"\b([a-z_]+)=(\{.*?\}|\[.*?\]|'[^']*'|\"[^\"]*\")")
 
 
 @pytest.fixture(params=["file", "frame"])
@@ -32,25 +29,13 @@ def table(request, tmp_path):
     return make
 
 
-def advice_in(message):
-    """The first option that a message spells out."""
-    name, value = ADVICE.search(message).groups()
-    return {name: ast.literal_eval(value)}
-
-
-def follow_advice(*tables, match, **options):
-    with pytest.raises(InputError, match=match) as refusal:
-        score(*tables, **options)
-    return score(*tables, **options | advice_in(str(refusal.value)))
-
-
 PLAN = "date,Sales,Target,Forecast; 2024-01-01,80,100,82; 2024-02-01,90,120,88; 2024-03-01,70,140,72"
 BUDGETED = "date,Target,Forecast; 2024-01-01,100,82; 2024-02-01,120,88; 2024-03-01,140,72"
 SALES = "date,Sales; 2024-01-01,80; 2024-02-01,90"
 
 
 def test_a_target_beside_another_number_may_be_a_plan(table):
-    assert out(follow_advice(table(PLAN), match="'Target'.*may be a plan"))["mae"] == 2
+    assert out(as_proposed(table(PLAN), match="'Target' or 'Sales' could be the actual"))["mae"] == 2
     assert out(score(table(PLAN), actual_col="target"))["mae"] == approx(118 / 3)
 
 
@@ -58,21 +43,21 @@ def test_a_target_is_the_actual_when_nothing_else_could_be(table):
     assert out(score(table(BUDGETED)))["mae"] == approx(118 / 3)
     assert out(score(table(PLAN), weight_col="Sales"))["mae"] == approx((80 * 18 + 90 * 32 + 70 * 68) / 240)
     assert out(score(table(PLAN.replace("Sales", "Actual"))))["mae"] == 2
-    assert out(score(table(BUDGETED), table("date,y; 2023-11-01,1; 2023-12-01,2"), season=1))["mase"] == approx(118 / 3)
+    history = table("date,y; 2023-11-01,1; 2023-12-01,2")
+    assert as_proposed(table(BUDGETED), history, proposal={"actual_col": "Target"}, season=1)["mase"] == approx(118 / 3)
 
 
 def test_a_target_among_features_is_a_classifiers_label(table):
     events = "age,target,prediction,churned; 30,1,0.9,0; 41,0,0.2,1"
     assert out(score(table("age,target,prediction; 30,1,0.9; 41,0,0.2"), task="classification"))["accuracy"] == 1
-    assert out(follow_advice(table(events), task="classification", match="'churned'"))["accuracy"] == 0
+    assert out(as_proposed(table(events), task="classification", match="'churned'"))["accuracy"] == 0
 
 
 def test_a_plan_fills_no_gap_in_the_actuals(table):
     named = score(table(BUDGETED), table(SALES), actual_col="Sales")
-    asked = follow_advice(table(BUDGETED), table(SALES), match="'Target' in the forecasts differs from 'Sales'")
-    for report in (named, asked):
+    for report in (named, score(table(BUDGETED), table(SALES))):
         assert (out(report)["mae"], report.counts["outOfSample"]["missingActual"]) == (2, 1)
-        assert "'Target' in the forecasts was not used, as actual_col names 'Sales'." in report.notes
+        assert "'Target' in the forecasts was not used, as the actuals are in another column." in report.notes
 
 
 def test_a_target_that_is_all_the_actuals_have_is_no_plan(table):
@@ -81,7 +66,7 @@ def test_a_target_that_is_all_the_actuals_have_is_no_plan(table):
 
 def test_a_plan_in_the_table_of_actuals(table):
     forecasts, actuals = table("date,Forecast; 2024-01-01,82"), table("date,Target,Sales; 2024-01-01,100,80")
-    assert out(follow_advice(forecasts, actuals, match="may be a plan", freq="MS"))["mae"] == 2
+    assert out(as_proposed(forecasts, actuals, match="could be the actual", freq="MS"))["mae"] == 2
 
 
 @pytest.mark.parametrize("option", ["actual_col", "time_col", "series_col", "vintage_col", "origin_col", "model_col"])
@@ -110,7 +95,7 @@ def test_swapped_tables_are_not_a_perfect_forecast(table):
 
 
 def test_mean_is_the_forecast_only_when_nothing_else_could_be(table):
-    assert out(follow_advice(table("time,y,mean,pred; 1,1,9,2; 2,2,9,3"), match="'mean', 'pred'"))["mae"] == 1
+    assert out(as_proposed(table("time,y,mean,pred; 1,1,9,2; 2,2,9,3"), match="'mean' or 'pred'"))["mae"] == 1
     assert out(score(table("time,y,mean,forecast; 1,1,9,2")))["mae"] == 1
     assert out(score(table("time,y,mean,0.1,0.9; 1,1,9,0,20")))["width80"] == 20
     assert rank(table("time,y,mean,naive,forecast; 1,1,9,2,4; 2,2,9,3,5")).models == ["naive", "forecast", "mean"]
@@ -121,12 +106,10 @@ def test_a_column_that_the_actuals_have_too_is_a_feature(table):
     assert out(score(forecasts, actuals))["mae"] == 1
 
 
-def test_a_column_named_after_the_actuals_is_told_by_its_values(table):
+def test_a_column_named_after_the_actuals_is_asked_about(table):
     actuals = table("time,sales; 1,1; 2,4")
-    assert out(score(table("time,sales,gbm; 2,4,5"), actuals))["mae"] == 1
-    assert (
-        out(follow_advice(table("time,sales,temperature; 2,5,20"), actuals, match="could be the forecast"))["mae"] == 1
-    )
+    assert score(table("unique_id,ds,cutoff,sales,gbm; a,2,1,4,5"), actuals)["mae"] == 1
+    assert out(as_proposed(table("time,sales,temperature; 2,5,20"), actuals, match="could be the forecast"))["mae"] == 1
 
 
 def test_a_column_of_numbers_named_model_is_a_forecast(table):
@@ -138,7 +121,7 @@ FEATURES = "id,income,timestamp,label,y_pred_proba; 0,30,2024-01-01,0,0.2; 1,31,
 
 def test_a_classifiers_features_are_not_its_scores(table):
     options = {"task": "classification", "actual_col": "label"}
-    assert out(follow_advice(table(FEATURES), match="classifier's score", **options))["brier"] == approx(0.04)
+    assert out(as_proposed(table(FEATURES), match="could be the forecast", **options))["brier"] == approx(0.04)
     with pytest.raises(InputError, match="forecast_col='y_pred_proba'"):
         rank(table(FEATURES), **options)
 
@@ -151,7 +134,7 @@ def test_the_command_asks_too(tmp_path, capsys, lines, flags):
     (path := tmp_path / "table.csv").write_text(lines.replace("; ", "\n"))
     with pytest.raises(SystemExit, match="2"):
         main(["score", str(path), *flags])
-    assert "use --forecast-col" in capsys.readouterr().err
+    assert "add:  --forecast-col" in capsys.readouterr().err
 
 
 def test_bounds_need_a_level(table):
@@ -229,21 +212,20 @@ KEYS = "SKU,Month,Actual,Forecast;" + ";".join(
 
 
 def test_the_only_dates_are_the_time_and_the_error_names_the_key(table):
-    report = follow_advice(table(KEYS), match="They differ in 'SKU'", season=1)
+    report = as_proposed(table(KEYS), match="They differ in 'SKU'", season=1)
     assert (out(report)["mase"], report.settings["columns"]["time"]) == (1, "Month")
 
 
 def test_dates_written_as_numbers_are_the_time(table):
     lines = "Month,y,yhat; {},1,2; {},7,8; {},3,4"
     assert out(score(table(lines.format(202401, 202403, 202402)), season=1))["mase"] == approx(1 / 3)
-    assert "If 'Month' is the time, pass time_col='Month'." in score(table(lines.format(1, 3, 2))).notes
     assert out(score(table(lines.format(45292, 45352, 45323)), season=1, date_format="serial"))["mase"] == approx(1 / 3)
 
 
 def test_dates_that_may_be_something_else(table):
-    with pytest.raises(InputError, match="could be the time: 'made', 'due'"):
+    with pytest.raises(InputError, match="'made' or 'due' could be the time"):
         score(table("made,due,y,yhat; 2024-01-01,2024-01-02,1,2"))
-    with pytest.raises(InputError, match="origin_col='made'.*time_col='made'"):
+    with pytest.raises(InputError, match="'made' may be when the forecasts were made"):
         score(table("made,h,y,yhat; 2024-01-01,1,1,2"))
 
 
@@ -269,14 +251,13 @@ def test_dates_that_may_be_something_else(table):
     ],
 )
 def test_the_column_that_tells_rows_apart_is_named_with_a_fix(table, lines, named, mae):
-    assert out(follow_advice(table(lines), match=f"They differ in {named}\\."))["mae"] == mae
+    assert out(as_proposed(table(lines), match=named))["mae"] == mae
 
 
 def test_a_date_whose_rows_have_different_actuals_is_their_origin(table):
     lines = "date,{},y,yhat; 2024-01-01,1,20,21; 2024-01-01,2,30,32; 2024-01-02,1,30,31"
-    with pytest.raises(InputError, match="step_col='lead' and origin_col='date'"):
-        score(table(lines.format("lead")))
-    assert follow_advice(table(lines.format("h")), match="origin_col='date'").by("step")["mae"].tolist() == [1, 2]
+    assert asked(table(lines.format("lead"))).proposal == {"origin_col": "date", "step_col": "lead"}
+    assert as_proposed(table(lines.format("h")), match="origin_col='date'").by("step")["mae"].tolist() == [1, 2]
 
 
 def test_dates_can_be_left_out(table):
@@ -288,12 +269,12 @@ def test_dates_can_be_left_out(table):
 
 def test_the_key_of_the_actuals_is_named_too(table):
     forecasts, actuals = table("shop,time,yhat; a,1,2"), table("shop,time,y; a,1,1; b,1,7")
-    assert out(follow_advice(forecasts, actuals, match="They differ in 'shop'"))["mae"] == 1
+    assert out(as_proposed(forecasts, actuals, match="They differ in 'shop'"))["mae"] == 1
 
 
 def test_the_id_of_a_classifiers_events_is_named(table):
     lines = "series,event,date,y,yhat; a,e1,2024-01-01,1,0.9; a,e2,2024-01-01,0,0.6; a,e3,2024-01-02,0,0.1"
-    assert out(follow_advice(table(lines), match="id_col='event'", task="classification"))["accuracy"] == approx(2 / 3)
+    assert out(as_proposed(table(lines), match="id_col='event'", task="classification"))["accuracy"] == approx(2 / 3)
 
 
 def test_one_table_may_be_passed_as_both(table):
@@ -305,7 +286,7 @@ def test_a_classifiers_log_with_the_task_left_out(table):
     lines = "date,y,yhat,other;" + ";".join(
         f"2024-01-0{1 + n // 2},{n % 2},0.{3 + n % 2 * 4},0.{n + 1}" for n in range(8)
     )
-    assert out(follow_advice(table(lines), match="classification"))["accuracy"] == 1
+    assert out(as_proposed(table(lines), match="classification"))["accuracy"] == 1
 
 
 def test_another_models_probabilities_are_no_quantiles(table):
@@ -316,23 +297,22 @@ def test_another_models_probabilities_are_no_quantiles(table):
 
 
 def test_a_measurement_tells_no_rows_apart(table):
-    with pytest.raises(InputError, match="different forecasts") as refusal:
-        score(table("time,price,y,yhat; 1,1.5,1,2; 1,2.5,1,3"))
-    assert "price" not in str(refusal.value)
+    assert asked(table("time,price,y,yhat; 1,1.5,7,2; 1,2.5,7,3"), match="different forecasts").proposal is None
 
 
 def test_repeats_that_differ_in_an_unread_column_say_so(table):
     lines = "shop,time,y,yhat; a,1,0,1; b,1,0,1; a,2,0,4"
     report = score(table(lines))
-    (note,) = [note for note in report.notes if "'shop'" in note]
-    assert (out(report)["mae"], out(score(table(lines), **advice_in(note)))["mae"]) == (2.5, 2)
+    assert any("'shop'" in note and "series_col" in note for note in report.notes)
+    assert (out(report)["mae"], out(score(table(lines), series_col="shop"))["mae"]) == (2.5, 2)
     with pytest.raises(InputError, match="several models"):
         score(table(lines.replace("shop", "model")))
 
 
 def test_one_stores_forecasts_do_not_meet_anothers_actuals(table):
     forecasts, actuals = table("store,time,yhat; a,2,5"), "store,time,y; b,1,1; b,2,4"
-    assert out(follow_advice(forecasts, table(actuals), match="'store' holds 'a' in the forecasts but 'b'"))["mae"] == 1
+    asked(forecasts, table(actuals), match="'store' holds 'a' in the forecasts where the actuals have 'b'")
+    assert score(forecasts, table(actuals), series_col=[])["mae"] == 1
     assert out(score(forecasts, table(actuals.replace("b", "a"))))["mae"] == 1
 
 
@@ -344,7 +324,7 @@ def test_the_actuals_series_are_found_by_their_ids(table):
 @pytest.mark.parametrize("last", ["Total,310,310", "Gesamt,310,310", " grand total:,1,1"])
 def test_a_line_of_totals(table, last):
     lines = f"Month,Actual,Forecast; Jan,100,110; Feb,120,100; Mar,90,100; {last}"
-    assert out(follow_advice(table(lines), match="sums up the others"))["mae"] == approx(40 / 3)
+    assert out(as_proposed(table(lines), match="sum up others"))["mae"] == approx(40 / 3)
 
 
 def test_a_line_of_totals_below_dates(table):
@@ -370,7 +350,7 @@ LONG = "model,date,cutoff,actual,forecast;" + ";".join(
 
 @pytest.mark.parametrize("options", [{}, {"model_col": "model"}, {"by": "model"}, {"forecast_col": "forecast"}])
 def test_models_in_rows_are_never_pooled(table, options):
-    assert out(follow_advice(table(LONG), match="several models: 'bad', 'good'", **options))["mae"] == 9
+    assert out(as_proposed(table(LONG), match="several models: 'bad', 'good'", **options))["mae"] == 9
 
 
 def test_models_in_rows_by_name(table):
@@ -396,13 +376,13 @@ def test_the_best_model_of_each_series_is_one_forecast(table):
 
 
 def test_a_car_model_is_a_series(table):
-    with pytest.raises(InputError, match="series_col='model'"):
+    with pytest.raises(InputError, match="series_col=..model"):
         rank(table("model,time,y,yhat; golf,1,10,11; polo,1,50,53"))
 
 
 def test_two_classifiers_in_rows_are_not_pooled(table):
     lines = "model,date,y,yhat; a,2024-01-01,1,0.9; b,2024-01-01,1,0.1"
-    assert out(follow_advice(table(lines), match="several models", task="classification"))["accuracy"] == 1
+    assert out(as_proposed(table(lines), match="several models", task="classification"))["accuracy"] == 1
 
 
 def test_a_name_with_a_comma_on_the_command_line(tmp_path, capsys):

@@ -117,7 +117,7 @@ def test_bigquery():
     )
     found = out(score(table, SOLD))
     assert (found["mae"], found["coverage80"]) == (2.5, 0.75)
-    with pytest.raises(InputError, match=r"different shares.*where=\{'confidence_level': 0.9\}"):
+    with pytest.raises(InputError, match=r"(?s)different shares.*where=\{'confidence_level': 0.9\}"):
         score(table.assign(confidence_level=[0.8, 0.8, 0.9, 0.9]), SOLD)
 
 
@@ -127,7 +127,7 @@ def test_databricks():
     found = out(score(table, actuals))
     assert (found["mae"], found["coverage95"]) == (2.5, 0.75)
     assert score(actuals.merge(table), actuals).settings["columns"]["series"] == ["shop"]
-    with pytest.raises(InputError, match="'sold_forecast', 'paid_forecast'"):
+    with pytest.raises(InputError, match="'sold_forecast' or 'paid_forecast'"):
         rank(both, actuals)
     found = out(score(both, actuals, forecast_col="paid_forecast"))
     assert (found["mae"], found["width95"]) == (0.5, 2)

@@ -2,12 +2,12 @@ import pytest
 
 from aheadscore.engines import disk, streamed
 from aheadscore.read.formats import parquet
-from tests.generated import faults, shapes
+from tests.generated import shapes
 
 
 @pytest.fixture
-def shaped(request, monkeypatch):
-    """Picks a shape for a case, prints both for the report of a failure, and expects the known faults.
+def shaped(monkeypatch):
+    """Picks a shape for a case, and prints both for the report of a failure.
 
     If the container is "split" or "streamed", small files are sent down that path of large ones.
     """
@@ -15,7 +15,6 @@ def shaped(request, monkeypatch):
     def pick(case, variant=0, containers=shapes.CONTAINERS, **fixed):
         shape = shapes.shape(case, variant, containers, **fixed)
         print(case, shape, sep="\n")
-        faults.expect(request, case, shape)
         if shape.container in shapes.ENGINES:
             monkeypatch.setattr(disk, "MEMORY_CELLS", 20)
             monkeypatch.setattr(disk, "BATCH_CELLS", 400)

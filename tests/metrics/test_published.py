@@ -62,7 +62,7 @@ def test_a_saved_neuralforecast_backtest(reference, model, mae, crossed):
 
 
 def test_several_models_side_by_side_are_listed(reference):
-    with pytest.raises(InputError, match="'AutoNHITS', 'AutoTFT', 'AutoDeepAR'. Say which"):
+    with pytest.raises(InputError, match="'AutoNHITS', 'AutoTFT' or 'AutoDeepAR' could be"):
         score(reference / "nixtla_cross_validation.csv")
 
 

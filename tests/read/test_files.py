@@ -304,7 +304,7 @@ def test_sheets_with_one_header_need_a_name(tmp_path):
             pd.DataFrame({"date": ["2024-01-01"], "forecast": forecast}).to_excel(book, sheet_name=name, index=False)
     pd.DataFrame({"date": ["2024-01-01"], "actual": 10}).to_excel(tmp_path / "actuals.xlsx", index=False)
     tables = tmp_path / "t.xlsx", tmp_path / "actuals.xlsx"
-    with pytest.raises(InputError, match="'North', 'South' .* sheet='North'"):
+    with pytest.raises(InputError, match="(?s)'North', 'South' .* sheet='North'"):
         score(*tables)
     assert [score(*tables, sheet=name, freq="D")["mae"] for name in ("North", "south")] == [1, 9]
     with pytest.raises(InputError, match="no sheet 'Soutj'.*Did you mean 'South'"):
@@ -318,7 +318,7 @@ def test_a_spreadsheet_s_day_numbers_are_asked_about(tmp_path, name):
     actual = [100 + 10 * (n % 7) + n // 7 for n in range(11)]  # a week's pattern, which rises by 1 each week
     frame = pd.DataFrame({"time": range(45352, 45363), "actual": actual, "forecast": [value + 1 for value in actual]})
     (frame.to_csv if name == "t.csv" else frame.to_excel)(tmp_path / name, index=False)
-    with pytest.raises(InputError, match=r'date_format="serial".*freq=1'):
+    with pytest.raises(InputError, match=r"(?s)date_format='serial'.*freq=1"):
         score(tmp_path / name)
     assert score(tmp_path / name, date_format="serial")["mase"] == 1
     assert score(tmp_path / name, freq=1) == score(frame)

@@ -102,7 +102,7 @@ def test_days_that_are_not_read_cost_nothing_and_may_be_half_written(store, layo
         store.pipe(f"/t{reach}/README.md", b"Forecasts")
         store.requests.clear()
         assert set(values(f"counted://t{reach}", column)) == {9, 10}
-        assert open_source(f"counted://t{reach}", Options()).is_dated(column)
+        assert open_source(f"counted://t{reach}", Options()).holds(column) == "dates"
         requests.append(len(store.requests))
         with pytest.raises(InputError, match="Is it complete"):
             values(f"counted://t{reach}")
@@ -253,5 +253,5 @@ def test_a_folders_date_gives_way_to_the_files_own_times_but_not_to_their_hours(
     (folder / "rows.csv").write_text("time,y,forecast\n2024-03-04 01:00,1,2\n2024-03-04 02:00,1,4\n")
     assert aheadscore.score(tmp_path)["mae"] == 2
     (folder / "rows.csv").write_text("time,y,forecast\n01:00,1,2\n02:00,1,4\n")
-    with pytest.raises(InputError, match="a day and its hour"):
+    with pytest.raises(InputError, match=r"time_col=\['date', 'time'\]"):
         aheadscore.score(tmp_path)

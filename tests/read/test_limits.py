@@ -11,7 +11,7 @@ import pytest
 
 import aheadscore
 from aheadscore import InputError
-from aheadscore.daily.document import Document
+from aheadscore.document import Document
 from aheadscore.options import Options
 from aheadscore.read import open_source
 
@@ -30,7 +30,7 @@ def test_a_far_cell_of_a_sheet_costs_no_memory(tmp_path, content):
         assert tracemalloc.get_traced_memory()[1] < 50e6
     finally:
         tracemalloc.stop()
-    assert source.head("forecast").drop_null().to_pylist() == [11, 23]
+    assert source.examples("forecast").to_pylist() == [11, 23]
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_a_bad_cell_keeps_its_line_when_rows_are_left_out(tmp_path):
 
 def test_the_advice_for_a_dash_works(stored):
     table = stored(pd.DataFrame({"time": [1, 2, 3], "forecast": [101, 113, 120], "actual": ["100", "110", " - "]}))
-    with pytest.raises(InputError, match=r'missing_values=\["-"\]'):
+    with pytest.raises(InputError, match=r"missing_values=\['-'\]"):
         mae(table)
     assert mae(table, missing_values=["-"]) == 2
 
@@ -99,7 +99,7 @@ def test_a_bad_cell_outside_the_days_is_no_fault(stored, spelling):
     source = open_source(stored(frame), Options())
     wanted = {"time": Kind.TIME, "y": Kind.NUMBER, "at": Kind.CLOCK}
     assert source.read(wanted, Window("time", datetime(2024, 3, 1)))["y"].to_pylist() == [2, 3]
-    with pytest.raises(InputError, match=r"'#DIV/0!'.*missing_values="):
+    with pytest.raises(InputError, match=r"'#DIV/0!'"):
         source.read({"time": Kind.TIME, "y": Kind.NUMBER}, Window("time", datetime(2019, 3, 1)))
 
 
@@ -108,8 +108,8 @@ def test_peeking_at_columns(stored):
         {"kind": list("abbb"), "month": ["x", "2024 Apr", " 2024 Q3", "Total"], "n": [20240101, 1, 1, 2], "t": "2:00"}
     )
     source = open_source(stored(frame), parse_options({"where": {"kind": "b"}}))
-    assert source.head("month").to_pylist() == ["2024 Apr", "2024 Q3", "Total"]
-    assert [name for name in source.columns if source.is_dated(name)] == ["month"]
+    assert source.examples("month").to_pylist() == ["2024 Apr", "2024 Q3", "Total"]
+    assert [name for name in source.columns if source.holds(name) == "dates"] == ["month"]
     assert source.distinct({"kind": Kind.ID, "n": Kind.NUMBER}).to_pydict() == {"kind": ["b", "b"], "n": [1, 2]}
 
 

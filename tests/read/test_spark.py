@@ -72,7 +72,7 @@ def test_peeks_draws_and_bad_cells_outside_the_days(spark):
     rows = [("a", "2019-03-13", "#DIV/0!", [1.0]), ("a", "2024-03-13", "1", [2.0]), ("b", "2024-03-13", "1", None)]
     source = open_source(spark.createDataFrame(rows, "id string, time string, y string, d array<double>"), Options())
     wanted, window = {"time": Kind.TIME, "y": Kind.NUMBER}, Window("time", datetime(2024, 3, 1, tzinfo=UTC))
-    assert (source.lists, source.is_dated("time"), source.is_dated("id")) == ({"d"}, True, False)
+    assert (source.lists, source.holds("time") == "dates", source.holds("id") == "dates") == ({"d"}, True, False)
     assert source.distinct(wanted, window).to_pylist() == [{"time": datetime(2024, 3, 13), "y": 1}]
     assert source.thinned(["id"], {"id": Kind.ID, "d": Kind.DRAWS}).num_rows == 3
 

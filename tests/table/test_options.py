@@ -91,7 +91,7 @@ def test_the_commands_advice_can_be_pasted(tmp_path, capsys):
     (path := tmp_path / "plan.csv").write_text("Month,Actual,Forecast\nJan,100,110\nFeb,120,100\nTotal,220,210\n")
     with pytest.raises(SystemExit, match="2"):
         main(["score", str(path)])
-    advice = capsys.readouterr().err.partition("On the command line, use ")[2].strip().removesuffix(".")
+    advice = capsys.readouterr().err.partition("If that is right, add:")[2].splitlines()[0]
     with pytest.raises(SystemExit, match="0"):
         main(["score", str(path), "--json", *shlex.split(advice)])
     assert json.loads(capsys.readouterr().out)["all"]["outOfSample"]["mae"] == 15

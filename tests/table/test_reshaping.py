@@ -85,7 +85,7 @@ def test_models_in_rows(moved):
 
 def test_the_refusal_names_the_same_key(moved):
     table = pd.concat([FORECASTS.assign(store="a"), FORECASTS.assign(store="b", forecast=0.0)])
-    with pytest.raises(InputError, match=r"^576 rows share.*series_col=\['series', 'store'\]"):
+    with pytest.raises(InputError, match=r"^576 rows share.*They differ in 'store'"):
         score(moved(table), ACTUALS)
 
 
@@ -151,7 +151,7 @@ WIDE = pd.DataFrame({"date": pd.date_range(START, periods=4), "y": [10, 20, 40, 
 
 
 def test_the_date_of_a_row_of_steps_is_asked_for():
-    with pytest.raises(InputError, match="origin_col='date'.*time_col='date'"):
+    with pytest.raises(InputError, match="(?s)origin_col='date'.*time_col='date'"):
         score(WIDE, step_cols="h{step}")
     as_time = score(WIDE, step_cols="h{step}", time_col="date")
     assert as_time.by("step")["mae"].tolist() == [(11 + 1 + 19 + 59) / 4, (32 + 22 + 2 + 38) / 4]
@@ -199,7 +199,7 @@ def test_hour_24_is_the_next_midnight(hours):
             {"time_col": ["date", "hour"], "forecast_col": "h1"},
             "2 rows have no hour",
         ),
-        (WIDE.assign(hour=1), {"time_col": ["hour", "y"], "actual_col": "h2"}, "Name the day first"),
+        (WIDE.assign(hour=1), {"time_col": ["hour", "y"], "actual_col": "h2"}, "Name a day and then its hour"),
         (WIDE.assign(time="01:00"), {}, r"time_col=\['date', 'time'\]"),
         (HUB.assign(m=["a", "b", None] * 2), {"model_col": "m", "forecast_col": "value"}, "no model in 'm'"),
     ],

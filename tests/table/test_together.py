@@ -225,8 +225,9 @@ def test_a_total_says_when_it_leaves_out_a_series_that_was_not_forecast():
 def test_a_line_that_sums_up_others_is_not_scored_wherever_it_stands(place, line):
     lines = [["Jan", 100, 110], ["Feb", 120, 100], ["Mar", 80, 100]]
     table = pd.DataFrame([*lines[:place], line, *lines[place:]], columns=["month", "actual", "forecast"])
-    with pytest.raises(InputError, match=f"{line[0]}.* sums up the others"):
+    with pytest.raises(InputError, match=f"{line[0]}.* sum up others"):
         score(table)
+    assert score(table, totals="drop")["mae"] == approx(50 / 3)
     assert score(table, where={"month": ["Jan", "Feb", "Mar"]})["mae"] == approx(50 / 3)
 
 
@@ -269,7 +270,7 @@ def test_a_named_actual_that_leaves_nothing_to_score_points_to_the_forecasts_own
 
 def test_mean_is_offered_beside_a_column_that_is_no_likelier():
     table = pd.DataFrame({"time": [1, 2], "y": 1, "mean": 2})
-    with pytest.raises(InputError, match="forecast_col='x' or forecast_col='mean'"):
+    with pytest.raises(InputError, match="forecast_col='mean'"):
         score(table.assign(x=3))
-    with pytest.raises(InputError, match=r"forecast_col='pred'\."):
+    with pytest.raises(InputError, match=r"forecast_col='pred'"):
         score(table.assign(pred=3))

@@ -108,7 +108,7 @@ def test_the_actuals_show_how_long_a_step_is_unless_the_origins_leave_doubt():
     steps = pd.DataFrame({"step": range(1, 25), "forecast": 0.0})
     forecasts = pd.DataFrame({"origin": pd.date_range("2024-01-01 23:00", periods=3)}).merge(steps, how="cross")
     assert score(forecasts, hours)["mae"] == hours["actual"][24:].mean()
-    with pytest.raises(InputError, match="a step could be either.*freq='h'"):
+    with pytest.raises(InputError, match="(?s)a step may be either.*freq='h'"):
         score(forecasts[forecasts["step"] < 3], hours)
     assert by_step(score(forecasts[forecasts["step"] < 3], hours, freq="h")) == {1: 48, 2: 49}
 

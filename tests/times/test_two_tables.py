@@ -29,7 +29,9 @@ WEEKLY = table("2024-01-08", "7D", origin="2024-01-01", forecast=[70, 70])
 
 
 def test_finer_actuals_are_refused_and_both_fixes_work():
-    with pytest.raises(InputError, match="spaced by 'h' and the actuals by '15min'.*aggregate='mean'.*freq='15min'"):
+    with pytest.raises(
+        InputError, match="(?s)spaced by 'h' and the actuals by '15min'.*aggregate='mean'.*freq='15min'"
+    ):
         score(HOURLY, QUARTER_HOURS)
     assert by_step(score(HOURLY, QUARTER_HOURS, aggregate="mean")) == {1: 0, 2: 0, 3: 0}
     assert by_step(score(HOURLY, QUARTER_HOURS, freq="15min")) == {4: 15, 8: 15, 12: 15}
@@ -52,9 +54,9 @@ def test_steps_or_own_actuals_of_whole_periods_settle_nothing(column):
 
 
 def test_weekly_totals_need_aggregate_and_a_stamp():
-    with pytest.raises(InputError, match="aggregate='sum'.*stamp="):
+    with pytest.raises(InputError, match="(?s)aggregate='sum'.*stamp="):
         score(WEEKLY, DAYS)
-    with pytest.raises(InputError, match="stamped on Mondays.*stamp='start'"):
+    with pytest.raises(InputError, match="(?s)stamped on Mondays.*stamp='start'"):
         score(WEEKLY, DAYS, aggregate="sum")
     report = score(WEEKLY, DAYS, aggregate="sum", stamp="start")
     assert (by_step(report), report.settings["freq"], report.settings["aggregate"]) == ({1: 0, 2: 0}, "W", "sum")
@@ -119,11 +121,11 @@ def test_weeks_that_are_pandas_periods_need_no_stamp():
     assert score(weeks, DAYS, aggregate="sum")["mae"] == 1
 
 
-def test_repeated_actuals_are_added_once_and_contradicting_ones_refused():
+def test_lines_of_actuals_are_added_and_copies_refused():
     options = {"aggregate": "sum", "stamp": "start"}
-    assert score(WEEKLY, pd.concat([DAYS, DAYS]), **options)["mae"] == 0
-    with pytest.raises(InputError, match="2 rows of the actuals share a series and time"):
-        score(WEEKLY, pd.concat([DAYS, DAYS.tail(1).assign(actual=3)]), **options)
+    assert score(WEEKLY, pd.concat([DAYS, DAYS.assign(actual=3)]), **options)["mae"] == 21
+    with pytest.raises(InputError, match="equal in every column"):
+        score(WEEKLY, pd.concat([DAYS, DAYS]), **options)
 
 
 @pytest.mark.parametrize("horizon", ["origin", "step"])
@@ -264,7 +266,7 @@ def test_rare_sales_are_on_the_grid_of_their_forecasts():
 
 
 def test_forecasts_that_meet_only_holes_are_refused_and_the_fix_works():
-    with pytest.raises(InputError, match="2 rows lie within the times of the actuals.*absent='zero'"):
+    with pytest.raises(InputError, match="(?s)2 rows lie within the times of the actuals.*absent='zero'"):
         score(FLAT[1:3], SPARSE)
     assert score(FLAT[1:3], SPARSE, absent="zero")["mae"] == 2
 
@@ -333,7 +335,7 @@ TEN_A_DAY = table("2024-01-01", "D", y=np.full(182, 10.0))
     [
         ("2024-04", 300, {}),
         ("Apr 2024", 300, {}),
-        (202404, 300, {}),
+        (202404, 300, {"date_format": "%Y%m"}),
         ("Apr-24", 300, {"date_format": "%b-%y"}),
         (pd.Period("2024-04"), 300, {}),
         ("2024-W10", 70, {}),
@@ -383,10 +385,10 @@ def test_a_vintages_year_counts_first(vintages):
 
 
 def test_what_may_surprise_is_said():
-    lines = pd.concat([TEN_A_DAY, TEN_A_DAY[40:41]])
+    lines = pd.concat([TEN_A_DAY, TEN_A_DAY[40:41].assign(y=1)])
     month = pd.DataFrame({"time": ["2024-02"], "forecast": 290})
-    assert any("counted once" in note for note in score(month, lines, aggregate="sum").notes)
+    assert any("combined with another" in note for note in score(month, lines, aggregate="sum").notes)
     rows = pd.DataFrame({"series": ["a", "Total"], "time": 1, "y": 1, "forecast": 2})
-    assert any("named as a total" in note for note in score(rows).notes)
+    assert any("named 'Total'" in note for note in score(rows).notes)
     brands = rows.drop(columns="forecast").assign(brand=["x", "z"])
     assert any("add that column to the forecasts" in note for note in score(rows, brands, where={"brand": "x"}).notes)

@@ -10,9 +10,11 @@ import pandas as pd
 
 from aheadscore.blocks import Array
 from aheadscore.columns import Columns
+from aheadscore.columns.rules import WEAK_NAMES
 from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.options import Options
 from aheadscore.read import Kind, Source
+from aheadscore.read.base import column_key
 from aheadscore.table.ids import checked_series
 from aheadscore.table.labels import rank_vintages
 from aheadscore.table.reshape import with_hours
@@ -27,7 +29,13 @@ def with_actual(source: Source, columns: Columns, options: Options, known: Seque
             f"{option} names {name!r}, but the columns of the history are {listing(source.columns)}."
             f"{did_you_mean(name, source.columns)}"
         )
-    if columns.actual is None or columns.actual_in_doubt:
+    if columns.calendar:
+        if options.time_col:
+            raise InputError(
+                "A backtest needs its dates in one column, and any hour in a second. Join the others first."
+            )
+        columns = replace(columns, time=None, hour=None, calendar={})
+    if columns.actual is None or (options.actual_col is None and column_key(columns.actual) == WEAK_NAMES["actual"]):
         used = {*columns.keys, *source.index, *known, *options.carried_cols, columns.vintage}
         others = [name for name in source.columns if name not in used]
         values = [name for name in others if name in source.numeric] or others

@@ -21,6 +21,7 @@ from aheadscore.scrubbing import scrub
 
 COMMANDS = {
     "score": "Score forecasts at every distance ahead.",
+    "columns": "Show how a table is read, and save the options for it.",
     "compare": "Test whether a challenger beats the champion.",
     "rank": "Rank several models on the rows that all of them forecast.",
     "backtest": "Run a model from many past origins, and score its forecasts.",
@@ -50,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for name, summary in COMMANDS.items():
         command = _guarded(getattr(import_module(f"{__name__}.{name}"), name)) if name in arguments else lambda: None
         app.command(name, short_help=summary, cls=GroupedHelp)(command)
-    app(arguments, prog_name="aheadscore")
+    app(arguments, prog_name="aheadscore", obj=arguments)
 
 
 def _show_version(asked: bool) -> None:

@@ -7,13 +7,15 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
 import aheadscore
-from aheadscore.errors import InputError
+from aheadscore.document import COMMAND_KEYS, Document, options_in
+from aheadscore.errors import InputError, Question
 from aheadscore.options import Options, parse_options
 
 Actuals = Annotated[
@@ -101,8 +103,9 @@ def _bins(text: str) -> Any:
 # The options that are more than plain text: what --help shows, the flag's type, and how its value is read.
 _FORMS: dict[str, tuple[str, Any, Callable[[Any], Any]]] = {
     "series_col": ("NAME,...", list[str], _items),
-    "time_col": ("NAME[,HOUR]", list[str], _items),
+    "time_col": ("NAME,...", list[str], _items),
     "forecast_col": ("NAME,...", list[str], _items),
+    "ignore_cols": ("NAME,...", list[str], _items),
     "by": ("NAME,...", list[str], _items),
     "hierarchy": ("LEVEL,...", list[str], _levels),
     "where": ("NAME=VALUE,...", list[str], _where),
@@ -128,6 +131,14 @@ def _flag(option: str) -> str:
     return f"--{option.replace('_', '-')}"
 
 
+def as_flags(options: Mapping[str, Any]) -> str:
+    """Options as they are typed in a shell. A value that starts with a dash is joined to its flag."""
+    spelled = {_flag(name): _spelled(value) for name, value in options.items()}
+    return " ".join(
+        f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}" for flag, text in spelled.items()
+    )
+
+
 def flags_for(message: str) -> list[str]:
     """The options that a message advises, as they are typed in a shell: `where={'a': 1}` is `--where a=1`."""
     advised = re.finditer(rf"\b({'|'.join(Options.model_fields)})=({_LITERAL})?", message)
@@ -146,8 +157,9 @@ def _spelled(value: object, in_pair: bool = False) -> str:
         raise ValueError
     if isinstance(value, dict):
         return ",".join(f"{key}={_spelled(item, in_pair=True)}" for key, item in value.items())
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return ",".join(_spelled(item, in_pair) for item in value)
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
     return f'"{value}"' if in_pair and re.search("[,=]", str(value)) else str(value)
 
 
@@ -159,23 +171,56 @@ def _parameter(option: str) -> inspect.Parameter:
     return inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
+def _read_options_file(context: typer.Context, path: Path | None) -> Path | None:
+    """The file's keys for this command's other flags become their defaults."""
+    try:
+        document = path and Document.read(path)
+        context.meta["options"] = options_in(document) if document else {}
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
+    context.default_map = {key: document.data[key] for key in document.data.keys() & COMMAND_KEYS} if document else None
+    return path
+
+
+OptionsFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--options",
+        metavar="FILE",
+        help="Options as YAML. A flag wins over it.",
+        is_eager=True,
+        callback=_read_options_file,
+    ),
+]
+
+
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's `options` parameter by a flag for each option. It receives those given, as a checked dict."""
 
     @functools.wraps(command)
-    def run(**arguments: Any) -> None:
+    def run(context: typer.Context, options_file: Path | None, **arguments: Any) -> None:
         flags = {option: arguments.pop(option) for option in Options.model_fields}
         try:
-            options = {option: _form(option)[2](text) for option, text in flags.items() if text not in (None, [])}
-            parse_options(options)
+            given = {option: _form(option)[2](text) for option, text in flags.items() if text not in (None, [])}
+            parse_options(options := context.meta["options"] | given)
             command(**arguments, options=options)
         except InputError as error:
-            if named := flags_for(str(error)):
-                error.add_note(f"On the command line, {'use' if len(named) == 1 else 'these are'} {', '.join(named)}.")
-            raise
+            raise _for_a_shell(error, context.obj) from None
 
     own = [each for each in inspect.signature(command, eval_str=True).parameters.values() if each.name != "options"]
-    parameters = [*own, *map(_parameter, Options.model_fields)]
+    context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
+    file = inspect.Parameter("options_file", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=OptionsFile)
+    parameters = [*own, context, file, *map(_parameter, Options.model_fields)]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+def _for_a_shell(error: InputError, arguments: Sequence[str]) -> InputError:
+    """The error with its options as flags. A question ends in the whole command."""
+    if isinstance(error, Question):
+        whole = f"\nThe whole command:\n  aheadscore {shlex.join(arguments)} {as_flags(error.proposal or {})}"
+        return InputError(error.text(as_flags) + (whole if error.proposal else ""))
+    if named := flags_for(str(error)):
+        error.add_note(f"On the command line, {'use' if len(named) == 1 else 'these are'} {', '.join(named)}.")
+    return error

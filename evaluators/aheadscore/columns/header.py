@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,31 +12,12 @@ import pyarrow as pa
 
 from aheadscore.blocks import Array
 from aheadscore.columns.layouts import Layout, named_like
-from aheadscore.errors import InputError, did_you_mean, listing
+from aheadscore.columns.rules import CALENDAR, NOT_VALUES, USUAL_NAMES, WEAK_NAMES
+from aheadscore.errors import Answer, Doubt, InputError, did_you_mean, listing
 from aheadscore.options import Options
 from aheadscore.read.base import Kind, Source, Window, column_key
 from aheadscore.read.cells import label_text
 
-USUAL_NAMES = {
-    "series": ("series", "unique_id", "item_id", "series_id"),
-    "time": ("time", "timestamp", "ds", "date"),
-    "origin": ("origin", "cutoff", "date_from"),
-    "step": ("step", "samples_ahead", "h"),
-    "actual": ("actual", "y"),
-    "forecast": ("forecast", "yhat", "prediction"),
-    "sample": ("sample", "forecast_type"),
-    "model": ("model", ".model"),
-    "fold": ("fold",),
-    "draws": ("draws",),
-}
-# A budget is a target too, and a feature can be a mean. These are taken only when no other column could be meant.
-DOUBTFUL_NAMES = {"actual": "target", "forecast": "mean"}
-NAMES = USUAL_NAMES | {part: (*USUAL_NAMES[part], name) for part, name in DOUBTFUL_NAMES.items()}
-# Numbers that say which row this is. They are neither forecasts nor actuals.
-NOT_VALUES = re.compile(
-    r"step|samples_ahead|h|horizon|lead_?time|fold|\.?id|index|level_0|unnamed: 0|model_(version|index)"
-    r"|quantile(_level)?|output_type_id|sample_id"
-)
 _PERIOD = r"(.*[_ ])?(date|day|week|month|quarter|year|period)([_ ](start|end|ending|id|no))?"
 _DATE_AS_NUMBER = re.compile(r"[345]\d{4}|(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")
 
@@ -54,7 +36,7 @@ def quantity_of(model: str) -> str:
 
 
 def numbers_among(cells: Iterable[object]) -> Array:
-    """Read roughly: well enough to tell probabilities from incomes."""
+    """The numbers, read well enough to tell probabilities from incomes."""
     texts = pd.Series([str(cell).replace(",", ".") for cell in cells], dtype=object)
     return np.asarray(pd.to_numeric(texts, errors="coerce").dropna(), np.float64)
 
@@ -64,11 +46,12 @@ def are_probabilities(numbers: Array) -> bool:
 
 
 class Header:
-    """One table's columns. A column that is claimed for one part is not guessed for another."""
+    """One table's columns. A column that is claimed for one part takes no other, unless an option says so."""
 
-    def __init__(self, source: Source, options: Options, layouts: Sequence[Layout]) -> None:
+    def __init__(self, source: Source, options: Options, layouts: Sequence[Layout] = ()) -> None:
         self.source, self.options, self.layouts = source, options, layouts
-        self.claimed: set[str] = set()
+        self.ignored = set(filter(None, map(self.match, options.ignore_cols or ())))
+        self.claimed = set(self.ignored)
         self.set_aside = {self.match(name) for name in (*options.carried_cols, *(options.where or ()))}
         self.set_aside |= set(self.of_producer("other"))
 
@@ -110,76 +93,105 @@ class Header:
         return named_like("|".join(patterns), self.source.columns) if patterns else []
 
     def by_name(self, part: str) -> list[str]:
-        """The free columns with a usual name for a part, or else with the producer's."""
+        """The free columns with the producer's name for a part, or else with a usual one."""
         free = [column for column in self.source.columns if column not in self.claimed]
         usual = [column for column in free if column_key(column) in USUAL_NAMES.get(part, ())]
         own = [column for column in self.of_producer(part) if column in free]
-        return usual or [column for column in own if part != "actual" or not self._names_the_quantity(column)]
-
-    def _names_the_quantity(self, column: str) -> bool:
-        """A `target` may hold words, such as load and wind, and then says what each row is of."""
-        if column in self.source.numeric or self.options.task != "forecasting":
-            return False
-        return bool(self.first_labels(column)) and not len(self.first_numbers(column))
+        if part == "actual":  # producers that call it `target` also take `y`, and then a target is a feature
+            return usual or [column for column in own if self.could_be_values(column)]
+        if part == "time" and len(usual) > 1:  # a folder's date gives way to the files' own times
+            in_files = [c for c in usual if c not in self.source.folder_keys and self.source.holds(c) == "dates"]
+            usual = in_files if self.source.folder_keys.intersection(usual) and in_files else usual
+        return own or usual
 
     def one_by_name(self, part: str) -> str | None:
-        """Claims it. Several are an error, but a folder's date gives way to the files' own times."""
+        """The column, which is then claimed. Several are a doubt."""
         found = self.by_name(part)
-        own = [column for column in found if column not in self.source.folder_keys]
-        if part == "time" and len(found) > len(own) == 1 and self.source.is_dated(own[0]):
-            found = own
         if len(found) > 1:
-            raise self.several(part, found)
+            together = [{"series_col": found}] if part == "series" else []
+            raise self.several(part, found, [*together, *(self.naming(part, column, found) for column in found)])
         self.claim(*found)
         return next(iter(found), None)
 
-    def several(self, part: str, found: Sequence[str]) -> InputError:
-        fix = f"Say which: {part}_col={found[0]!r}."
-        if part == "time" and len(found) == 2 and len(days := list(filter(self.source.is_dated, found))) == 1:
-            (hour,) = set(found) - set(days)
-            fix = f"If they are a day and its hour, name both: time_col={[days[0], hour]!r}. Otherwise name one."
-        return InputError(f"Several columns of {self.source.name} could be the {part}: {listing(found)}. {fix}")
+    def several(self, part: str, found: Sequence[str], answers: Iterable[Answer]) -> Doubt:
+        could = " or ".join(listing(found, most=5).rsplit(", ", 1)) if len(found) <= 5 else listing(found, most=4)
+        finding = f"In {self.source.name}, {could} could be the {part}."
+        return Doubt(finding, f"Name it with {part}_col=...", answers)
 
-    def doubtful(self, part: str) -> str | None:
-        """The free column with the doubtful name of a part."""
-        found = [column for column in self.values() if column_key(column) == DOUBTFUL_NAMES[part]]
-        return found[0] if len(found) == 1 else None
+    def naming(self, part: str, column: str, rivals: Sequence[str]) -> Answer:
+        """The answer that a column plays a part. If the other table has used up the option, its rivals are ignored."""
+        if getattr(self.options, f"{part}_col") is None:
+            return {f"{part}_col": column}
+        return self.options.ignoring(*(rival for rival in rivals if rival != column))
+
+    def weakly_named(self, part: str) -> str | None:
+        found = [column for column in self.values() if column_key(column) == WEAK_NAMES[part]]
+        return found[0] if len(found) == 1 and self.could_be_values(found[0]) else None
+
+    def could_be_values(self, column: str) -> bool:
+        """Whether it holds numbers or, for a classifier, labels. Words such as load only say what a row is of."""
+        return self.options.task == "classification" or self.source.holds(column) == "numbers"
 
     def unused(self) -> list[str]:
         """The columns that play no part so far, and that no option names."""
         return [c for c in self.source.columns if c not in self.claimed and c not in self.set_aside]
 
     def values(self) -> list[str]:
-        """The unused columns that could hold forecasts or actuals, as numbers or as labels."""
+        """The unused columns whose names allow them to hold forecasts or actuals."""
         apart = {*self.source.index, *self.source.lists}
         return [c for c in self.unused() if c not in apart and not NOT_VALUES.fullmatch(column_key(c))]
 
-    def texts(self) -> list[str]:
-        """The unused columns that hold neither numbers nor dates."""
-        apart = self.source.numeric | self.source.lists
-        return [column for column in self.unused() if column not in apart and not self.source.is_dated(column)]
+    def holding(self, columns: Iterable[str], *contents: str) -> list[str]:
+        columns = list(columns)
+        self.source.look_over(columns)
+        return [column for column in columns if self.source.holds(column) in contents]
+
+    def numbers(self, columns: Iterable[str]) -> list[str]:
+        """Those that hold numbers. True and False are never a quantity, but may be a classifier's labels."""
+        return self.holding(columns, "numbers", *(["flags"] if self.options.task == "classification" else []))
 
     def dates(self) -> list[str]:
-        """The columns of dates that could be the time. One that gives segments could."""
-        free = [*self.unused(), *filter(None, map(self.match, self.options.by or ()))]
-        return [c for c in dict.fromkeys(free) if c not in self.claimed and self._holds_dates(c)]
-
-    def periods(self) -> list[str]:
-        """The unused columns of numbers that are named after a stretch of time, such as Week."""
-        return [column for column in named_like(_PERIOD, self.unused()) if column in self.source.numeric]
-
-    def _holds_dates(self, column: str) -> bool:
-        """Dates that lost their format count, under a name such as Month: 45306 or 202401."""
-        if column not in self.source.numeric:
-            return column not in self.source.lists and self.source.is_dated(column)
-        labels = self.first_labels(column) if named_like(_PERIOD, [column]) else ()
-        return bool(labels) and all(map(_DATE_AS_NUMBER.fullmatch, labels))
+        """The free columns of dates, with any that give segments, and numbers such as 202401 under Month."""
+        segments = filter(None, map(self.match, self.options.by or ()))
+        free = [column for column in dict.fromkeys([*self.unused(), *segments]) if column not in self.claimed]
+        coded = (
+            c
+            for c in named_like(_PERIOD, free)
+            if self.labels(c) and all(map(_DATE_AS_NUMBER.fullmatch, self.labels(c)))
+        )
+        found = {*self.holding(free, "dates"), *coded}
+        return [column for column in free if column in found]
 
     def index_time(self, needed: bool) -> str | None:
         """The last index level, unless it may only number the rows."""
         index = self.source.index
         counts = index and (needed or len(index) > 1) and index[-1] in self.source.numeric
         return index[-1] if (self.source.dated_index or counts) and index[-1] not in self.claimed else None
+
+    def calendar(self) -> list[str]:
+        """The columns year and quarter, or year and month with any day and hour, if no week divides those further."""
+        named = {column_key(column): column for column in self.source.columns if column not in self.claimed}
+        for parts in ("year month day hour", "year month day", "year month", "year quarter"):
+            if named.keys() >= set(parts.split()) and ("day" in parts or "week" not in named):
+                return [named[part] for part in parts.split()]
+        return []
+
+    def time_in(self, columns: Sequence[str | None]) -> dict[str, Any]:
+        """The fields of `Columns` for a time in one column, in a day and an hour, or in a year and its parts."""
+        self.claim(*columns)
+        first, *others = columns or [None]
+        if not others or self.source.holds(str(first)) == "dates" or "date" in column_key(str(first)):
+            return {"time": first, "hour": next(iter(others), None)}
+        units = ["month", "day", "hour"][: len(others)]
+        if len(others) == 1 and not (
+            units := [unit for unit in CALENDAR[1:-2] if unit in column_key(str(others[0]))][:1]
+        ):
+            raise InputError(
+                f"time_col names {listing(columns)}, but {first!r} holds no dates. Name a day and then its hour, or a "
+                "year and then a column with quarter, month, week or period in its name."
+            )
+        parts = dict(zip(units, others, strict=True))
+        return {"time": first, "hour": parts.pop("hour", None), "calendar": parts}
 
     def series(self, time: str | None) -> tuple[str, ...]:
         """The column with a series' usual name, or the index levels before the time."""
@@ -197,21 +209,9 @@ class Header:
             return self.source.distinct({**wanted, date: Kind.TIME}, window).select(list(wanted))
         return rows
 
-    def first_labels(self, column: str) -> set[str]:
-        return {label_text(cell) for cell in self.source.head(column).to_pylist() if not pd.isna(cell)}
+    def labels(self, column: str) -> set[str]:
+        """Some of a column's values, as text."""
+        return {label_text(cell) for cell in self.source.examples(column).unique().to_pylist() if cell == cell}
 
-    def first_numbers(self, column: str) -> Array:
-        return numbers_among(self.first_labels(column))
-
-    def could_be_actuals(self, columns: Iterable[str], beside: str) -> list[str]:
-        """Which columns hold what actuals do: numbers or, for a classifier, labels like those in `beside`."""
-        if self.options.task == "forecasting":
-            return [column for column in columns if column in self.source.numeric]
-        labels = self.first_labels(beside) | {"0", "1"}
-        return [column for column in columns if set() < self.first_labels(column) <= labels]
-
-    def doubt_about_actual(self, target: str, others: Sequence[str]) -> InputError:
-        return InputError(
-            f"{target!r} in {self.source.name} may be a plan and not what happened, since {listing(others)} could be "
-            f"that too. Say which column holds the actuals: actual_col={others[0]!r} or actual_col={target!r}."
-        )
+    def some_numbers(self, column: str) -> Array:
+        return numbers_among(self.labels(column))

@@ -6,21 +6,23 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from aheadscore.columns import proposals
 from aheadscore.columns.header import Header, match, quantity_of
 from aheadscore.columns.layouts import layouts_of, named_like
 from aheadscore.columns.parts import Columns
 from aheadscore.columns.quantiles import Spellings
-from aheadscore.errors import InputError, listing
+from aheadscore.errors import Answer, Doubt, InputError
 from aheadscore.options import Options
-from aheadscore.read.base import Source, column_key
+from aheadscore.read.base import Kind, Source, column_key
+from aheadscore.read.cells import is_text
 
 _DISTRIBUTION = re.compile(r"[a-z]+[(\[].*[)\]]")
 _STEP = re.escape("{step}")
 
 
-def key_columns(source: Source, options: Options, has_actuals: bool = False) -> Columns:
-    """Every part but the forecast's."""
-    return KeySearch(source, options, has_actuals).columns
+def key_columns(source: Source, options: Options, actuals: Source | bool = False) -> Columns:
+    """Every part but the forecast's. `actuals` is as for `KeySearch`."""
+    return KeySearch(source, options, actuals).columns
 
 
 class KeySearch:
@@ -37,11 +39,13 @@ class KeySearch:
         extra: Collection[str] = (),
         models: Collection[str] = (),
     ) -> None:
-        self.header = header = Header(source, options, layouts_of(source.columns))
+        self.header = header = Header(source, options, layouts_of(source.columns, options.ignore_cols or ()))
         self.has_actuals = actuals is not False
-        self.actuals = actuals if isinstance(actuals, Source) and actuals is not source else None
+        self.actuals = actuals if isinstance(actuals, Source) else None
         self._forecasts = {header.match(name) for name in (*header.as_typed(options.forecast_cols), *models)}
         self._response = self._distributions()
+        self.weak_actual: str | None = None
+        """The actual, if it was taken for the name `target` alone."""
         self.step_pattern = options.step_cols or self._producers_steps()
         self.steps = self._steps_in_columns(self.step_pattern) if self.step_pattern else {}
         header.claim(*extra, self._response, *self.steps.values())
@@ -49,25 +53,25 @@ class KeySearch:
         named = self._named()
         header.claim(*self._forecasts, header.match(options.baseline_col))
         self.model = named_model or self._model_by_name()
-        self.columns = self._with_guesses(named)
-        self._check_hours(named.hour)
+        self.columns = self._with_the_rest(named)
+        self._check_hours(self.columns.hour)
 
     def _check_hours(self, hour: str | None) -> None:
         """Taken as a start, hour 24 would open the next day, and be its step 1 or a part of its sum."""
         options = self.header.options
         if hour is None or options.stamp or not (options.steps == "day-ahead" or options.aggregate):
             return
-        if self.header.first_labels(hour) & {"24", "24:00", "24:00:00"}:
-            raise InputError(
-                f"{hour!r} in {self.header.source.name} goes up to 24, so its hours seem to be named by their ends. "
-                "Pass stamp='end' to keep hour 24 in the day on its row, or stamp='start' if it opens the next day."
-            )
+        if self.header.labels(hour) & {"24", "24:00", "24:00:00"}:
+            finding = f"{hour!r} in {self.header.source.name} goes up to 24, so hours may be named by their ends."
+            raise Doubt(finding, "Say so with stamp=...", [{"stamp": "end"}, {"stamp": "start"}])
 
     def _distributions(self) -> str | None:
         header = self.header
-        texts = header.texts() if any(layout.distributions for layout in header.layouts) else []
+        texts = (
+            header.holding(header.unused(), "text") if any(layout.distributions for layout in header.layouts) else []
+        )
         others = (column for column in reversed(texts) if column not in header.by_name("model"))  # ETS(y) looks alike
-        return next((c for c in others if any(map(_DISTRIBUTION.fullmatch, header.first_labels(c)))), None)
+        return next((c for c in others if any(map(_DISTRIBUTION.fullmatch, header.labels(c)))), None)
 
     def _producers_steps(self) -> str | None:
         """One such column alone says nothing of steps."""
@@ -88,12 +92,10 @@ class KeySearch:
     def _named(self) -> Columns:
         header, options = self.header, self.header.options
         origin, step, sample, event = map(self._own, ("origin_col", "step_col", "sample_col", "id_col"))
-        time = iter(self._in_either(header.as_typed(options.time_col), "time_col"))
         vintage = iter(self._in_either(header.as_typed(options.vintage_col), "vintage_col", may_be_unseen=True))
         return Columns(
             series=self._in_either(options.series_col or (), "series_col"),
-            time=next(time, None),
-            hour=next(time, None),
+            **header.time_in(self._in_either(header.as_typed(options.time_col), "time_col")),
             origin=origin,
             step=step,
             id=event,
@@ -136,11 +138,11 @@ class KeySearch:
             )
         return next(iter(self._in_either((name,), "actual_col", may_be_unseen=True)), None)
 
-    def _with_guesses(self, named: Columns) -> Columns:
+    def _with_the_rest(self, named: Columns) -> Columns:
         header, source, options = self.header, self.header.source, self.header.options
         keys = replace(named, sample=named.sample or header.one_by_name("sample"), layouts=tuple(header.layouts))
         if options.actual_col is None:
-            keys = self._with_actual(keys)
+            keys = replace(keys, actual=header.one_by_name("actual") or self._target())
         folds = header.by_name("fold")
         header.claim(*folds)
         keys = self._dates_of_step_rows(keys) if self.steps else self._with_times(keys)
@@ -151,9 +153,13 @@ class KeySearch:
         implied = next(filter(None, (layout.steps for layout in header.layouts)), None)
         from_start = (options.steps or implied) == "from-start" and not (keys.origin or keys.step)
         date = keys.time or keys.origin
+        series = keys.series or (() if options.series_col == () else self._series(date))
+        is_bare = not (series or date or keys.id) and options.task == "forecasting"
+        first = [name for name in source.columns[:1] if name in header.unused() and source.holds_cells(name)]
         return replace(
             keys,
-            series=keys.series or (() if options.series_col == () else self._series(date)),
+            series=series,
+            label=next(iter(first), None) if is_bare and is_text(source.stored_type(source.columns[0])) else None,
             origin_clock=clock,
             fold=next(iter(folds), None) if from_start else None,
             period=source.periods.get(date or ""),
@@ -164,19 +170,17 @@ class KeySearch:
         )
 
     def _stated_quantity(self) -> str | None:
-        names = set().union(*map(self.header.first_labels, self.header.of_producer("quantity")))
+        names = set().union(*map(self.header.labels, self.header.of_producer("quantity")))
         return names.pop() if len(names) == 1 else None
 
-    def _with_actual(self, keys: Columns) -> Columns:
-        header = self.header
-        if usual := header.one_by_name("actual"):
-            return replace(keys, actual=usual)
-        target = header.doubtful("actual")
-        names_the_quantity = header.options.task == "forecasting" and target not in header.source.numeric
-        if target is None or (names_the_quantity and self.has_actuals):
-            return keys
-        header.claim(target)
-        return replace(keys, actual=target, actual_in_doubt=True)
+    def _target(self) -> str | None:
+        """`target`, unless a table of actuals has them under another name. Rivals in this table are found later."""
+        target = self.header.weakly_named("actual")
+        if target and (self.actuals is None or match(self.actuals.columns, target)):
+            self.header.claim(target)
+            self.weak_actual = None if self.actuals else target
+            return target
+        return None
 
     def _model_by_name(self) -> str | None:
         """A column `model` of numbers may hold a model's forecasts, and one that the actuals have too tells series."""
@@ -185,9 +189,9 @@ class KeySearch:
         theirs = set(self.actuals.columns) if self.actuals else set()
         if column is None or (column in theirs and not theirs >= set(header.source.columns)):
             return None
-        if column in header.source.numeric:
+        if header.source.holds(column) == "numbers":
             has_forecast = any(self._forecasts) or self.steps or header.by_name("forecast")
-            if not has_forecast or (header.first_numbers(column) % 1).any():
+            if not has_forecast or (header.some_numbers(column) % 1).any():
                 return None
         header.claim(column)
         return column
@@ -198,21 +202,20 @@ class KeySearch:
         keys = replace(keys, origin=origin, step=step)
         if keys.time or header.options.time_col == ():
             return keys
-        return replace(keys, time=header.one_by_name("time") or self._time_by_place() or self._only_dates(keys))
-
-    def _only_dates(self, keys: Columns) -> str | None:
-        """A classifier needs no time, and its table may hold dates of birth, so it is never asked about them."""
-        header, dates = self.header, self.header.dates()
-        if header.options.task == "classification":
-            return dates[0] if len(dates) == 1 and not header.source.head(dates[0]).null_count else None
-        if len(dates) == 1 and keys.step and not keys.origin:
-            raise self._time_or_origin(dates[0])
-        if len(dates) > 1 and not (keys.origin and keys.step):
-            raise InputError(
-                f"Several columns of {header.source.name} could be the time: {listing(dates)}. Name the moment "
-                "forecast with time_col=..., and the moment of forecasting, if it is there, with origin_col=..."
-            )
-        return dates[0] if len(dates) == 1 else None
+        usual = header.by_name("time")
+        if len(usual) <= 1 and (time := next(iter(usual), None) or self._time_by_place()):
+            return replace(keys, time=time)
+        dates = usual or header.dates()
+        if header.options.task == "classification" and not usual:  # it needs no time, and may have dates of birth
+            is_filled = len(dates) == 1 and not header.source.distinct({dates[0]: Kind.ID})[0].null_count
+            return replace(keys, time=dates[0] if is_filled else None)
+        if len(dates) > 1 and not usual and origin and step:
+            return keys
+        if len(dates) > 1:
+            raise header.several("time", dates, proposals.for_time(header, keys))
+        if dates and step and not origin:
+            raise self._time_or_origin(dates[0], proposals.for_time(header, keys))
+        return replace(keys, **header.time_in(dates or header.calendar()))
 
     def _time_by_place(self) -> str | None:
         header, source = self.header, self.header.source
@@ -243,14 +246,14 @@ class KeySearch:
         dates = header.by_name("time") or header.dates() or list(filter(None, [header.index_time(True)]))
         if len(dates) == 1 and any(layout.step_cols == self.step_pattern for layout in header.layouts):
             return replace(keys, time=dates[0])
-        raise self._time_or_origin(dates[0] if dates else None)
+        dates = dates or [one["time_col"] for one in proposals.for_time(header)]
+        answers = [{option: date} for date in dates for option in ("origin_col", "time_col")]
+        raise self._time_or_origin(next(iter(dates), None), answers)
 
-    def _time_or_origin(self, date: str | None) -> InputError:
-        name = "..." if date is None else repr(date)
-        return InputError(
-            f"It is not clear what a row's date is in {self.header.listed}. If it is when the forecasts were made, "
-            f"pass origin_col={name}. If it is the moment that they are for, pass time_col={name}."
-        )
+    def _time_or_origin(self, date: str | None, answers: list[Answer]) -> Doubt:
+        finding = f"In {self.header.source.name}, {date!r} may be when the forecasts were made, or their time."
+        unknown = f"There is no column of dates in {self.header.listed}."
+        return Doubt(finding if date else unknown, "Name it with the option origin_col or time_col.", answers)
 
     def _series(self, date: str | None) -> tuple[str, ...]:
         header, source = self.header, self.header.source
@@ -260,7 +263,7 @@ class KeySearch:
                 return ids
         series = header.series(date)
         may_be_blank = series and any(layout.blank_series for layout in header.layouts)
-        return () if may_be_blank and not header.first_labels(series[0]) else series
+        return () if may_be_blank and not header.labels(series[0]) else series
 
     def _ids_before(self, marker: str) -> tuple[str, ...]:
         """Those that the actuals have too or, failing that, those that hold text: numbers may be anything."""
@@ -269,6 +272,6 @@ class KeySearch:
         named = {header.match(name) for name in (*(header.options.by or ()), *(header.options.where or ()))}
         free = ({*header.unused(), *named} - header.claimed - set(header.dates())).difference(source.index)
         ids = [column for column in before if column in free and column != quantity_of(marker)]
-        ids = [column for column in ids if column not in source.numeric or not (header.first_numbers(column) % 1).any()]
+        ids = [column for column in ids if column not in source.numeric or not (header.some_numbers(column) % 1).any()]
         shared = [column for column in ids if self.actuals and match(self.actuals.columns, column)]
         return tuple(shared or (c for c in ids if c not in source.numeric or c in header.by_name("series")))

@@ -26,6 +26,8 @@ class Layout:
     """The series columns keep the user's names, and stand before this column."""
     time_after: str | None = None
     """The time column keeps the user's name, and stands right after this column."""
+    models_in_columns: bool = False
+    """Every column of numbers that plays no other part is a model."""
     level: float | None = None
     """What its lower and upper bounds cover by default, in percent."""
     steps: str | None = None
@@ -98,7 +100,8 @@ LAYOUTS = (
         {"series": "id", "forecast": "yhat1"},
         step_cols="yhat{step}",
     ),
-    Layout("Nixtla", ("unique_id", "ds", "cutoff"), {"actual": "target"}, fitted_before_origin=True),
+    Layout("Nixtla", ("unique_id", "ds"), {"other": ".+-(loc|scale|df)"}, models_in_columns=True),
+    Layout("Nixtla's backtest", ("unique_id", "ds", "cutoff"), {"actual": "target"}, fitted_before_origin=True),
     Layout("Prophet's predict", ("ds", "yhat", "trend"), fitted_unmarked=True),
     Layout("R's forecast", ("point[ .]forecast",), {"forecast": "point[ .]forecast"}, steps="from-start"),
     Layout("skforecast", (r"level\n(fold\n)?(pred|q_0\.\d+)",), {"series": "level", "forecast": "pred"}),
@@ -118,6 +121,7 @@ def named_like(pattern: str, columns: Iterable[str]) -> list[str]:
     return [column for column in columns if re.fullmatch(pattern, column_key(column))]
 
 
-def layouts_of(columns: list[str]) -> tuple[Layout, ...]:
-    header = "\n".join(map(column_key, columns))
+def layouts_of(columns: list[str], ignored: Iterable[str] = ()) -> tuple[Layout, ...]:
+    left_out = set(map(column_key, ignored))
+    header = "\n".join(key for key in map(column_key, columns) if key not in left_out)
     return tuple(each for each in LAYOUTS if all(re.search(f"(?m)^(?:{mark})$", header) for mark in each.marks))

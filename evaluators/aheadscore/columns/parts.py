@@ -48,6 +48,8 @@ class Columns:
     time: str | None = None
     hour: str | None = None
     """Added to the day in `time` by reshaping."""
+    calendar: Mapping[str, str] = field(default_factory=dict)
+    """If `time` holds only the year, the columns of its other parts, such as the month and the day."""
     origin: str | None = None
     origin_clock: str | None = None
     step: str | None = None
@@ -86,10 +88,12 @@ class Columns:
     """The order of the rows means something, as that of a query with no ORDER BY does not."""
     quantity: str | None = None
     """What is forecast, where the forecast's name tells: `sales` for `sales_forecast`."""
-    actual_in_doubt: bool = False
-    """The actual was taken for its name `target`, which a plan or a budget may have too."""
+    label: str | None = None
+    """In a table with no series and no time, the first column, in which a line of totals is called so."""
+    narrowed: bool = False
+    """In the actuals: `where` keeps rows by a column that the forecasts lack, so their series need not be here."""
     passed_over: str | None = None
-    """A column with the usual name of the actual, which is not used because `actual_col` names another."""
+    """A column that is named like the actual, and is not used because the table of actuals has another."""
     notes: tuple[str, ...] = ()
     """For the report: columns that look as if they play a part, and why they were left out."""
 
@@ -122,27 +126,29 @@ class Columns:
         """The stored columns that identify a row of one model."""
         step = None if self.in_columns else self.step
         label = self.in_rows.label if self.in_rows else None
-        times = self.time, self.hour, self.origin, self.origin_clock
+        times = self.time, *self.calendar.values(), self.hour, self.origin, self.origin_clock
         return tuple(dict.fromkeys(filter(None, (*self.series, *times, step, self.fold, self.id, self.sample, label))))
 
     @property
-    def time_col(self) -> str | tuple[str, str] | None:
+    def time_col(self) -> str | tuple[str, ...] | None:
         """The time, as the option of that name gives it."""
-        return (self.time, self.hour) if self.time and self.hour else self.time
+        parts = tuple(filter(None, (self.time, *self.calendar.values(), self.hour)))
+        return parts if len(parts) > 1 else self.time
 
     def window(self, span: TimeRange | None) -> Window | None:
-        return Window(self.time, *span) if span and self.time else None
+        return Window(self.time, *span) if span and self.time and not self.calendar else None
 
     def wanted(self, source: Source, options: Options) -> dict[str, Kind]:
         """What to read."""
         classes = options.task == "classification"
         kinds = [
-            *((column, Kind.ID) for column in (*self.series, self.id, self.fold, self.model)),
+            *((column, Kind.ID) for column in (*self.series, self.id, self.fold, self.model, self.label)),
             *((column, Kind.NUMBER) for column in self.scales),
             (self.sample, Kind.LABEL),
             (None if self.in_columns else self.step, Kind.NUMBER),
-            (self.vintage, Kind.TIME if self.vintage and source.is_dated(self.vintage) else Kind.LABEL),
-            (self.time, Kind.TIME),
+            (self.vintage, Kind.TIME if self.vintage and source.holds(self.vintage) == "dates" else Kind.ID),
+            (self.time, Kind.ID if self.calendar else Kind.TIME),
+            *((column, Kind.ID) for column in self.calendar.values()),
             (self.hour, Kind.NUMBER if self.hour in source.numeric else Kind.CLOCK),
             (self.origin, Kind.TIME),
             (self.origin_clock, Kind.CLOCK),
@@ -166,6 +172,7 @@ class Columns:
         usual = {part: getattr(self, part) for part in ("time", "origin", "step", "actual", "forecast", "sample")}
         rare = {part: name for part in ("hour", "fold", "id", "vintage", "draws") if (name := getattr(self, part))}
         rare |= {"model": self.name} if self.model else {}
+        rare |= {"calendar": list(self.calendar.values())} if self.calendar else {}
         quantiles = {str(probability): column for probability, column in self.quantiles.items()}
         return {"series": list(self.series), **usual, "quantiles": quantiles, **rare}
 

@@ -16,6 +16,7 @@ _NUMBER = r"\d+(?:\.\d+)?"
 # Spellings that can mean nothing else.
 _PLAIN = (
     rf"(?P<model>.+)-(?P<side>lo|hi)-(?P<level>{_NUMBER})",  # M-lo-80
+    r"(?P<model>.+)-q-(?P<probability>0\.\d*[1-9]\d*)",  # M-q-0.1
     rf"(?P<model>.+)-q-(?P<percent>{_NUMBER})",  # M-q-10
     r"(?P<model>.+)-median",
     r"(?P<probability>0[.,]\d*[1-9]\d*)",  # 0.1

@@ -1,163 +1,155 @@
-"""Rows that share an identity, and the column that tells them apart."""
+"""Rows that share a series, a time and a step, and the unread columns that tell them apart."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from aheadscore.columns.header import USUAL_NAMES, are_probabilities, numbers_among
+from aheadscore.columns.header import are_probabilities, numbers_among
 from aheadscore.columns.parts import Columns
-from aheadscore.errors import listing
+from aheadscore.columns.proposals import is_like
+from aheadscore.columns.rules import USUAL_NAMES
+from aheadscore.errors import Answer
 from aheadscore.read.base import Kind, Source, Window, column_key
 
-MOST_TELLING = 4
+MOST_TELLING = 5
 MOST_EXAMINED = 200
-_HOUR = re.compile(r"hour.*|hr|he|time(_of_day)?|clock")
-_DRAW = re.compile(r"(draw|sample|sim(ulation)?|path|member|trajectory|scenario|\.?rep|output_type)([_ ]?id)?")
-_STEP = re.compile(r"horizon|lag|lead.*|steps?_ahead")
-_QUANTITY = re.compile(r"target(_name|_variable)?|variable|metric|measure|output_type|version|model_version")
-_VINTAGE = re.compile(r".*(vintage|revision|version|release).*")
 
 
-def several_models(column: str, names: Sequence[str]) -> str:
-    return (
-        f"The column {column!r} names several models: {listing(names)}. "
-        f"Score one with where={ {column: names[0]}!r}, or all with aheadscore.rank."
-    )
-
-
-def forecast_one_thing(
-    source: Source, column: str, keys: Sequence[str], actual: str | None, window: Window | None
-) -> bool:
-    """Whether rows that differ in a column forecast one thing: they have the same keys, and the same actual."""
-    if not keys:
-        return True
-    wanted = dict.fromkeys([*keys, column], Kind.ID) | ({actual: Kind.LABEL} if actual else {})
-    rows = _frame(source, keys, wanted, window).drop_duplicates([*keys, column])
-    shared = rows[rows.duplicated(list(keys), keep=False)]
-    if actual and (known := shared.dropna(subset=actual)).duplicated(list(keys)).any():
-        return len(known.drop_duplicates([*keys, actual])) < len(known)
-    return len(shared) > 0
-
-
-def _frame(source: Source, keys: Sequence[str], wanted: Mapping[str, Kind], window: Window | None) -> pd.DataFrame:
-    if window:
-        wanted = {**wanted, window.column: Kind.TIME}
-    return source.thinned(keys, wanted, window).to_pandas()
-
-
-class RepeatedRows:
-    """A look at the rows of a table that share their `keys`, with the columns that scoring does not read."""
+class SharedRows:
+    """A sample of a table's rows that share their `keys`, with the `others`: columns that scoring does not read."""
 
     def __init__(
-        self, source: Source, columns: Columns, keys: Sequence[str], others: Sequence[str], window: Window | None
+        self, source: Source, roles: Columns, keys: Sequence[str], others: Sequence[str], window: Window | None
     ) -> None:
-        self._source, self._columns, self._keys, self._window = source, columns, list(keys), window
-        self._event_ids: set[str] = set()
-        """In a classifier's log, the columns that `telling` found to have a value of their own in each row."""
-        self._others = [name for name in others[:MOST_EXAMINED] if not pa.types.is_nested(source.head(name).type)]
+        self._source, self._roles, self._keys, self._others = source, roles, list(keys), list(others[:MOST_EXAMINED])
+        read = {name: kind for name, kind in roles.wanted(source, source.options).items() if kind is not Kind.DRAWS}
+        wanted = dict.fromkeys([*keys, *self._others], Kind.ID) | read
+        by_step = roles.time and roles.origin in keys and not (roles.hour or roles.calendar or roles.origin_clock)
+        alike = [key for key in keys if key != roles.origin or not by_step]
+        rows = source.thinned(alike, wanted, window).to_pandas(date_as_object=False)
+        if by_step:
+            rows[roles.origin] = _steps(rows[roles.origin], rows[roles.time])
+        self.rows = rows[rows.duplicated(self._keys, keep=False)] if keys else rows
+        self.forecasts = [name for name in read if name not in (*keys, roles.actual, roles.vintage, roles.label)]
 
-    def telling(self, values: Sequence[str]) -> dict[str, list[object]]:
-        """The fewest columns that tell apart the rows whose `values` differ or, given no values, any rows.
+    def clashes(self, more: Sequence[str], values: Sequence[str]) -> int:
+        """How many rows differ in their `values` from another with the same keys and more. With no values, any do."""
+        keys = [*self._keys, *more]
+        rows = self.rows.drop_duplicates([*keys, *values]) if values else self.rows
+        return int(rows.duplicated(keys).sum()) if keys else len(rows) - 1
 
-        Each comes with some of what it holds. Columns that only measure something, as a price does, tell nothing.
+    def are_of_one_thing(self, column: str) -> bool:
+        """Whether rows that differ in a column forecast one thing: they share their keys, and their actual."""
+        rows, actual = self.rows.drop_duplicates([*self._keys, column]), self._roles.actual
+        if not self._keys:
+            return True
+        if actual and (known := rows.dropna(subset=actual)).duplicated(self._keys).any():
+            return bool(known.duplicated([*self._keys, actual]).any())
+        return bool(rows.duplicated(self._keys).any())
+
+    def telling(self, values: Sequence[str], keys_only: bool = False) -> list[str]:
+        """The fewest columns that tell the clashing rows apart, as far as any do.
+
+        With `keys_only`, they must tell all apart, and have no more values than there are rows that share their keys.
         """
-        if not (self._others and self._keys):
-            return {}
-        values = [name for name in values if name not in self._source.lists]
-        wanted = dict.fromkeys([*self._keys, *self._others, *values], Kind.ID)
-        rows = _frame(self._source, self._keys, wanted, self._window)
-        columns = self._columns
-        if self._source.options.task == "classification" and not (columns.origin or columns.step or columns.id):
-            self._event_ids = {name for name in self._others if rows[name].is_unique}
-        rows = rows[rows.duplicated(self._keys, keep=False)]
-        codes = pd.DataFrame({name: pd.factorize(rows[name])[0] for name in rows})
-
-        def clashes(more: Sequence[str]) -> int:
-            keys = [*self._keys, *more]
-            return int((codes.drop_duplicates([*keys, *values]) if values else codes).duplicated(keys).sum())
-
         chosen: list[str] = []
-        left = clashes(chosen)
-        for name in self._likeliest(rows) if left else ():
-            if (fewer := clashes([*chosen, name])) < left:
+        left = self.clashes(chosen, values) if self._keys else 0
+        for name in self._likeliest(keys_only) if left else ():
+            if left and (fewer := self.clashes([*chosen, name], values)) < left:
                 chosen, left = [*chosen, name], fewer
-            if not left:
-                break
-        for name in list(chosen):
-            if clashes(rest := [other for other in chosen if other != name]) == left:
+        for name in reversed(chosen.copy()):
+            if self.clashes(rest := [other for other in chosen if other != name], values) == left:
                 chosen = rest
-        if len(chosen) > MOST_TELLING:
-            return {}
-        return {name: sorted(rows[name].dropna().unique().tolist(), key=str) for name in chosen}
+        return [] if len(chosen) > MOST_TELLING or (keys_only and left) else chosen
 
-    def _likeliest(self, rows: pd.DataFrame) -> list[str]:
-        """Text first, then what has the fewest values. A key's values recur; a row number's do not."""
-        identities = len(rows.drop_duplicates(self._keys))
-        most_alike = int(rows.groupby(self._keys, dropna=False, observed=True).size().max())
-        likely = {}
+    def _likeliest(self, keys_only: bool) -> list[str]:
+        """Text first, then what has the fewest values. A measurement or a row's number tells nothing."""
+        sizes, likely = self.rows.groupby(self._keys, dropna=False, observed=True).size(), {}
         for name in self._others:
-            count, numeric = rows[name].nunique(dropna=False), name in self._source.numeric
-            recurs = count < len(rows) or identities == 1 or self._source.is_dated(name)
-            numbers = numbers_among(rows[name].unique() if numeric else ())
-            counts_or_shares = (numbers % 1 == 0).all() or (are_probabilities(numbers) and count <= 2 * most_alike)
-            numbers_rows = numeric and not recurs and not column_key(name).endswith("id")
-            numbers_rows = numbers_rows or (numeric and name in self._source.index[-1:]) or name == "Unnamed: 0"
-            if count > 1 and counts_or_shares and not numbers_rows:
-                likely[name] = not recurs, numeric, count
+            distinct, is_number = self.rows[name].unique(), self._source.holds(name) == "numbers"
+            numbers = numbers_among(distinct if is_number else ())
+            recurs = len(distinct) < len(self.rows) or len(sizes) == 1 or self._source.holds(name) == "dates"
+            measures = (numbers % 1).any() and not (are_probabilities(numbers) and len(distinct) <= 2 * sizes.max())
+            numbers_rows = is_number and (
+                name in self._source.index[-1:] or not (recurs or column_key(name).endswith("id"))
+            )
+            measures |= is_number and not column_key(name).endswith("id") and len(distinct) > 2 * sizes.max()
+            if len(distinct) > 1 and not (measures or numbers_rows or (keys_only and len(distinct) > sizes.max())):
+                likely[name] = not recurs, is_number and not is_like("step", name), len(distinct)
         return sorted(likely, key=likely.__getitem__)
 
-    def advice(self, telling: Mapping[str, Sequence[object]], of_actuals: bool = False) -> str | None:
-        """How to have the telling columns read."""
-        if not telling:
-            return None
-        fixes = {name: self._fix(name, values, of_actuals) for name, values in telling.items()}
-        sentences = [f"They differ in {listing(telling)}.", *filter(None, fixes.values())]
-        if series := [name for name, fix in fixes.items() if fix is None]:
-            named = [*self._columns.series, *series]
-            what = f"{listing(series)} {'tells' if len(series) == 1 else 'tell'}"
-            sentences.append(f"If {what} series apart, pass series_col={named[0] if len(named) == 1 else named!r}.")
-        return " ".join(sentences)
+    def answers(self, telling: Sequence[str], of_actuals: bool = False) -> list[Answer]:
+        """Each telling column in its likeliest part, then in its next, and last all of them as series."""
+        if kinds := [
+            name for name in telling if is_like("kind", name) and not (of_actuals and is_like("vintage", name))
+        ]:
+            rows = self.rows[kinds].astype(str)
+            are_quantiles = rows.eq("quantile").any(axis=1)  # among a hub's types of output
+            kept = (rows[are_quantiles] if are_quantiles.any() else rows).value_counts(sort=False).sort_index().idxmax()
+            where = {**(self._source.options.where or {}), **dict(zip(kinds, kept, strict=True))}
+            return [{"where": where}, self._together({name: {} for name in telling})]
+        parts = {name: self._parts(name, of_actuals) for name in telling}
+        return [
+            self._together({name: own[min(turn, len(own) - 1)] for name, own in parts.items()}) for turn in range(3)
+        ]
 
-    def _fix(self, name: str, values: Sequence[object], of_actuals: bool) -> str | None:
-        """None for a column that most likely tells series apart."""
-        columns, key = self._columns, column_key(name)
-        dated = self._source.is_dated(name)
-        if _HOUR.fullmatch(key) and columns.time and not columns.hour and not dated:
-            return f"If that is the hour of the day, pass time_col={[columns.time, name]!r}."
-        if of_actuals and (dated or _VINTAGE.fullmatch(key)):
-            return f"If later rows revise earlier ones, pass vintage_col={name!r}."
-        if _QUANTITY.fullmatch(key):
-            return f"Keep the rows of one: where={ {name: values[0]}!r}."
+    def _together(self, answers: Mapping[str, Answer]) -> Answer:
+        """One answer of several. A column with no other part tells series apart."""
+        found: Answer = {}
+        for name, answer in answers.items():
+            if answer and found.keys().isdisjoint(answer):
+                found |= answer
+            else:
+                found["series_col"] = [*found.get("series_col", self._roles.series), name]
+        return found
+
+    def _parts(self, name: str, of_actuals: bool) -> list[Answer]:
+        """The parts that a column may play. The last is an empty answer, for that of a series."""
+        roles, values, dated = self._roles, self.rows[name].dropna(), self._source.holds(name) == "dates"
+        numbers, date = numbers_among(values.unique()), roles.time or ""
+        has_horizon, is_own = roles.origin or roles.step, len(values) == values.nunique()
+        as_time: list[Answer] = [{"time_col": date, "origin_col": name}, {"time_col": name, "origin_col": date}]
+        as_step: list[Answer] = [{"step_col": name}, {"step_col": name, "origin_col": date}]
+        if is_like("hour", name) and date and not (roles.hour or dated):
+            return [{"time_col": [date, *roles.calendar.values(), name]}, {}]
+        if of_actuals and (dated or is_like("vintage", name)):
+            return [{"vintage_col": name}, {}]
         if of_actuals:
-            return None
-        if key in USUAL_NAMES["model"] or re.fullmatch(r"(model|method|algorithm)([_ ]?(name|id))?", key):
-            if not forecast_one_thing(self._source, name, self._keys, columns.actual, self._window):
-                return None
-            found = "" if key in USUAL_NAMES["model"] else f" That needs model_col={name!r}."
-            return several_models(name, [str(value) for value in values]) + found
-        if dated and not columns.origin:
-            return f"If that is when each forecast was made, pass origin_col={name!r}."
-        if _STEP.fullmatch(key) and not (columns.step or columns.origin):
-            return self._fix_for_steps(name)
-        if key in USUAL_NAMES["fold"] and not columns.origin:
-            return "If each fold is one forecast, pass steps='from-start'."
-        numbers = numbers_among(values)
-        if name in self._source.numeric and are_probabilities(numbers) and (numbers % 1 != 0).any():
-            return f"If each row is a quantile, pass quantile_col={name!r}."
-        if _DRAW.fullmatch(key):
-            return f"If each row is a draw, pass draw_col={name!r}."
-        return f"If that identifies an event, pass id_col={name!r}." if name in self._event_ids else None
+            return [{}]
+        if is_like("model", name) and self.are_of_one_thing(name):
+            return [{"model_col": name}, {}]
+        one_actual = roles.actual is not None and not self.clashes((), [roles.actual])
+        if dated and not roles.origin:
+            return [*as_time, {}]
+        if is_like("step", name) and not has_horizon:
+            return [*as_step, {}]
+        if column_key(name) in USUAL_NAMES["fold"] and not has_horizon:
+            return [{"steps": "from-start"}, {}]
+        if len(numbers) and are_probabilities(numbers) and (numbers % 1).any():
+            return [{"quantile_col": name}, {}]
+        if is_like("draw", name):
+            return [{"draw_col": name}, {}]
+        if (
+            one_actual
+            and not has_horizon
+            and len(numbers)
+            and numbers.min() in (0, 1)
+            and not column_key(name).endswith("id")
+        ):
+            return [*as_step, {}]
+        if is_own and self._source.options.task == "classification" and not has_horizon:
+            return [{"id_col": name}, {}]
+        return [{}]
 
-    def _fix_for_steps(self, name: str) -> str:
-        """Rows for one time share their actual. Where rows of one date do not, that date is their origin."""
-        date, actual = self._columns.time, self._columns.actual
-        fix = f"If that counts the steps ahead, pass step_col={name!r}"
-        if actual is None:
-            return f"{fix}. If {date!r} is when the forecasts were made, add origin_col={date!r}."
-        if forecast_one_thing(self._source, name, self._keys, actual, self._window):
-            return f"{fix}."
-        return f"{fix} and origin_col={date!r}, as the rows of one date have different actuals."
+
+def _steps(origins: pd.Series, times: pd.Series) -> pd.Series:
+    """Each row's step, by the least gap between times. Forecasts that were issued minutes apart then share one."""
+    if (origins.dtype.kind == "M") != (times.dtype.kind == "M"):
+        return origins
+    if times.dtype.kind == "M":
+        origins, times = (pd.to_datetime(own, utc=True) for own in (origins, times))
+    leads, gap = times - origins, times.drop_duplicates().sort_values().diff().min()
+    return np.ceil(leads / (leads.abs().max() if pd.isna(gap) else gap))

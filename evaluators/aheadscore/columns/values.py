@@ -8,13 +8,14 @@ from itertools import count, takewhile
 
 import pyarrow as pa
 
-from aheadscore.columns.header import DOUBTFUL_NAMES, NAMES, USUAL_NAMES, quantity_of
+from aheadscore.columns.header import numbers_among, quantity_of
 from aheadscore.columns.keys import KeySearch
 from aheadscore.columns.parts import Columns, InColumns, InRows
 from aheadscore.columns.quantiles import Bounds, Quantile, Spellings, by_probability, probabilities_of
-from aheadscore.errors import InputError, listing
-from aheadscore.read.base import Kind, Window, column_key, is_numeric
-from aheadscore.read.cells import as_text
+from aheadscore.columns.rules import NAMES, WEAK_NAMES
+from aheadscore.errors import Doubt, InputError, listing
+from aheadscore.read.base import Kind, Window, column_key
+from aheadscore.read.cells import MISSING, as_text
 
 PROPHETS_LEVEL = 80
 FEWEST_DRAW_COLUMNS = 10
@@ -35,7 +36,7 @@ class ValueSearch:
         header, self._source, self._options = keys.header, keys.header.source, keys.header.options
         named = (self._options.quantile_cols or {}).items()
         self._named = [(probability, header.require(name, "quantile_cols")) for probability, name in named]
-        apart = {*keys.columns.keys, keys.columns.actual, *header.of_producer("other")}
+        apart = {*keys.columns.keys, keys.columns.actual, *header.of_producer("other"), *header.ignored}
         self._spellings = Spellings(column for column in self._source.columns if column not in apart)
         self.spelled = self._spellings.columns
         """The columns whose names say that they hold quantiles or bounds."""
@@ -59,8 +60,10 @@ class ValueSearch:
     def _producers_label(self) -> str | None:
         """A hub's column may also number draws or name categories, so its values decide."""
         for column in self._header.of_producer("quantile"):
-            labels = self._source.distinct({column: Kind.LABEL}, self._window)[0].drop_null()
-            if is_numeric(labels.type) and len(labels) and all(0 < label < 1 for label in labels.to_pylist()):
+            labels = self._source.distinct({column: Kind.ID}, self._window)[0].drop_null().to_pylist()
+            filled = [label for label in labels if column_key(str(label)) not in MISSING]
+            numbers = numbers_among(filled)
+            if 0 < len(numbers) == len(filled) and ((numbers > 0) & (numbers < 1)).all():
                 return column
         return None
 
@@ -79,8 +82,7 @@ class ValueSearch:
             found = self._with_rows(found, self.label)
         quantity = keys.quantity or (model and quantity_of(model))
         found = self._with_unused_actuals(found)
-        notes = (*found.notes, *self._unused_periods(found))
-        return replace(found, name=found.name or found.forecast or found.draws, quantity=quantity, notes=notes)
+        return replace(found, name=found.name or found.forecast or found.draws, quantity=quantity)
 
     def _with_quantiles(self, keys: Columns, model: str | None, alone: bool) -> Columns:
         quantiles, notes = self._quantiles(model, alone)
@@ -95,7 +97,7 @@ class ValueSearch:
         usual = [column for column in self._source.columns if column_key(column) in NAMES["forecast"]]
         usual += self._header.of_producer("forecast")
         rivals = set(usual) - self._header.set_aside
-        return model in usual or (alone and all(column_key(name) == DOUBTFUL_NAMES["forecast"] for name in rivals))
+        return model in usual or (alone and all(column_key(name) == WEAK_NAMES["forecast"] for name in rivals))
 
     def _quantiles(self, model: str | None, alone: bool) -> tuple[dict[float, str], tuple[str, ...]]:
         """Also notes on the columns that may be this model's and are left unscored."""
@@ -152,10 +154,9 @@ class ValueSearch:
         for column in self._header.of_producer("level"):
             shares = self._source.distinct({column: Kind.NUMBER}, self._window)[0].drop_null().to_pylist()
             if len(shares) > 1:
-                raise InputError(
-                    f"The intervals of {self._source.name} cover different shares, {listing(sorted(shares))}. "
-                    f"Keep those of one: where={ {column: float(max(shares))}!r}."
-                )
+                finding = f"The intervals of {self._source.name} cover different shares, {listing(sorted(shares))}."
+                where = {**(self._options.where or {}), column: float(max(shares))}
+                raise Doubt(finding, "Keep those of one with where=...", [{"where": where}])
             if shares:
                 return round(100 * float(shares[0]), 6)
         return next(filter(None, (layout.level for layout in self._header.layouts)), None)
@@ -229,16 +230,9 @@ class ValueSearch:
         models = as_text(rows[found.model]).to_pylist() if found.model else [found.name] * len(labels)
         return [each for each, model in zip(labels, models, strict=True) if model == found.name]
 
-    def _unused_periods(self, found: Columns) -> list[str]:
-        if found.time or found.origin or self._options.time_col == () or self._options.task != "forecasting":
-            return []
-        return [f"If {name!r} is the time, pass time_col={name!r}." for name in self._header.periods()[:1]]
-
     def _with_unused_actuals(self, found: Columns) -> Columns:
-        named = self._options.actual_col
-        if named is None or found.actual or found.actual_at_origin:
-            return found
         unused = [c for c in self._header.values() if column_key(c) in NAMES["actual"] and c in self._source.numeric]
-        notes = (f"{column!r} in the forecasts was not used, as actual_col names {named!r}." for column in unused)
-        usual = next((column for column in unused if column_key(column) in USUAL_NAMES["actual"]), None)
-        return replace(found, passed_over=usual, notes=(*found.notes, *notes))
+        if found.actual or found.actual_at_origin or not unused:
+            return found
+        note = f"{unused[0]!r} in the forecasts was not used, as the actuals are in another column."
+        return replace(found, passed_over=unused[0], notes=(*found.notes, note))

@@ -21,6 +21,8 @@ _OPTIONS = {
     *("task", "freq", "timezone", "season", "scale", "bins", "steps", "train_end", "positive", "threshold"),
     *("metrics", "level", "sample_values", "date_format", "decimal", "encoding"),
 }
+UNHASHED = ("ignore_cols", "totals")
+"""These only answer questions. What they change shows in the columns and the rows."""
 _ROLES = ("series", "time", "origin", "step", "actual", "forecast", "sample")
 _ACTUALS_ROLES = ("series", "time", "actual")
 _POINT_METRICS = ["mae", "mape", "rmse", "mase", "smape", "wape", "bias", "rmsse", "skill"]
@@ -39,7 +41,7 @@ def choices(settings: Settings) -> dict[str, Any]:
         "columns": {role: columns.get(role) for role in (*_ROLES, "quantiles")},
         "actuals_columns": actuals and {role: actuals.get(role) for role in _ACTUALS_ROLES},
         "metrics": _metric_names(settings, resolved),
-        **settings.options.model_dump(exclude=known, exclude_defaults=True),
+        **settings.options.model_dump(exclude={*known, *UNHASHED}, exclude_defaults=True),
     }
 
 
@@ -56,7 +58,7 @@ class Setup:
         when a default is spelled out, and the second when the data no longer shows its frequency.
         """
         options = self.settings.options
-        given = options.model_dump(exclude={"metrics"}, exclude_defaults=True)
+        given = options.model_dump(exclude={"metrics", *UNHASHED}, exclude_defaults=True)
         given["metrics"] = [getattr(metric, "name", metric) for metric in options.metrics or ()]
         job = self.record.timezone, self.entry.history, *self.entry.prediction_choices
         return ".".join(fingerprint(facts, job)[:16] for facts in (given, choices(self.settings)))

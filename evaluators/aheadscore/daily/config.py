@@ -12,8 +12,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from aheadscore.backtesting.schedule import Schedule
 from aheadscore.daily.alerts.config import AlertConfig, Limit
 from aheadscore.daily.days import zone_in
-from aheadscore.daily.document import Document
 from aheadscore.daily.own_metrics import import_metric, is_import_path
+from aheadscore.document import Document, options_in
 from aheadscore.errors import InputError, did_you_mean
 from aheadscore.metrics import Metric
 from aheadscore.options import Options
@@ -159,6 +159,10 @@ class Config:
 def load_config(path: str | Path) -> Config:
     """Read a config, or raise an InputError that names the line at fault."""
     document = Document.read(path)
+    models = document.data.get("models")
+    for entry in models.values() if isinstance(models, dict) else ():
+        if isinstance(entry, dict) and isinstance(entry.get("options"), str):  # as `aheadscore columns --save` writes
+            entry["options"] = options_in(Document.read(document.path.parent / entry["options"]))
     try:
         return Config(document, ConfigFields.model_validate(document.data))
     except ValidationError as error:

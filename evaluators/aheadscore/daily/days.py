@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from aheadscore.daily.document import Document
+from aheadscore.document import Document
 from aheadscore.errors import InputError
 
 

@@ -94,7 +94,7 @@ class ModelDays:
     ) -> None:
         self.item, self.entry, self.record, self.force = item, entry, record, request.force
         self.job, self.calendar, self._lead, self._backlog = tables.job, tables.calendar, tables.lead, backlog
-        self.failures = failures
+        self._reading_notes, self.failures = tables.notes, failures
         """Faults that cost some days only."""
         self.deployed = [version["version"] for version in item["versions"]]
         self.runs = record.current(min(self.calendar.limit, self.calendar.trailing(TREND_DAYS)), self.calendar.last)
@@ -167,7 +167,7 @@ class ModelDays:
         ]
 
     def notes(self) -> Iterator[str]:
-        yield from self.job.settings.notes
+        yield from (*self._reading_notes, *self.job.settings.notes)
         versions = {version for version, _ in (*self.due, *self.runs)}
         for version in sorted(set(self.deployed) - versions):
             yield f"Version {version} is deployed but has no forecasts up to {self.calendar.last} to score."

@@ -16,6 +16,7 @@ from aheadscore.options import Options
 from aheadscore.read import Source, open_source
 from aheadscore.read.spark import quoted
 from aheadscore.read.sql import sql
+from aheadscore.table.input import open_table
 
 Resolve = Callable[[str], Any]
 """Gives the SQLAlchemy URL or engine that a `connection:` name stands for."""
@@ -48,7 +49,7 @@ class Opener:
             url = self.resolve(str(table.connection))
             query = table.query and self._query(table.query)
             found = sql(url, table.table and self._identifier(table.table), query, {"model": self.model})
-        return open_source(found, self.options, role)
+        return (open_source if role == "features" else open_table)(found, self.options, role)
 
     def _path(self, template: str, version: str) -> str:
         remote = "://" in template

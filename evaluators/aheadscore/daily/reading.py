@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
 
-from aheadscore.columns import key_columns
+from aheadscore.asking import Call
 from aheadscore.daily.alerts import RECENT_PERIODS
 from aheadscore.daily.calendar import Calendar, before, sample_days, times_of
+from aheadscore.daily.choices import UNHASHED
 from aheadscore.daily.config import ModelConfig
 from aheadscore.daily.deployed import Item
 from aheadscore.daily.extent import Earliest
@@ -20,12 +22,16 @@ from aheadscore.daily.issuing import issuing
 from aheadscore.daily.opener import Opener
 from aheadscore.daily.slices import Issuer
 from aheadscore.engines import Job, open_job
-from aheadscore.errors import InputError, NoForecasts, listing
+from aheadscore.errors import Answer, Doubt, InputError, NoForecasts, as_keywords, listing
+from aheadscore.options import Options, parse_options
 from aheadscore.read import Source
 from aheadscore.read.base import column_key
-from aheadscore.table.input import open_input
+from aheadscore.table.input import Input, open_input
+from aheadscore.table.remarks import REISSUED, Remark
 from aheadscore.table.settings import Settings
+from aheadscore.table.unread import notes_on_shared_rows
 from aheadscore.times.frequency import UnknownFrequency
+from aheadscore.tracking.files import LostFile
 from aheadscore.tracking.record import DailyRecord, Entry
 
 VERSION_COL = "model_version"
@@ -42,6 +48,7 @@ class OpenTables:
     lead: int
     """The most samples between an origin and its time."""
     sources_begin: Callable[[], Earliest]
+    notes: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -80,13 +87,11 @@ class Reader:
         self._entry, self._record = entry, record
         self._issuing = issuing(item, entry, opener, record)
         self._source = self._issuing.source
-        columns = key_columns(self._source, entry.options, has_actuals=entry.actuals is not None)
-        if columns.time is None and not (columns.origin and columns.step):
-            raise InputError(_lacks(self._source, "time", "Name it under `options:` with time_col."))
-        if entry.actuals is None and columns.actual is None and not columns.actual_at_origin:
-            raise InputError(_lacks(self._source, "actuals", "Add `actuals:`, or name it with actual_col."))
         self._actuals = opener.open(entry.actuals, "actuals") if entry.actuals and not entry.backtest else self._source
         self._version_col = self._find_version_col()
+        self._answers: Answer = {}
+        """What keeps the reading as it is on the record, in spite of new doubts."""
+        self._notes: list[str] = []
 
     @contextmanager
     def read(self, guess: Reach) -> Iterator[OpenTables]:
@@ -108,7 +113,7 @@ class Reader:
                 stack.close()
                 job = self._open(stack, needed)
             begin = partial(self._sources_begin, job, needed)
-            yield OpenTables(job, needed.calendar, self._issuers, self._version_col, lead, begin)
+            yield OpenTables(job, needed.calendar, self._issuers, self._version_col, lead, begin, self._notes)
 
     def _sources_begin(self, job: Job, reach: Reach) -> Earliest:
         found = Earliest.of_all(job.map(sources_begin))
@@ -118,6 +123,8 @@ class Reader:
             return Earliest.of_all(self._open(stack, reach, open_ended=True).map(sources_begin))
 
     def _check(self, settings: Settings) -> None:
+        if not all(model.time or model.origin for model in settings.models):
+            raise InputError(_lacks(self._source, "time", "Name it under `options:` with time_col."))
         if settings.grid.unit == "integer":
             raise InputError(f"The times in {self._source.name} are integers. Scoring by day needs dates.")
         if any(model.steps == "from-start" and not (model.origin or model.step) for model in settings.models):
@@ -143,12 +150,57 @@ class Reader:
         if predicted:
             options = issued[0].options.model_copy(update={"forecast_col": None})
         extra, spans = (self._version_col, INPUTS), (times_of(first, last, zone), actuals_window)
+
+        def opened(own: Options) -> Input:
+            """A table is opened again for options that an answer has added."""
+            again = {id(self._actuals): self._actuals} | {id(table): table for table, _ in models}
+            if own != options:
+                again = {key: one.reopened(own) if isinstance(one, Source) else one for key, one in again.items()}
+            tables = [(again[id(table)], name) for table, name in models]
+            actuals = again[id(self._actuals)]
+            found = open_input(tables, actuals, own, extra=extra, spans=spans, by_day=True)
+            return replace(found, options=options.model_copy(update={name: getattr(own, name) for name in UNHASHED}))
+
         try:
-            return stack.enter_context(
-                open_job(open_input(models, self._actuals, options, extra=extra, spans=spans, by_day=True))
+            return self._sure(
+                stack,
+                Call(
+                    opened, _check_shared_rows, options.model_dump(exclude_defaults=True) | {"metrics": options.metrics}
+                ),
             )
         except NoForecasts:
             raise NoForecasts(f"There are no rows in {self._source.name} since {first}.") from None
+
+    def _sure(self, stack: ExitStack, call: Call[None]) -> Job:
+        """The job. A new model's doubts are asked about, and one that has a record keeps its reading, with a note."""
+        try:
+            with ExitStack() as attempt:
+                job = attempt.enter_context(open_job(call.open(parse_options({**call.given, **self._answers}))))
+                call.work(job)
+                stack.push(attempt.pop_all())
+                return job
+        except UnknownFrequency:
+            raise
+        except Doubt as doubt:
+            answer = self._as_on_record(doubt)
+            if answer is None or answer.items() <= self._answers.items():
+                raise call.question(doubt).without_values() if doubt.answers else doubt from None
+            self._answers |= answer
+            self._notes.append(f"{doubt.finding} It is read as before. To settle that, set {as_keywords(answer)}.")
+        return self._sure(stack, call)
+
+    def _as_on_record(self, doubt: Doubt) -> Answer | None:
+        if (latest := self._record.latest()) is None:
+            return None
+        with suppress(LostFile, ValueError):
+            columns = json.loads(self._record.read(latest, "details.json"))["settings"]["columns"]
+            for answer in doubt.answers if doubt.as_read is None else ():
+                if all(
+                    name.endswith("_col") and columns.get(name.removesuffix("_col")) == own
+                    for name, own in answer.items()
+                ):
+                    return answer
+        return doubt.as_read
 
     def _find_version_col(self) -> str:
         wanted = self._entry.version_col or VERSION_COL
@@ -157,6 +209,12 @@ class Reader:
         if found is None and self._entry.version_col and forecasts and not forecasts.by_version:
             raise InputError(_lacks(self._source, f"versions named {wanted!r}", "Correct version_col."))
         return found or wanted
+
+
+def _check_shared_rows(job: Job) -> None:
+    """The doubts that `score` raises after scoring."""
+    added = job.map(lambda batch, _: batch.tables[-1].remarks) if job.input.options.aggregate else []
+    list(notes_on_shared_rows(job.input, [Remark(REISSUED), *(one for own in added for one in own)], False))
 
 
 def _shows_frequency(settings: Settings) -> bool:

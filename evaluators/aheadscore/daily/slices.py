@@ -160,7 +160,7 @@ class Slicer:
         if train_end is None or not len(taken):
             return taken
         guard = settings.options.model_copy(update={"train_end": train_end, "timezone": settings.zone or self.timezone})
-        trained = with_train_end(replace(taken, in_sample=None), guard).in_sample
+        trained = with_train_end(taken, guard).in_sample
         return replace(taken, in_sample=trained if taken.in_sample is None else taken.in_sample | trained)
 
     def _pair(

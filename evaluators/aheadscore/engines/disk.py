@@ -21,8 +21,9 @@ from aheadscore.engines.streamed import Read, Streamed
 from aheadscore.errors import InputError
 from aheadscore.progress import track
 from aheadscore.read.base import plain_type
+from aheadscore.read.cells import likeness
 from aheadscore.table.input import Input
-from aheadscore.table.numbering import encode, hash_text, likeness
+from aheadscore.table.numbering import encode, hash_text
 
 T = TypeVar("T")
 

@@ -12,12 +12,11 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from aheadscore.engines.disk import load
-from aheadscore.engines.repeated_rows import with_advice
 from aheadscore.engines.streamed import Streamed
 from aheadscore.errors import BadRows, InputError, first_fault
 from aheadscore.kernel.align import align
 from aheadscore.read.spark import SparkSource
-from aheadscore.table import matching
+from aheadscore.table import matching, totals
 from aheadscore.table.decode import decode
 from aheadscore.table.facts import Facts
 from aheadscore.table.input import Input
@@ -27,6 +26,7 @@ from aheadscore.table.settings import Settings
 from aheadscore.table.settling import settle
 from aheadscore.table.steps import apply_steps
 from aheadscore.table.survey import survey
+from aheadscore.table.unread import with_answers
 from aheadscore.times.grid import Grid
 
 T = TypeVar("T")
@@ -38,6 +38,8 @@ class Job:
         self.input, self._portable = input, replace(input, sources=())
         self._settings: Settings | None = None
         self._engine: Any
+        self.total: tuple[Any, ...] | None = None
+        """With totals="drop", the ids of a series that adds up the others. A new job must leave it out."""
         self._held: Batch | None = None
         """The one batch of input that fits in memory, after the steps."""
         if any(isinstance(source, SparkSource) for source in input.sources):
@@ -50,7 +52,12 @@ class Job:
             batch, facts = _surveyed(self._engine, input)
             self._engine, self._held = None, apply_steps(batch, settings := settle(facts, input))
             self._finish(settings, [facts])
-        elif not isinstance(self._engine, Streamed) or input.options.hierarchy is not None or input.models[0].kept:
+        elif (
+            not isinstance(self._engine, Streamed)
+            or input.options.hierarchy
+            or input.options.totals
+            or input.models[0].kept
+        ):
             self._settings = self.settings
 
     @property
@@ -62,9 +69,15 @@ class Job:
         return self._settings
 
     def _finish(self, settings: Settings, facts: Sequence[Facts]) -> Settings:
-        """The settings, after the two questions that only batches which have been through the steps can answer."""
+        """The settings, after the questions that only batches which have been through the steps can answer."""
         self._settings, options = settings, settings.options
-        glances = {glance for own in facts for glance in own.meeting}
+        whole = reduce(add, facts)
+        suspect = None if options.totals == "keep" or whole.dropped_totals else totals.suspect(whole.sizes)
+        if suspect and totals.adds_up(self.map(partial(totals.sums_by_time, suspect))):
+            if options.totals is None:
+                raise totals.doubt(f"The series {'/'.join(map(str, suspect))!r} is the sum of the others")
+            self.total = suspect
+        glances = set(whole.meeting)
         if glances == {False} and not (self.input.by_day or options.aggregate or options.absent):
             met = self.map(
                 lambda batch, own: matching.meeting(batch, Grid("unknown", zone=own.zone) if own.events else own.grid)
@@ -132,9 +145,10 @@ def _work_on_stored(work: Work[T], input: Input, settings: Settings, stored: Seq
 
 @contextmanager
 def open_job(input: Input) -> Iterator[Job]:
-    """A job on the input. Within it, rows that contradict each other are refused with advice that fits the tables."""
+    """A job on the input. Within it, rows that contradict each other are refused with answers that fit them."""
     with ExitStack() as cleanup:
         try:
-            yield Job(input, cleanup)
+            job = Job(input, cleanup)
+            yield job if job.total is None else Job(replace(input, total=job.total), cleanup)
         except BadRows as fault:
-            raise with_advice(fault, input) from None
+            raise with_answers(fault, input) from None

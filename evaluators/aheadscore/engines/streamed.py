@@ -16,9 +16,9 @@ import pyarrow as pa
 
 from aheadscore.blocks import Array, first_of_each_run, ranges
 from aheadscore.progress import track
-from aheadscore.read.cells import as_text
+from aheadscore.read.cells import as_text, likeness
 from aheadscore.table.input import Input
-from aheadscore.table.numbering import hash_text, likeness
+from aheadscore.table.numbering import hash_text
 
 T = TypeVar("T")
 Read = Callable[[], Sequence[pa.Table]]

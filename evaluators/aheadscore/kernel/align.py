@@ -16,7 +16,8 @@ from aheadscore.kernel.timeline import lay_out, lay_out_events, tick_tables
 from aheadscore.table.counting import days_ahead, with_steps
 from aheadscore.table.events import as_events
 from aheadscore.table.join import joined
-from aheadscore.table.remarks import Reason, Remark
+from aheadscore.table.numbering import number_rows, turns
+from aheadscore.table.remarks import REISSUED, Reason, Remark
 from aheadscore.table.repeats import repeats_among
 from aheadscore.table.rows import Batch, Rows
 from aheadscore.table.settings import Settings
@@ -33,7 +34,9 @@ def align(batch: Batch, settings: Settings) -> Aligned:
         table = _place_events(rows, settings)
     else:
         table = shortcuts.placed_by_runs(rows, batch.actuals, settings, _place)
-    table = _with_actuals(replace(table, rows=_as_scored(table), remarks=tuple(remarks)))
+    repeats, reissued = _repeats(table)
+    remarks += [Remark(REISSUED, reissued, "row")] if reissued else []
+    table = _with_actuals(replace(table, rows=_as_scored(table, repeats), remarks=tuple(remarks)))
     return with_own_columns(table) if settings.options.carried_cols else table
 
 
@@ -84,15 +87,21 @@ def _place_events(rows: Rows, settings: Settings) -> Aligned:
     )
 
 
-def _as_scored(table: Aligned) -> Rows:
+def _repeats(table: Aligned) -> tuple[Array | None, int]:
+    """A mask of the exact repeats, and how many other rows share their time and step with an earlier one."""
+    rows = table.rows
+    if rows.repeats is not None or not len(suspects := shortcuts.suspected_repeats(table)):
+        return rows.repeats, 0
+    suspected = replace(rows, step=table.step[:], lag=table.lag[:]).take(suspects)
+    repeats = np.zeros(len(rows), bool)
+    repeats[suspects] = repeats_among(suspected, table.slot[suspects])
+    steps = number_rows(table.slot[suspects], suspected.step, suspected.in_sample)[~repeats[suspects]]
+    return repeats, int(np.count_nonzero(turns(steps)))
+
+
+def _as_scored(table: Aligned, repeats: Array | None) -> Rows:
     """The rows with their repeats and calendar days, and with each model's forecasts as the settings take them."""
-    rows, settings = table.rows, table.settings
-    repeats, day = rows.repeats, rows.day
-    if repeats is None and len(suspects := shortcuts.suspected_repeats(table)):
-        repeats = np.zeros(len(rows), bool)
-        repeats[suspects] = repeats_among(
-            replace(rows, step=table.step[:], lag=table.lag[:]).take(suspects), table.slot[suspects]
-        )
+    rows, settings, day = table.rows, table.settings, table.rows.day
     if settings.bins == "calendar" and not settings.events:
         day = days_ahead(rows, table.lag[:], settings)
     models = []

@@ -17,7 +17,6 @@ from aheadscore.kernel.sum_tables import Level, SumTables
 from aheadscore.kernel.summing import sum_table
 from aheadscore.metrics import Metric
 from aheadscore.options import Options
-from aheadscore.table.events import IDENTICAL
 from aheadscore.table.join import on_one_clock
 from aheadscore.table.kept.whole import pack_levels, unpack_levels
 from aheadscore.table.remarks import Reason, Remark
@@ -100,7 +99,7 @@ def _levels(parts: Sequence[Members], settings: Settings) -> tuple[pa.Table, dic
 def scored_rows(batch: Batch, settings: Settings) -> tuple[Rows, Members | None]:
     """The batch as one table that brings each row's step, actual, naive and scales; and its sums for upper levels."""
     table = align(batch, settings)
-    remarks = [remark for remark in table.remarks if remark.sentence != IDENTICAL]  # which the rows show again
+    remarks = list(table.remarks)
     if (repeats := table.rows.repeats) is not None:
         in_sample = 0 if table.rows.in_sample is None else np.count_nonzero(table.rows.in_sample[repeats])
         counts = {False: np.count_nonzero(repeats) - in_sample, True: in_sample}

@@ -80,6 +80,8 @@ def _named(name: object, applicable: Sequence[Metric]) -> list[Metric]:
 
     if found := list(filter(is_meant, applicable)):
         return found
+    if wanted == "wis" and any(metric.interval for metric in applicable):
+        raise InputError("wis needs a median, and intervals around it. Add the 0.5 quantile, or use pinball.")
     names = [metric.name for metric in applicable]
     raise InputError(
         f"{name!r} is not a metric of this task and these columns.{did_you_mean(wanted, names)} "

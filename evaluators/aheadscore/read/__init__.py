@@ -23,17 +23,21 @@ def open_source(table: Any, options: Options, role: str = "forecasts") -> Source
     """Find a table's columns without reading its rows. `role` names a table that has no name of its own."""
     from aheadscore.read.database import SqlTable
     from aheadscore.read.files import FileSource
-    from aheadscore.read.frames import FrameSource
+    from aheadscore.read.frames import FrameSource, rereadable
     from aheadscore.read.spark import SparkSource
     from aheadscore.read.sql import SqlSource
 
     if isinstance(table, Source):
         return table
-    if isinstance(table, SqlTable):
-        return SqlSource(table, options)
-    if is_spark(table):
-        return SparkSource(table, options, role)
     paths = table if isinstance(table, list | tuple) else [table]
-    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        return FileSource([os.fspath(path) for path in paths], options, role)
-    return FrameSource(table, options, role)
+    source: Source
+    if isinstance(table, SqlTable):
+        source = SqlSource(table, options)
+    elif is_spark(table):
+        source = SparkSource(table, options, role)
+    elif paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        source = FileSource([os.fspath(path) for path in paths], options, role)
+    else:
+        source = FrameSource(table := rereadable(table, role), options, role)
+    source.reopened = lambda other: open_source(table, other, role)
+    return source

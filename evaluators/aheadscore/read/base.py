@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from aheadscore.options import Options
 from aheadscore.read import peeks
-from aheadscore.read.cells import Cells, is_numeric, is_text, plain, plain_type, tidy
+from aheadscore.read.cells import Cells, is_numeric, plain_type, without_views
+from aheadscore.read.contents import Contents, contents_of, contents_of_type, examples_among
 from aheadscore.read.date_text import period_of
-from aheadscore.read.time_text import looks_dated
-from aheadscore.read.values import without_missing
 from aheadscore.read.window import Window
 
 __all__ = ["SAMPLE_ROWS", "Kind", "Source", "Window", "column_key", "is_numeric", "plain_type"]
@@ -45,7 +45,7 @@ class Source(ABC):
     columns: list[str]
 
     numeric: frozenset[str]
-    """The columns that hold numbers or booleans, as far as the schema or the first rows tell."""
+    """The columns that hold numbers or booleans, as far as the schema or the first rows tell. `holds` is sure."""
 
     lists: frozenset[str] = frozenset()
     """The columns that hold a list of numbers in each cell."""
@@ -71,6 +71,9 @@ class Source(ABC):
     carried: Mapping[str, Any] = {}
     """What a pandas frame holds in its `attrs`, which Parquet keeps."""
 
+    reopened: Callable[[Options], Source]
+    """Opens the same table with other options."""
+
     def rows(self) -> int | None:
         """About how many rows reading would bring into memory. None if that is not known; 0 if they are there now."""
         return None
@@ -82,18 +85,48 @@ class Source(ABC):
     def read(self, wanted: Mapping[str, Kind], window: Window | None = None) -> pa.Table:
         return pa.concat_tables(self.batches(wanted, window))
 
-    def head(self, column: str) -> pa.ChunkedArray:
-        """The first cells as they are stored. Text is trimmed, and empty where it says that there is no value."""
-        cells = plain(self.first_cells(column)[:SAMPLE_ROWS])
-        return without_missing(tidy(cells), self.options.missing_values) if is_text(cells.type) else cells
+    def holds(self, column: str) -> Contents:
+        """What a column holds, wherever in the table its values stand."""
+        return contents_of_type(self.stored_type(column)) or contents_of(self.examples(column), self.options)
+
+    def holds_cells(self, column: str) -> bool:
+        """Whether each cell is one value, and not a list or a record."""
+        return not pa.types.is_nested(self.stored_type(column))
+
+    def examples(self, column: str) -> Cells:
+        """Some filled cells. Text is trimmed."""
+        self.look_over([column])
+        if column in self._examples:
+            return self._examples[column]
+        return examples_among(self.first_cells(column)[:SAMPLE_ROWS], self.options)
+
+    def look_over(self, columns: Iterable[str]) -> None:
+        """Draw examples, in one pass, of those columns whose type does not say what they hold."""
+        untyped = [name for name in columns if contents_of_type(self.stored_type(name)) is None]
+        found: dict[str, list[Cells]] = {name: [] for name in untyped if name not in self._examples}
+        for table in self.cells_of(list(found)) if found else ():
+            for name, examples in found.items():
+                examples.append(examples_among(without_views(table[name]), self.options))
+        for name, examples in found.items():
+            kinds = {own.type for own in examples if len(own)}
+            kind = kinds.pop() if len(kinds) == 1 else pa.string()
+            chunks = [chunk for own in examples if len(own) for chunk in own.cast(kind).chunks]
+            self._examples[name] = examples_among(pa.chunked_array(chunks, kind), self.options)
+
+    @cached_property
+    def _examples(self) -> dict[str, Cells]:
+        return {}
+
+    def cells_of(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """The cells that examples are drawn from. Of a database, whose rows have no order, the first will do."""
+        yield pa.table({name: self.first_cells(name) for name in columns})
+
+    def stored_type(self, column: str) -> pa.DataType:
+        return self.first_cells(column).type
 
     def first_cells(self, column: str) -> pa.ChunkedArray:
-        """What `head` is cut from. A source overrides this to get them cheaply, and whatever their type."""
+        """The first cells as they are stored. A source overrides this to get them cheaply, and whatever their type."""
         return next(self.batches({column: Kind.DRAWS if column in self.lists else Kind.ID}))[column]
-
-    def is_dated(self, column: str) -> bool:
-        """Whether a column holds dates or moments, stored as such or as text. Numbers never do."""
-        return column not in self.numeric and looks_dated(self.head(column), self.options)
 
     def period_named_in(self, column: str) -> str | None:
         """The frequency of the weeks, months or quarters that a column's cells name, as 2024-W10 and Apr 2024 do."""

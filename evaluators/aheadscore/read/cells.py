@@ -14,24 +14,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.blocks import Array, as_array
+from aheadscore.errors import Answer
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
+TOTAL = r"\s*((grand|sub)[ -]?)?(totals?|sum|average)\s*:?\s*"
+"""What a spreadsheet calls a line that sums up the others."""
 ID_TEXT = pa.dictionary(pa.int32(), pa.string())
 PROBE = 64  # a cast that fails is slow, so it is tried on this many cells first
 
 
 class BadCells(Exception):
-    """The cells under `mask` cannot be read. The parser, which knows their place, makes the message."""
+    """The cells under `mask` cannot be read. The parser, which knows their place, makes a `BadRows` of this."""
 
-    def __init__(self, mask: Cells, cause: str, fix: str) -> None:
-        self.mask, self.cause, self.fix = mask, cause, fix
+    def __init__(
+        self, mask: Cells, cause: str, fix: str, answers: Sequence[Answer] = (), as_read: Answer | None = None
+    ) -> None:
+        self.mask, self.cause, self.fix, self.answers, self.as_read = mask, cause, fix, answers, as_read
 
 
-def refuse(mask: Cells, cause: str, fix: str) -> None:
+def refuse(mask: Cells, cause: str, fix: str, answers: Sequence[Answer] = (), as_read: Answer | None = None) -> None:
     if pc.any(mask).as_py():
-        raise BadCells(mask, cause, fix)
+        raise BadCells(mask, cause, fix, answers, as_read)
 
 
 def is_numeric(kind: pa.DataType) -> bool:
@@ -74,6 +79,12 @@ def as_numbers(column: pa.ChunkedArray) -> Array:
 def as_text(ids: Cells) -> Cells:
     """Ids as they are compared between tables whose types differ: the integer 6 is the text "6"."""
     return ids.cast(pa.large_string())
+
+
+def likeness(ids: Cells) -> Cells:
+    """What ids share that differ only in case, outer spaces, leading zeros or `.0`."""
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(as_text(ids)))
+    return pc.replace_substring_regex(text, r"^0*(\d+?)(\.0*)?$", r"\1")
 
 
 def as_pandas(column: pa.ChunkedArray) -> Any:
@@ -147,7 +158,8 @@ def per_distinct(cells: Cells, convert: Callable[[pa.Array], pa.Array]) -> Cells
     try:
         return convert(values).take(positions)
     except BadCells as bad:
-        raise BadCells(bad.mask.take(positions), bad.cause, bad.fix) from None
+        bad.mask = bad.mask.take(positions)
+        raise
 
 
 def from_values(values: Sequence[Any]) -> pa.Array:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection
 from datetime import UTC, date, datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from zoneinfo import ZoneInfo, available_timezones
 
 from aheadscore.errors import InputError
 
 ORDERS = DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day first", "month first", "year first"
 
+FORMATS = {DAY_FIRST: "%d/%m/%Y", MONTH_FIRST: "%m/%d/%Y", YEAR_FIRST: "%y-%m-%d"}
+"""Each settles the order, also for days that are written with other separators."""
 SERIAL = "serial"
 """The `date_format` of a spreadsheet's day numbers, in which 45352.5 is noon on 1 March 2024."""
 
@@ -35,7 +37,7 @@ _PERIODS = {
 _FIRST_WEEKDAY = {"%V": ("%u", "1"), "%W": ("%w", "1"), "%U": ("%w", "0")}
 
 # Of the zones that fit a column's offsets, any gives the same local times. These are the names that people know.
-_FAMILIAR_ZONES = (
+FAMILIAR_ZONES = (
     *("Europe/Berlin", "Europe/London", "Europe/Athens", "Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland"),
     *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"),
 )
@@ -50,10 +52,12 @@ def by_format(text: str, *formats: str) -> datetime | None:
     return None
 
 
-def reader(format_: str) -> Callable[[str], datetime | None]:
+def reader(format_: str) -> Callable[[str], datetime | int | None]:
     """What reads text in a user's format. A week without a weekday is its first day."""
     if format_ == SERIAL:
         return _from_serial
+    if fiscal := re.fullmatch(r"([1-46]|1[23]|26|5[23]) periods", format_):
+        return partial(_from_fiscal, int(fiscal[1]))
     day, first = _FIRST_WEEKDAY.get(_week_code(format_), ("", ""))
     whole, probe = format_.replace("%-", "%") + day, datetime(2024, 11, 25, tzinfo=UTC)
     try:
@@ -63,9 +67,39 @@ def reader(format_: str) -> Callable[[str], datetime | None]:
     if again is None or again.year != probe.year or ("%d" in whole and again.month != probe.month):
         raise InputError(
             f"date_format={format_!r} does not spell a date. Use %Y for the year, %m for the month, %d for the day, "
-            "and %H:%M:%S for the time of day."
+            "and %H:%M:%S for the time of day. A fiscal year may have 4, 12, 13, 52 or 53 periods."
         )
     return lambda text: by_format(text + first, whole)
+
+
+def year_and_period(text: str) -> tuple[int, int] | None:
+    """The two numbers in 2023012, 20234, 2312 or FY2023 P12."""
+    found = re.fullmatch(r"(?i)(?:fy ?)?(?:((?:19|20)\d\d)\W*[pqw]?(\d{1,3})|(\d\d)\W*[pqw]?(\d\d))", text)
+    return found and ((int(found[1]), int(found[2])) if found[1] else (2000 + int(found[3]), int(found[4])))
+
+
+def _from_fiscal(periods: int, text: str) -> datetime | int | None:
+    """Periods of whole months count as those months. Any others are numbered through."""
+    year, period = year_and_period(text) or (0, 0)
+    if not 1 <= period <= periods:
+        return None
+    return year * periods + period - 1 if 12 % periods else datetime(year, (period - 1) * 12 // periods + 1, 1)
+
+
+def formats_of_codes(codes: Collection[int], column: str) -> list[str]:
+    """The ways to read whole numbers that are each a year and a period, likeliest first, if plain counting is wrong."""
+    years, periods = zip(*filter(None, (year_and_period(str(code)) for code in codes)), strict=True)
+    digits, crosses_years = len(str(min(codes))), any(year + 1 in years for year in set(years))
+    if digits == 6 and max(periods) <= 12:
+        if len(set(years)) > 1 or re.search(r"(?i)mon|mm|ym", column):
+            return ["%Y%m"]
+        return ["%G%V", "%Y%m"] if re.search(r"(?i)w", column) else ["%Y%m", "%G%V"]
+    if not crosses_years or len(set(periods)) == 1:
+        return []
+    fitting = [
+        f"{count} periods" for count in (4, 12, 13, 52, 53) if max(periods) <= count and (count > 4 or digits == 5)
+    ]
+    return ["%G%V"] if digits == 6 and max(periods) > 13 else fitting[:1] or ["%Y%j"]
 
 
 def _week_code(format_: str) -> str:
@@ -90,7 +124,7 @@ def _from_serial(text: str) -> datetime | None:
 def _words(text: str) -> str:
     """Lower-case parts with single spaces, and no weekday. A quarter becomes its first month, a week its Monday."""
     text = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b", "", text.lower())
-    text = re.sub(r"[-/.,\s]+", " ", text).strip().replace("sept ", "sep ")
+    text = re.sub(r"[-/.,\s]+|:(?=q)", " ", text).strip().replace("sept ", "sep ")
     text = re.sub(r"q([1-4])", lambda quarter: f" {int(quarter[1]) * 3 - 2} ", text)
     text = re.sub(r"^(\d{4}) ?m(\d\d?)$", r"\1 \2", text)
     return " ".join(re.sub(r"^(\d{4}) ?(w\d\d)$", r"\1 \2 1", text).split())
@@ -127,7 +161,7 @@ def zone_of(times: Collection[tuple[datetime, timedelta]]) -> str | None:
         minutes = offsets.pop() // timedelta(minutes=1)
         return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
     instants = [((local - offset).replace(tzinfo=UTC), offset) for local, offset in times if 1 < local.year < 9999]
-    for name in (*_FAMILIAR_ZONES, *sorted(available_timezones())):
+    for name in (*FAMILIAR_ZONES, *sorted(available_timezones())):
         zone = ZoneInfo(name)
         if "/" in name and all(instant.astimezone(zone).utcoffset() == offset for instant, offset in instants):
             return name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -74,6 +75,16 @@ class FileSource(StoredSource):
         for file in self._samples:
             with suppress(InputError, TemporaryError):
                 yield from _pieces(file, wanted, None)
+
+    def cells_of(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Each file gives those that it has. Of folders by day, the oldest and the newest file stand for all."""
+        for file in self._samples:
+            held = Counter(map(column_key, _columns(file)))
+            wanted = {name: Kind.LABEL for name in [*columns, *self.where.values] if held[column_key(name)] == 1}
+            with suppress(InputError, TemporaryError):
+                for piece in _pieces(file, wanted, None) if wanted else ():
+                    table = self.where.keep(piece).table
+                    yield pa.table({name: table[name] if name in wanted else pa.nulls(len(table)) for name in columns})
 
     @contextmanager
     def profile(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Iterator[Piece]]:

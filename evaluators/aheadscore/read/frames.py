@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,16 @@ from aheadscore.read.window import Days, Window
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
+def rereadable(table: Any, role: str = "forecasts") -> Any:
+    """The table as it is or, if it offers an Arrow stream, what that holds. A stream can be read only once."""
+    if isinstance(table, pd.DataFrame | pd.Series) or not hasattr(table, "__arrow_c_stream__"):
+        return table
+    try:
+        return pa.table(table)
+    except pa.ArrowException as error:
+        raise InputError(f"An object of type {type(table).__name__} cannot be read as the {role}: {error}") from None
+
+
 class FrameSource(Source):
     """Columns are handed over without a copy where their type allows, and are never written to."""
 
@@ -32,7 +42,7 @@ class FrameSource(Source):
             table = table.to_frame("value" if table.name is None else table.name)
         if isinstance(table, pd.DataFrame):
             pairs, self.carried = self._from_pandas(table), table.attrs
-        elif hasattr(table, "__arrow_c_stream__"):
+        elif isinstance(table, pa.Table):
             pairs = self._from_arrow(table)
         else:
             advice = "Call .collect() on it first" if hasattr(table, "collect") else "Pass a data frame or a path"
@@ -42,13 +52,7 @@ class FrameSource(Source):
         self.columns = list(self._values)
         self._where = Where(options, self.columns)
 
-    def _from_arrow(self, stream: Any) -> list[tuple[str, Any]]:
-        try:
-            table = pa.table(stream)
-        except pa.ArrowException as error:
-            raise InputError(
-                f"An object of type {type(stream).__name__} cannot be read as {self.name}: {error}"
-            ) from None
+    def _from_arrow(self, table: pa.Table) -> list[tuple[str, Any]]:
         self.carried = carried_by(table.schema)
         self.numeric = frozenset(field.name for field in table.schema if is_numeric(field.type))
         self.lists = frozenset(field.name for field in table.schema if is_number_list(field.type))
@@ -82,14 +86,20 @@ class FrameSource(Source):
             return self._kept([column], some=False)[0].table[column]
         return _as_arrow(getattr(self._values[column], "iloc", self._values[column])[:SAMPLE_ROWS])
 
+    def cells_of(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        yield self._kept(columns, some=False, used=False)[0].table
+
+    def stored_type(self, column: str) -> pa.DataType:
+        return _as_arrow(getattr(self._values[column], "iloc", self._values[column])[:SAMPLE_ROWS]).type
+
     def place_of(self, column: str, wanted: Callable[[pa.ChunkedArray], Cells]) -> str | None:
         parser = Parser({column: Kind.LABEL}, self.options)
         place = parser.first_place(list(parser.look(self._kept([column], some=False))), wanted)
         return place and f"{place} of {self.name}"
 
-    def _kept(self, names: Iterable[str], some: bool) -> list[Piece]:
+    def _kept(self, names: Iterable[str], some: bool, used: bool = True) -> list[Piece]:
         names = dict.fromkeys([*names, *self._where.values])
-        if repeated := [name for name in names if name in self._repeated]:
+        if repeated := [name for name in names if used and name in self._repeated]:
             raise InputError(f"Several columns of {self.name} are named {repeated[0]!r}. Keep one.")
         piece = Piece(pa.table({name: _as_arrow(self._values[name]) for name in names}))
         return list(self._where.keep_some([piece], self.name, piece.table)) if some else [self._where.keep(piece)]
@@ -101,6 +111,8 @@ def _as_arrow(values: Any) -> pa.ChunkedArray:
     if isinstance(values.dtype, pd.PeriodDtype):
         codes, periods = pd.factorize(values.array)
         values = pd.Index(periods.to_timestamp().take(codes, allow_fill=True))
+    if isinstance(values.dtype, pd.CategoricalDtype) and isinstance(values.dtype.categories, pd.IntervalIndex):
+        values = pd.Series(values).cat.rename_categories(str)  # the bands of pd.cut
     array = _to_arrow(values)
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
@@ -159,7 +171,7 @@ def _column_name(label: Any) -> str:
         case (variable, float() as coverage, "lower" | "upper" as side):
             return f"{variable}-{'lo' if side == 'lower' else 'hi'}-{100 * coverage:g}"
         case (variable, float() as probability):
-            return f"{variable}-q-{100 * probability:g}"
+            return f"{variable}-q-{probability if probability < 0.01 else 100 * probability:g}"
         case tuple():
             return "-".join(str(part) for part in label if part != "")
     return str(label)

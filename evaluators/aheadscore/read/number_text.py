@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Self
@@ -10,6 +9,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aheadscore.errors import Answer
 from aheadscore.options import Options
 from aheadscore.read.cells import (
     MISSING,
@@ -56,14 +56,14 @@ class Numbers:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.votes: Counter[str] = Counter()
-        self.commas = self.semicolons = False
+        self.commas = self.continental = False
         self.mark: str | None = None
         """The decimal mark with which some pieces have been converted already."""
         self.decimal: str | None = None
         """The column's decimal mark once it is settled. None if it is in doubt."""
 
     def look(self, cells: Cells, piece: Piece) -> Cells:
-        self.semicolons |= piece.semicolons
+        self.continental |= piece.continental
         cells = plain(cells)
         if not is_text(cells.type):
             return cells
@@ -101,7 +101,7 @@ class Numbers:
             or self.evident_mark()
             or given
             or (shown.pop() if len(shown) == 1 else None)
-            or (None if self.commas or self.semicolons else ".")
+            or (None if self.commas or self.continental else ".")
         )
 
     def parse(self, cells: Cells) -> Cells:
@@ -116,7 +116,8 @@ class Numbers:
         wrong = pc.invert(matches(text, _pattern(mark)))
         if count(wrong):
             words = pc.and_not(wrong, matches(text, _pattern(_OTHER[mark])))
-            refuse(words, "that is not a number", self._fix(text.filter(words), len(text) - text.null_count))
+            answers = self._answers(text.filter(words), len(text) - text.null_count)
+            refuse(words, "that is not a number", "Correct it, or leave the cell empty if there is no value.", answers)
             refuse(
                 wrong,
                 f"with {_OTHER[mark]!r} as its decimal mark, where the column has {mark!r}",
@@ -126,20 +127,19 @@ class Numbers:
             refuse(
                 matches(text, _GROUPED),
                 "whose mark is ambiguous: it may be a decimal mark or separate thousands",
-                'Say which is the decimal mark: decimal="," or decimal=".".',
+                "Name the decimal mark with decimal=...",
+                [{"decimal": mark} for mark in (".," if self.commas else ",.")],
+                as_read={"decimal": "."},
             )
 
-    def _fix(self, words: Cells, filled: int) -> str:
+    def _answers(self, words: Cells, filled: int) -> list[Answer]:
+        """A few words may say that there is no value. A digit shows that there is one, but for #DIV/0!"""
         distinct = pc.unique(words)
-        fix = "Correct it, or leave the cell empty if there is no value."
-        if len(distinct) <= 3 and not count(
-            matches(distinct, r".*\p{Nd}[^!]*")
-        ):  # a digit shows a value, but for #DIV/0!
-            missing = json.dumps([*(self.options.missing_values or ()), *distinct.to_pylist()], ensure_ascii=False)
-            fix = f"Correct it or, if it says that there is no value, pass missing_values={missing}."
-        if len(words) == filled and len(distinct) <= 2:
-            fix += ' If the column holds two class labels, pass task="classification".'
-        return fix
+        if len(words) == filled:
+            return [{"task": "classification"}] if len(distinct) <= 2 else []
+        if len(distinct) > 3 or count(matches(distinct, r".*\p{Nd}[^!]*")):
+            return []
+        return [{"missing_values": [*(self.options.missing_values or ()), *sorted(distinct.to_pylist())]}]
 
 
 class Labels:

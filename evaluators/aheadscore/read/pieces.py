@@ -25,8 +25,8 @@ class Piece:
     """Where a user finds the row with this index."""
     spreadsheet: bool = False
     """Whether a spreadsheet may have saved it, and so turned dates into serial numbers."""
-    semicolons: bool = False
-    """Whether it is from one of the files in which 1.234 is as likely to be a thousand and more."""
+    continental: bool = False
+    """Whether its file has semicolons or dates with dots, so that 1.234 is as likely to be a thousand and more."""
 
     def only(self, mask: Cells) -> Piece:
         """The rows under the mask, which keep their places."""

@@ -100,6 +100,11 @@ class SparkSource(Source):
         stored_as = self._kept.dtypes[self.columns.index(column)][1]
         return None if stored_as.startswith(("date", "timestamp")) else super().period_named_in(column)
 
+    def stored_type(self, column: str) -> pa.DataType:
+        from pyspark.sql.pandas.types import to_arrow_type
+
+        return to_arrow_type(self.frame.schema[self.columns.index(column)].dataType, timezone="UTC")
+
     def first_cells(self, column: str) -> pa.ChunkedArray:
         return self._first_rows[self.columns.index(column)]
 

@@ -85,6 +85,10 @@ class StoredSource(Source):
         pieces = map(self.where.keep, self.first_pieces(dict.fromkeys([column, *self.where.values], Kind.ID)))
         return next((piece.table[column] for piece in pieces if len(piece.table)), pa.chunked_array([], pa.null()))
 
+    def stored_type(self, column: str) -> pa.DataType:
+        names = self.sample.column_names
+        return self.sample.schema.types[names.index(column)] if column in names else pa.null()
+
     def first_pieces(self, wanted: Mapping[str, Kind]) -> Iterator[Piece]:
         """Where to look for first cells when the sample shows none."""
         return self.pieces(wanted, None)

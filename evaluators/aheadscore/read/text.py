@@ -14,7 +14,18 @@ import pyarrow.compute as pc
 from aheadscore.errors import EXAMPLES, BadRows, Check, InputError, first_fault
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
-from aheadscore.read.cells import ID_TEXT, BadCells, Cells, is_number_list, is_numeric, is_text, with_uuid_text
+from aheadscore.read.cells import (
+    ID_TEXT,
+    TOTAL,
+    BadCells,
+    Cells,
+    is_number_list,
+    is_numeric,
+    is_text,
+    matches,
+    plain,
+    with_uuid_text,
+)
 from aheadscore.read.number_text import Labels, Numbers, as_draws
 from aheadscore.read.pieces import Piece
 from aheadscore.read.time_text import Moments, as_clocks, is_moment
@@ -112,10 +123,17 @@ class Parser:
 
     def __init__(self, wanted: Mapping[str, Kind], options: Options, days: Days | None = None) -> None:
         self._columns = {name: _column(name, kind, options) for name, kind in wanted.items()}
-        self._missing, self._days = options.missing_values, days
+        self._missing, self._days, self._drops_totals = options.missing_values, days, options.totals == "drop"
 
     def look(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
-        return self._apply(self._look_at, pieces)
+        return self._apply(self._look_at, map(self._without_totals, pieces) if self._drops_totals else pieces)
+
+    def _without_totals(self, piece: Piece) -> Piece:
+        """The piece without the lines that have the word "Total" in place of a time."""
+        for name in (name for name, column in self._columns.items() if column.kind is Kind.TIME):
+            if name in piece.table.column_names and is_text(piece.table[name].type):
+                piece = piece.only(pc.invert(matches(plain(piece.table[name]), TOTAL).fill_null(False)))
+        return piece
 
     def parse(self, pieces: Iterable[Piece]) -> Iterator[pa.Table]:
         for column in self._columns.values():
@@ -194,7 +212,7 @@ def _fault(bad: BadCells, name: str, piece: Piece, earlier: list[BadRows]) -> Ba
         f"{str(piece.table[name][row].as_py())[:_LONGEST_EXAMPLE]!r} ({piece.place(row)})"
         for row in rows[:room].to_pylist()
     ]
-    return BadRows(Check.CELLS, cause, len(rows), examples, bad.fix)
+    return BadRows(Check.CELLS, cause, len(rows), examples, bad.fix, bad.answers, bad.as_read)
 
 
 def conform_table(table: pa.Table, wanted: Mapping[str, Kind], options: Options, days: Days | None = None) -> pa.Table:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import date, datetime, time, timedelta
+from itertools import pairwise
 from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aheadscore.errors import InputError
+from aheadscore.errors import Answer, InputError
 from aheadscore.options import Options
 from aheadscore.read import date_text
 from aheadscore.read.cells import (
     PROBE,
+    TOTAL,
     BadCells,
     Cells,
     count,
@@ -47,7 +50,9 @@ _INTERVALS = (
 )
 _SERIAL = r"[2-5]\d{4}([.,]\d+)?"  # 1954 to 2064
 _SERIAL_CAUSE = "that looks like a spreadsheet's serial number for a date"
-_ARE_THEY_DAYS = 'If these are days, pass date_format="serial".'
+_NAME_FORMAT = "Say what they are with date_format=..."
+_SERIALS: list[Answer] = [{"date_format": date_text.SERIAL}]
+_OTHER_FORMATS = ("%b-%y", "%b %y", "%b/%y", "%y-%b", "%d%b%Y", "%d%b%y", "12 periods", "13 periods")
 _ASK_ZONE = 'Name the zone of the data, such as timezone="Europe/Berlin" or timezone="UTC".'
 
 
@@ -80,9 +85,7 @@ def _split(text: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
 def _as_iso(text: pa.Array, format_: str) -> pa.Array:
     """The text, with the cells that fit the format respelled. Others stay: the option serves every column."""
     read = date_text.reader(format_)
-    return pa.array(
-        [moment.isoformat() if cell and (moment := read(cell)) else cell for cell in text.to_pylist()], pa.string()
-    )
+    return pa.array([cell and str(read(cell) or cell) for cell in text.to_pylist()], pa.string())
 
 
 def _mostly(mask: pa.Array) -> bool:
@@ -118,6 +121,10 @@ class Moments:
         self.orders: Sequence[str] = date_text.ORDERS
         self.extremes: set[int] = set()
         """The least and greatest whole number of each piece that may hold a spreadsheet's day numbers."""
+        self.codes: set[int] | None = None if options.date_format or isinstance(options.freq, int) else set()
+        """The whole numbers so far, for as long as each could be a year and a period, as 202412 could."""
+        self.formats: list[str] = []
+        """The ways to read those."""
 
     def look(self, cells: Cells, piece: Piece) -> Cells:
         cells = self._convert(plain(cells))
@@ -134,11 +141,19 @@ class Moments:
             cells = pc.if_else(pc.is_nan(cells), None, cells)
             cells = cells.cast(pa.string()) if self.options.date_format == date_text.SERIAL else _whole(cells)
         if pa.types.is_integer(cells.type):
-            return per_distinct(cells, self._decode) if self._codes(pc.drop_null(cells)[:PROBE]) else cells
+            return self._look_at_integers(cells)
         if not is_text(cells.type):
             return cells
         iso = None if self.options.date_format else try_cast(cells, NAIVE)
         return per_distinct(cells, self._look_at_text) if iso is None else iso
+
+    def _look_at_integers(self, cells: Cells) -> Cells:
+        first = pc.drop_null(cells)[:PROBE]
+        for some in (first, cells):
+            if self.codes is not None:
+                distinct = pc.unique(some).drop_null().to_pylist()
+                self.codes = self.codes.union(distinct) if all(map(_is_code, distinct)) else None
+        return per_distinct(cells, self._decode) if self.codes is None and self._codes(first) else cells
 
     def _codes(self, numbers: Cells) -> str | None:
         """The format of integers that may be dates, such as 20240131. Counting steps in them would be wrong."""
@@ -155,13 +170,8 @@ class Moments:
         if self.options.date_format or _mostly(matches(text, r"\d{4}(0[1-9]|1[0-2])([0-3]\d(\d\d)*)?")):
             iso = _as_iso(text, format_)
             if _mostly(pc.not_equal(iso, text)):
-                fix = "Correct it. If these are not dates, pass freq=1."
-                refuse(pc.equal(iso, text), "that is not a date like the others", fix)
+                refuse(pc.equal(iso, text), "that is not a date like the others", "Correct it.")
                 return self._look_at_text(iso)
-        weeks = matches(text, r"\d{4}(0[1-9]|[1-4]\d|5[0-3])")
-        if pc.all(weeks).as_py() and len(pc.unique(pc.divide(filled, 100))) > 1:
-            fix = 'Pass date_format="%G%V" for ISO weeks, or freq=1 for plain numbers.'
-            raise BadCells(weeks, "that may be a year and a week", fix)
         return numbers
 
     def _look_at_text(self, text: pa.Array) -> pa.Array:
@@ -170,10 +180,10 @@ class Moments:
             return pa.nulls(len(text))
         whole = matches(text, r"-?\d{1,18}(\.0)?")
         if _mostly(serial := matches(text, _SERIAL)):
-            refuse(pc.and_not(serial, whole), _SERIAL_CAUSE, _ARE_THEY_DAYS)
+            refuse(pc.and_not(serial, whole), _SERIAL_CAUSE, _NAME_FORMAT, _SERIALS)
         if count(whole) * 2 > len(text) - text.null_count:
-            refuse(pc.invert(whole), "that is not a whole number like the others", "Correct it.")
-            return self._decode(pc.replace_substring(text, ".0", "").cast(pa.int64()))
+            refuse(pc.invert(whole), "that is not a whole number like the others", "Correct it.", _totals(text))
+            return self._look_at_integers(pc.replace_substring(text, ".0", "").cast(pa.int64()))
         if (iso := try_cast(text, NAIVE)) is not None:
             return iso
         day, clock, offset = _split(text)
@@ -197,6 +207,14 @@ class Moments:
         self.orders = [named] if named else shared or own
         self.serial = bool(self.extremes) and min(self.extremes) > 20_000 and 30_000 < max(self.extremes) < 60_000
         types = {type_ for type_ in types if not is_text(type_)}
+        if self.codes:
+            self.formats = date_text.formats_of_codes(
+                self.codes.union(*(peer.codes or () for peer in peers)), self.name
+            )
+            if "%Y%m" in self.formats and re.match(r"(?i)\d*(m[se]?$|mo|q|y)", str(self.options.freq)):
+                self.formats = ["%Y%m"]
+        if self.formats == ["%Y%m"]:
+            types = {NAIVE if pa.types.is_integer(type_) else type_ for type_ in types}
         if self.days:
             types.add(pa.timestamp("us", self._zone()))
         self.type = types.pop() if len(types) == 1 else self._common(types)
@@ -231,7 +249,14 @@ class Moments:
         if is_text(cells.type):
             return per_distinct(cells, self._parse_text)
         if self.serial:
-            refuse(pc.is_valid(cells), _SERIAL_CAUSE, f"{_ARE_THEY_DAYS} If they only count samples, pass freq=1.")
+            refuse(pc.is_valid(cells), _SERIAL_CAUSE, _NAME_FORMAT, [*_SERIALS, {"freq": 1}])
+        if self.formats and pa.types.is_integer(cells.type):
+            if self.formats != ["%Y%m"]:
+                answers: list[Answer] = [*({"date_format": format_} for format_ in self.formats), {"freq": 1}]
+                as_read = {"date_format": "%Y%m"} if "%Y%m" in self.formats else None
+                cause = "that may be a year with a month, a week or a fiscal period"
+                refuse(pc.is_valid(cells), cause, _NAME_FORMAT, answers, as_read)
+            cells = per_distinct(cells, lambda codes: _as_iso(codes.cast(pa.string()), "%Y%m").cast(NAIVE))
         if getattr(self.type, "tz", None) and not getattr(cells.type, "tz", None):
             return self._localise(cells.cast(NAIVE, safe=False))
         return cells.cast(self.type, safe=False)
@@ -265,17 +290,23 @@ class Moments:
 
     def _parse_days(self, days: pa.Array) -> pa.Array:
         found = self._dates(days)
-        refuse(
-            pa.array([options == set() for options in found]),
-            "that cannot be read as a date or time",
-            'Correct it, or give the format of the column, such as date_format="%d/%m/%Y %H:%M".',
-        )
-        refuse(
-            pa.array([len(options or ()) > 1 for options in found]),
-            "that is ambiguous: the day or the month may come first",
-            'Say which: date_format="%d/%m/%Y" or date_format="%m/%d/%Y".',
-        )
-        return pa.array([options.pop() if options else None for options in found], pa.date32())
+        if (unread := pa.array([dates == set() for dates in found], pa.bool_())).true_count:
+            example = days.filter(unread)[0].as_py()
+            answers = [{"date_format": format_} for format_ in _OTHER_FORMATS if date_text.reader(format_)(example)]
+            if not any(found) and not re.search(r"\d", example):  # such as the airport in a column `origin`
+                answers.append(self.options.ignoring(self.name))
+            fix = "Correct it, or give the column's strftime format as the option date_format."
+            raise BadCells(unread, "that cannot be read as a date or time", fix, [*_totals(days), *answers])
+        if (unclear := pa.array([len(dates or ()) > 1 for dates in found], pa.bool_())).true_count:
+            answers = [{"date_format": date_text.FORMATS[order]} for order in sorted(self.orders, key=self._unevenness)]
+            raise BadCells(unclear, "that is ambiguous: the day or the month may come first", _NAME_FORMAT, answers)
+        return pa.array([dates.pop() if dates else None for dates in found], pa.date32())
+
+    def _unevenness(self, order: str) -> tuple[float, bool]:
+        """How odd the days are if they are read in one order. Even gaps are usual, and so are the firsts of months."""
+        days = sorted(filter(None, {date_text.readings(day).get(order) for day in self.days}))
+        gaps = [(later - earlier).days for earlier, later in pairwise(days)] or [1]
+        return round(max(gaps) / min(gaps)), any(day.day > 1 for day in days)
 
     def _localise(self, local: Cells) -> Cells:
         """Times without an offset, in a column where others have one."""
@@ -290,10 +321,19 @@ class Moments:
         return first.cast(self.type)
 
 
+def _is_code(number: int) -> bool:
+    _, period = date_text.year_and_period(str(number)) or (0, 0)
+    return 1 <= period <= {5: 4, 7: 366}.get(len(str(number)), 53)
+
+
+def _totals(text: pa.Array) -> list[Answer]:
+    return [{"totals": "drop"}] if count(matches(text, TOTAL)) else []
+
+
 def _whole(numbers: Cells) -> Cells:
     broken = pc.or_(pc.not_equal(numbers, pc.floor(numbers)), pc.greater(pc.abs(numbers), 2.0**62))
     if count(broken) and _mostly(matches(numbers.cast(pa.string()), _SERIAL)):
-        raise BadCells(broken, _SERIAL_CAUSE, _ARE_THEY_DAYS)
+        raise BadCells(broken, _SERIAL_CAUSE, _NAME_FORMAT, _SERIALS)
     refuse(broken, "that is neither a date nor a whole number", "Write times as dates or as whole numbers.")
     return numbers.cast(pa.int64(), safe=False)
 

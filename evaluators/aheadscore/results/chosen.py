@@ -7,7 +7,21 @@ from typing import Any
 
 from aheadscore.errors import listing
 
-_PARTS = ("series", "id", "time", "hour", "origin", "step", "fold", "actual", "vintage", "forecast", "model", "draws")
+_PARTS = (
+    "series",
+    "id",
+    "time",
+    "calendar",
+    "hour",
+    "origin",
+    "step",
+    "fold",
+    "actual",
+    "vintage",
+    "forecast",
+    "model",
+    "draws",
+)
 _ALWAYS = ("series", "time", "origin")
 _STEPS = {
     "one-ahead": "Each row is one step ahead.",
@@ -51,9 +65,7 @@ def _out_of_sample(settings: Mapping[str, Any], counts: Mapping[str, Mapping[str
         return "no rows"
     if counts is not None and not any(counts["inSample"].values()):
         return "all rows"
-    if sample and train_end is not None:
-        return f"as {sample!r} says, or else after {train_end}"
-    if sample:
+    if sample and train_end is None:
         return f"as {sample!r} says"
     if train_end is not None:
         return f"rows after {train_end}"

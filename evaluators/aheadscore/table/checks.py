@@ -5,25 +5,28 @@ Where finding the rows is a by-product of other work, a check is handed them, as
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from aheadscore.blocks import Array, find
-from aheadscore.errors import EXAMPLES, BadRows, Check
+from aheadscore.errors import EXAMPLES, Answer, BadRows, Check
 from aheadscore.options import MAX_HORIZON, MAX_SPAN
+from aheadscore.read.date_text import FAMILIAR_ZONES
 from aheadscore.table.rows import NO_STEP, Rows
 from aheadscore.times.grid import Grid
-from aheadscore.times.times import DAY, HOUR, SUNDAY
+from aheadscore.times.times import DAY
 
 MOST_EXAMINED = 50_000
 FILL = "Fill or drop them."
-AS_EVENTS = 'If these are a classifier\'s scores, pass task="classification": its rows may have any times.'
-SEVERAL_SERIES = 'If the table holds several series, name the column that tells them apart: series_col="store".'
+KEEP_ONE = "Keep one of each, or add a column that tells them apart."
+AS_CLASSIFIER = {"task": "classification"}
 
 
-def refuse(rows: Rows, bad: Array, check: Check, cause: str, fix: str, hint: str = "", by_origin: bool = True) -> None:
+def refuse(
+    rows: Rows, bad: Array, check: Check, cause: str, fix: str, answers: Sequence[Answer] = (), by_origin: bool = True
+) -> None:
     """Raise if any rows are bad, with examples that are the same whatever the order of the rows."""
     bad = np.flatnonzero(bad) if bad.dtype == bool else bad
     if not (count := len(bad)):
@@ -38,7 +41,7 @@ def refuse(rows: Rows, bad: Array, check: Check, cause: str, fix: str, hint: str
     for found in first.sort_by([(key, "ascending") for key in keys]).slice(0, EXAMPLES).to_pylist():
         shown = [*(str(found[name]) for name in rows.ids.column_names), *(own.text(found["row_min"]) for own in times)]
         examples[tuple(found[key] for key in keys)] = shown[0] if len(shown) == 1 else f"({', '.join(shown)})"
-    raise BadRows(check, cause, count, examples, fix, hint)
+    raise BadRows(check, cause, count, examples, fix, answers)
 
 
 def values_are_finite(rows: Rows, columns: Mapping[str | None, Array | None]) -> None:
@@ -54,38 +57,32 @@ def _infinite(values: Array) -> Array:
 
 def times_are_on_grid(rows: Rows, off: Array, grid: Grid, with_origins: bool = False) -> None:
     cause = f"of the {_whose(rows)} [has|have] a time off the grid of freq={grid.freq!r}"
-    fix = "Correct those times, or name a frequency that they all lie on with freq=..."
+    fix, answers = "Correct those times, or name a frequency that they all lie on with freq=...", []
     if (grid.unit, grid.count) == ("day", 7):
         fix = f"The other rows of their series are for another weekday or hour. {fix}"
     if not (rows.models or rows.of_classes):
-        fix += " If they are finer values, combine them with aggregate='sum' or aggregate='mean'."
+        answers = [{"aggregate": "mean"}, {"aggregate": "sum", "absent": "zero"}]
     if rows.time.kind == "zoned" and grid.unit != "elapsed":
         fix += " If they are local midnights, name their zone with timezone=..."
-    refuse(rows, off, Check.GRID, cause, fix, by_origin=with_origins)
+    refuse(rows, off, Check.GRID, cause, fix, answers, by_origin=with_origins)
 
 
 def steps_agree(rows: Rows, counted: Array, grid: Grid) -> None:
     """Refuse a step column that was found by its name, and does not say what the origins say."""
     differ = (rows.step != counted) & (rows.step != NO_STEP) & (counted != NO_STEP)
     cause = f"[has|have] a step in {rows.roles.step!r} that is not the number of samples from origin to time"
-    fix = (
-        f"Those were counted with freq={grid.freq!r}. Pass the right freq, or step_col={rows.roles.step!r} to use the "
-        "column as it is, or rename the column if it is not a step."
-    )
     if rows.in_sample is not None:
         differ &= ~(rows.in_sample & (counted < 1))
-    refuse(rows, differ, Check.STEP_AGREES, cause, fix)
+    answers: list[Answer] = [{"ignore_cols": [rows.roles.step]}, {"step_col": rows.roles.step}]
+    refuse(rows, differ, Check.STEP_AGREES, f"{cause}, with freq={grid.freq!r}", "Correct it.", answers)
 
 
 def steps_are_positive(rows: Rows, step: Array) -> None:
-    fix = (
-        "An origin is the last moment whose actual was known, so the first forecast is for the sample after it: "
-        "step 1. If the origins are the first time forecast, or the steps count from 0, pass first_step=0. "
-        "Mark fitted rows with sample_col or train_end."
-    )
-    if step.min(initial=1) < 1:
-        cause = "[is|are] out-of-sample with a step below 1"
-        refuse(rows, (step < 1) & (step != NO_STEP), Check.STEP_POSITIVE, cause, fix)
+    if step.min(initial=1) < 1 and (early := (step < 1) & (step != NO_STEP)).any():
+        fix = "An origin is the last moment whose actual was known. Mark fitted rows with sample_col or train_end."
+        cause, least = "[is|are] out-of-sample with a step below 1", int(step[early].min())
+        is_start = (step > 0).any() or least == 0  # a table that lies wholly before its origins is no forecast
+        refuse(rows, early, Check.STEP_POSITIVE, cause, fix, [{"first_step": least}] if is_start else [])
 
 
 def steps_are_within_limit(rows: Rows, step: Array) -> None:
@@ -105,17 +102,13 @@ def spans_are_within_limit(rows: Rows, spans: Array) -> None:
 def forecasts_agree(rows: Rows, differing: Array) -> None:
     if not differing.any():
         return
-    cause, fix = "share a series, origin and time but have different forecasts", SEVERAL_SERIES
-    hint = _clock_change(rows, differing)
-    if rows.roles.id:
-        cause, fix = "share an id but have different forecasts", "Keep one of each, or name a finer id with id_col=..."
-    elif not (rows.roles.origin or rows.roles.step):
-        fix += " If it holds forecasts from several origins, name their column: origin_col=..."
-        if rows.of_classes:
-            fix += " If each row is an event of its own, name the column that identifies it: id_col=..."
-        elif rows.actual is not None and np.isin(rows.actual[~np.isnan(rows.actual)], (0, 1)).all():
-            hint += f"{AS_EVENTS} "
-    refuse(rows, differing, Check.FORECASTS_DIFFER, cause, fix, hint)
+    cause = f"share {'an id' if rows.roles.id else 'a series, origin and time'} but have different forecasts"
+    answers = _zones_that_repeat(rows, differing)
+    if rows.actual is not None and not rows.of_classes and np.isin(rows.actual[~np.isnan(rows.actual)], (0, 1)).all():
+        answers.append(AS_CLASSIFIER)
+    option = "id_col" if rows.of_classes else "series_col"
+    fix = f"Keep one of each, or add a column that tells them apart as {option}=..."
+    refuse(rows, differing, Check.FORECASTS_DIFFER, cause, fix, answers)
 
 
 def actuals_agree(rows: Rows, differing: Array) -> None:
@@ -126,27 +119,31 @@ def actuals_agree(rows: Rows, differing: Array) -> None:
     cause = (
         f"of the {_whose(rows)} share {'an id' if rows.roles.id else 'a series and time'} but have different actuals"
     )
-    fix = "Keep the latest value of each, or name the column that orders them with vintage_col."
-    if rows.roles.timed_by_steps:
-        fix = "Their times come from origin and step, so check how long a step is: freq='h'."
-    refuse(rows, differing, check, cause, f"{_clock_change(rows, differing)}{fix} {SEVERAL_SERIES}", by_origin=False)
+    fix = (
+        "Their times come from origin and step, so check how long a step is." if rows.roles.timed_by_steps else KEEP_ONE
+    )
+    refuse(rows, differing, check, cause, fix, _zones_that_repeat(rows, differing), by_origin=False)
 
 
-def _clock_change(rows: Rows, clashing: Array) -> str:
-    """Advice for rows that clash only in the small hours of a Sunday, when clocks go back."""
-    if rows.time.kind != "naive" or rows.time.second is not None:
-        return ""
-    days, clock = np.divmod(rows.time.values[clashing] + HOUR, DAY)
-    at_night = (days % 7 == SUNDAY) & (clock < 5 * HOUR)
-    advice = "If that is the hour that a clock change repeats, name the zone, such as timezone='America/New_York'. "
-    return advice if (rows.time.values % DAY).any() and at_night.all() else ""
+def _zones_that_repeat(rows: Rows, clashing: Array) -> list[Answer]:
+    """For rows that clash only in an hour that a clock change repeats, the zones in which it does."""
+    times = rows.time[np.flatnonzero(clashing)[:MOST_EXAMINED]]
+    if times.kind != "naive" or times.second is not None or not (rows.time.values % DAY).any():
+        return []
+    return [{"timezone": zone} for zone in FAMILIAR_ZONES if times.unclear(zone).all()]
 
 
 def own_columns_agree(rows: Rows, differing: Array, column: str) -> None:
     """Refuse two rows that stand for one and disagree in a segment, a weight or a baseline."""
     cause = f"of the {_whose(rows)} repeat a row but for its value in {column!r}"
-    fix = f"Keep one of each. If it tells series apart, add it to series_col: series_col=[..., {column!r}]."
-    refuse(rows, differing, Check.COLUMNS_DIFFER, cause, fix)
+    refuse(
+        rows,
+        differing,
+        Check.COLUMNS_DIFFER,
+        cause,
+        "Keep one of each.",
+        [{"series_col": [*rows.roles.series, column]}],
+    )
 
 
 def weights_are_not_negative(rows: Rows, weights: Array, column: str) -> None:

@@ -29,7 +29,8 @@ def with_steps(tables: Sequence[Rows], settings: Settings) -> list[Rows]:
         firsts.append(extremes(rows.series[unknown], grid.positions(rows.time[unknown]), rows.series_count)[0])
     for place, rows in lacking.items():
         since = (grid.positions(rows.time) - np.minimum.reduce(firsts)[rows.series]) // grid.width + 1
-        lag = np.where(rows.step == NO_STEP, 1 if rows.roles.steps == "one-ahead" else since, np.asarray(rows.lag))
+        ahead = (1 if rows.roles.steps == "one-ahead" else since) + (settings.options.gap or 0)
+        lag = np.where(rows.step == NO_STEP, ahead, np.asarray(rows.lag))
         step = np.where(rows.step == NO_STEP, lag if rows.roles.steps else 0, _step(rows))
         found[place] = replace(rows, step=step, lag=lag)
     for rows in found:

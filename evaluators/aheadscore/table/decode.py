@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -15,12 +16,13 @@ import pyarrow.compute as pc
 
 from aheadscore.blocks import Array
 from aheadscore.columns import Columns
-from aheadscore.errors import Check, InputError, listing
+from aheadscore.errors import Check, Doubt, InputError, listing
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
 from aheadscore.read.cells import as_numbers, is_numeric, without_views
+from aheadscore.read.date_text import period_of
 from aheadscore.read.text import conform
-from aheadscore.table import checks, reshape
+from aheadscore.table import checks, reshape, totals
 from aheadscore.table.draws import as_matrix, with_draws
 from aheadscore.table.facts import Facts
 from aheadscore.table.ids import series_codes, shared_codes
@@ -28,7 +30,7 @@ from aheadscore.table.input import Input
 from aheadscore.table.labels import count_classes, decode_classes, decode_samples, rank_vintages
 from aheadscore.table.numbering import count_of, turns
 from aheadscore.table.rows import Batch, Model, Rows, as_steps
-from aheadscore.times.times import NULL, Times
+from aheadscore.times.times import DAY, NULL, Times
 
 
 def decode(stored: Sequence[pa.Table], input: Input) -> tuple[Batch, Facts]:
@@ -40,10 +42,24 @@ class _Decoding:
     def __init__(self, stored: Sequence[pa.Table], input: Input) -> None:
         self._input, self._options = input, input.options
         self._tables = [stored[roles.source] for roles in input.roles]
-        if any(roles.model or roles.hour for roles in input.roles):
-            self._tables = list(map(reshape.as_stored_rows, self._tables, input.roles))
+        if any(roles.model or roles.hour or roles.calendar for roles in input.roles):
+            self._tables = [
+                reshape.as_stored_rows(*each, input.options) for each in zip(self._tables, input.roles, strict=True)
+            ]
+        self._dropped = self._drop_totals()
         self._labels: set[str] = set()
         self._sample_codes: list[tuple[int, str]] = []
+
+    def _drop_totals(self) -> int:
+        """How many rows of forecasts were dropped. A line of totals is a doubt unless the option says what to do."""
+        input, size = self._input, len(self._tables[0])
+        if self._options.totals == "drop":
+            for number, (table, roles) in enumerate(zip(self._tables, input.roles, strict=True)):
+                whole = pa.table(list(map(without_views, table.columns)), table.column_names)
+                self._tables[number] = whole.filter(~totals.named_rows(whole, roles, input.total))
+        elif self._options.totals is None and self._options.task == "forecasting":
+            totals.refuse_lines(self._tables[0], input.roles[0])
+        return size - len(self._tables[0])
 
     def batch(self) -> tuple[Batch, Facts]:
         input, tables = self._input, self._tables
@@ -53,11 +69,11 @@ class _Decoding:
         found = [
             self._keys(number, ids, *codes) for number, codes in enumerate(zip(series, events, folds, strict=True))
         ]
-        facts, actuals = Facts(without_actuals=lacking), None
+        facts, actuals = Facts(without_actuals=lacking, dropped_totals=self._dropped), None
         if input.actuals is not None:
             given = found.pop()
             actuals = self._of_forecasts(given, found)
-            ends = (given.time[[given.time.values.argmax()]],) if self._options.absent and len(given) else ()
+            ends = (input.actuals_ends or given.time.ends(),) if self._options.absent and len(given) else ()
             facts = replace(facts, actuals_given=len(given), actuals_kept=len(actuals), actuals_ends=ends)
         _check_clocks(Batch(tuple(found), actuals).tables, self._options)
         batch = Batch(tuple(map(self._with_models, found, input.side_by_side)), actuals)
@@ -74,10 +90,10 @@ class _Decoding:
             time = origin if origin and roles.timed_by_steps else Times.of(table[dated], dated)
         else:
             time = Times(turns(series).astype(np.int64) + 1, "integer")
-        if roles.sample is not None:
+        if roles.sample is not None and options.train_end is None:
             coded = any(layout.coded_samples for layout in roles.layouts)
             in_sample, codes = decode_samples(table[roles.sample], roles.sample, options, coded)
-            self._sample_codes += [(number, code) for code in codes if options.train_end is None]
+            self._sample_codes += [(number, code) for code in codes]
         has_steps = roles.step is not None and not roles.in_columns
         extra = [name for name in self._input.extra if name in table.column_names and roles.has_forecasts]
         if roles.in_rows:
@@ -89,7 +105,9 @@ class _Decoding:
             series,
             time,
             origin=origin,
-            step=_steps(table[roles.step], str(roles.step), options.first_number) if has_steps else None,
+            step=_steps(table[roles.step], str(roles.step), options.first_number - (options.gap or 0))
+            if has_steps
+            else None,
             in_sample=in_sample,
             fold=fold,
             event=event,
@@ -131,7 +149,7 @@ class _Decoding:
             rows = replace(rows, step=rows.step.clip(0), lag=rows.step.clip(1), counted=True)
         column: Callable[[str], Array] = lambda name: as_numbers(table[name])  # noqa: E731
         if roles.in_columns:
-            rows, column = reshape.with_steps_in_rows(rows, table, self._options.first_number)
+            rows, column = reshape.with_steps_in_rows(rows, table, self._options)
         if roles.in_rows:
             rows = reshape.with_one_row_each(rows, column(roles.in_rows.value))
         else:
@@ -139,7 +157,7 @@ class _Decoding:
         for model, own in zip(rows.models, models, strict=True):
             named = {own.draws: model.draw_spread} | ({own.forecast: model.point} if own.forecast else {})
             checks.values_are_finite(rows, named | {own.quantiles[q]: each for q, each in model.quantiles.items()})
-        return rows if self._options.train_end is None else with_train_end(rows, self._options)
+        return rows if self._options.train_end is None or roles.timed_by_steps else with_train_end(rows, self._options)
 
     def _model(self, table: pa.Table, column: Callable[[str], Array], roles: Columns) -> Model:
         model = Model(quantiles={level: column(name) for level, name in roles.quantiles.items()})
@@ -164,10 +182,10 @@ class _Decoding:
             return as_numbers(column)
         labels = pc.unique(column).drop_null().to_pylist()
         if 0 < len(labels) <= 2 and not any(str(label).strip("-+ ")[:1].isdigit() for label in labels):
-            raise InputError(
-                f"The actuals in {name!r} are labels ({listing(sorted(labels))}), not numbers. "
-                "To score a classifier, pass task='classification'."
+            finding = (
+                f"The actuals in {name!r} are labels ({listing(sorted(labels))}), as a classifier's are, not numbers."
             )
+            raise Doubt(finding, "Say so with task=...", [checks.AS_CLASSIFIER])
         return as_numbers(conform(column, Kind.NUMBER, name, self._options))
 
     def _classes_in(self, column: pa.ChunkedArray) -> Array:
@@ -234,25 +252,40 @@ def _check_values(rows: Rows, options: Options) -> None:
 
 
 def with_train_end(rows: Rows, options: Options) -> Rows:
-    """The rows with those up to `train_end` in-sample, unless they say already which are."""
-    if rows.in_sample is not None or not len(rows):
+    """The rows with those up to `train_end` in-sample."""
+    if not len(rows):
         return rows
-    end = _train_end(options)
+    end = last_moment(options.train_end, options)
     if (end.kind == "integer") != (rows.time.kind == "integer"):
         held = "integers" if rows.time.kind == "integer" else "dates"
         raise InputError(f"train_end={options.train_end!r} does not fit times that are {held}.")
     zone = None if end.kind == rows.time.kind else options.timezone or rows.time.zone
     if zone is None and end.kind != rows.time.kind:
-        raise InputError("train_end has a time zone but the times have none. Say which they are in: timezone='UTC'.")
-    return replace(rows, in_sample=rows.time.wall(zone) <= end.wall(zone)[0])
+        finding = "train_end has a time zone but the times have none."
+        raise Doubt(finding, "Say which they are in with timezone=...", [{"timezone": end.zone}])
+    times = rows.time.wall(zone)
+    ends_hours = (
+        options.stamp == "end" and end.kind != "integer" and bool((times % DAY).any())
+    )  # so 24:00 is of its day
+    return replace(rows, in_sample=times - ends_hours <= end.wall(zone)[0])
 
 
-def _train_end(options: Options) -> Times:
-    value = options.train_end
+def last_moment(value: object, options: Options, name: str = "train_end") -> Times:
+    """One time from an option. A day, a month or a quarter with no time of day stands for its last moment."""
     if isinstance(value, pd.Period):
         value = value.end_time.floor("us")
     elif isinstance(value, np.datetime64):
-        value = pd.Timestamp(value)
+        value = value.item() if value.dtype == "datetime64[D]" else pd.Timestamp(value)
     if not isinstance(value, str | date | Real) or pd.isna(value):
-        raise InputError(f"train_end={value!r} is not a time. Give a date such as '2024-03-31', or an integer.")
-    return Times.of(conform(pa.chunked_array([pa.array([value])]), Kind.TIME, "train_end", options), "train_end")
+        raise InputError(f"{name}={value!r} is not a time. Give a date such as '2024-03-31', or an integer.")
+    time = Times.of(conform(pa.chunked_array([pa.array([value])]), Kind.TIME, name, options), name)
+    if time.kind != "naive" or time.values[0] % DAY or re.search(r"\d:\d", str(value)):
+        return time
+    start = pd.Timestamp(np.datetime64(int(time.values[0]), "us"))
+    length = {"W": {"weeks": 1}, "MS": {"months": 1}, "QS": {"months": 3}}.get(
+        period_of(str(value), options.date_format) or ""
+    )
+    return replace(
+        time,
+        values=np.array([(start + pd.DateOffset(**length or {"days": 1})).as_unit("us").asm8.astype(np.int64) - 1]),
+    )

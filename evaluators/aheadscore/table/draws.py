@@ -9,9 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.blocks import Array, blocks, in_parallel, ranges
+from aheadscore.errors import InputError
 from aheadscore.table.rows import Model
 
 SORTED_AT_ONCE = 1 << 17
+MOST_PADDING, FREE_CELLS = 20, 10_000_000
 
 
 def as_matrix(column: pa.ChunkedArray) -> Array:
@@ -22,9 +24,19 @@ def as_matrix(column: pa.ChunkedArray) -> Array:
     width = int(lengths.max(initial=1))
     if len(values) == len(lists) * width:
         return values.reshape(-1, width)
+    check_room(len(lists), width, len(values), f"the one in row {lengths.argmax() + 1:,}")
     matrix = np.full((len(lists), width), np.nan)
     matrix.ravel()[ranges(np.arange(len(lists)) * width, lengths)] = values
     return matrix
+
+
+def check_room(forecasts: int, width: int, draws: int, which: str) -> None:
+    """Every forecast gets room for as many draws as the largest has."""
+    if forecasts * width > max(MOST_PADDING * draws, FREE_CELLS):
+        raise InputError(
+            f"One forecast, {which}, has {width:,} draws, and the others have {draws / forecasts:,.0f} on average. "
+            "Correct or drop it."
+        )
 
 
 def with_draws(model: Model, draws: Array) -> Model:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from aheadscore.table.remarks import Remark
+from aheadscore.table.totals import Sizes
 from aheadscore.times.frequency import Spacing
 from aheadscore.times.times import Times
 
@@ -19,7 +20,7 @@ class Facts:
     """The rows of the table of actuals, those of series with no forecasts included."""
     actuals_kept: int = 0
     actuals_ends: tuple[Times, ...] = ()
-    """With absent="zero", the last time among the given rows."""
+    """With absent="zero", the first and the last time among the given rows."""
     without_actuals: tuple[Remark, ...] = ()
     """On the series that the table of actuals does not have."""
     labels: tuple[str, ...] = ()
@@ -39,9 +40,14 @@ class Facts:
     """A classifier, and one of its forecasts: the least, the greatest or one of the first three."""
     like_a_classifier: tuple[bool, ...] = ()
     """Whether actuals of 0 and 1 have forecasts between them, from each batch that says so or rules it out."""
-    totals: int = 0
-    """Series that are named as a spreadsheet's line of totals is."""
-
+    totals: tuple[str, ...] = ()
+    """The ids that mark or name a series as a total."""
+    series: int = 0
+    dropped_totals: int = 0
+    """With totals="drop", how many rows of forecasts were such."""
+    sizes: tuple[Sizes, ...] = ()
+    forecast_sizes: tuple[Sizes, ...] = ()
+    """For each batch, of the actuals, and of the forecasts if the two may be spaced differently."""
     zones: tuple[str, ...] = ()
     spacings: tuple[tuple[Spacing, ...] | None, ...] = ()
     """For each batch: that of all tables together, then each table's own. None for events stamped to the second."""

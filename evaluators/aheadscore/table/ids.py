@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from aheadscore.blocks import Array, Groups, marked
 from aheadscore.errors import EXAMPLES, BadRows, Check, InputError, listing
-from aheadscore.read.cells import as_text
+from aheadscore.read.cells import as_text, likeness
 from aheadscore.table.checks import FILL
 from aheadscore.table.input import Input
-from aheadscore.table.numbering import count_of, encode_events, encode_series, likeness
+from aheadscore.table.numbering import count_of, encode_events, encode_series
 from aheadscore.table.remarks import Remark
 
 

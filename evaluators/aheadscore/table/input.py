@@ -9,14 +9,18 @@ from itertools import groupby
 from typing import Any
 
 from aheadscore.columns import Columns, TimeRange, find_actual_columns, find_models
+from aheadscore.columns.doubts import check_event_id, check_same_series
+from aheadscore.columns.forecasts import Taking
 from aheadscore.columns.header import match
-from aheadscore.columns.unread import refuse_totals, refuse_unnamed_id, with_series_matched
-from aheadscore.errors import InputError, did_you_mean, listing
+from aheadscore.columns.wide import with_times_in_rows
+from aheadscore.errors import Doubt, InputError, did_you_mean, listing
 from aheadscore.options import Options
 from aheadscore.read import open_source
 from aheadscore.read.base import Kind, Source, Window
 from aheadscore.table import carried
 from aheadscore.table.kept import reading as kept
+from aheadscore.table.reshape import whole_times
+from aheadscore.times.times import Times
 
 MAX_MODELS = 500
 
@@ -37,6 +41,12 @@ class Input:
     """Columns to carry along where a table has them. The first tells a registered model's versions apart."""
     by_day: bool = False
     """The rows are a stretch of a longer record, so a table may be empty, and actuals that are absent may be late."""
+    names: tuple[str, ...] = ()
+    """What the caller calls the models."""
+    total: tuple[Any, ...] = ()
+    """With totals="drop", the ids of a series that was found to add up the others."""
+    actuals_ends: Times | None = None
+    """With absent="zero", how far the actuals reach before `where` has left any out."""
 
     @cached_property
     def side_by_side(self) -> list[list[Columns]]:
@@ -79,25 +89,21 @@ def _rows_and_keys(roles: Columns) -> tuple[object, ...]:
     return roles.source, roles.keys, roles.actual, roles.model and roles.name, roles.in_rows, roles.in_columns
 
 
-def list_models(
-    forecasts: Any, actuals: Any, options: Options, baseline: str | None = None, every: bool = False
-) -> tuple[dict[str, tuple[Any, str | None]], Any]:
-    """What `open_input` takes for each model, by its name, and the actuals again, since a stream opens only once.
+def open_models(forecasts: Any, actuals: Any, options: Options, taking: Taking, baseline: str | None = None) -> Input:
+    """Open all models of a table, or of a dict of name: table.
 
     A `baseline` that is a column is one of the models, whether or not `forecast_col` names it.
-    With `every`, a column with a usual name such as `forecast` is one model among others, and not the only one.
     """
     found: dict[str, tuple[Any, str | None]]
     if isinstance(forecasts, Mapping):
         found = {str(name): (table, None) for name, table in forecasts.items()}
     else:
-        source = open_source(forecasts, options)
-        actuals = None if actuals is None else open_source(actuals, options, "actuals")
+        source = open_table(forecasts, options, "forecasts")
+        actuals = None if actuals is None else open_table(actuals, options, "actuals")
         if carried.holds_scored_rows(source):
             names = kept.model_names(source, options, baseline)
         else:
-            options = carried.with_names(source, options)
-            models = find_models(source, options, actuals or False, taking="all" if every else "several")
+            models = find_models(source, carried.with_names(source, options), actuals or False, taking=taking)
             names = [model.name or "forecast" for model in models]
             if baseline in source.columns and baseline not in names and not models[0].model:
                 names.append(baseline)
@@ -107,7 +113,15 @@ def list_models(
             f"There are {len(found):,} models, and from 1 to the limit of {MAX_MODELS} can be scored at once. "
             "Name those that you want: forecast_col=[...]."
         )
-    return found, actuals
+    if baseline is not None and baseline not in found:
+        raise InputError(
+            f"baseline={baseline!r} is not one of the models: {listing(found)}.{did_you_mean(baseline, found)}"
+        )
+    return replace(open_input(list(found.values()), actuals, options), names=tuple(found))
+
+
+def open_table(table: Any, options: Options, role: str) -> Source:
+    return with_times_in_rows(open_source(table, options, role), options, role.removesuffix("s"))
 
 
 def open_input(
@@ -124,20 +138,21 @@ def open_input(
     The `spans` narrow, loosely, what is read of the forecasts and of the actuals.
     """
     groups = [list(models) for _, models in groupby(forecasts, key=lambda model: id(model[0]))]
-    sources = [open_source(models[0][0], options) for models in groups]
+    sources = [open_table(models[0][0], options, "forecasts") for models in groups]
     names = [[name for _, name in models] for models in groups]
-    given = None if actuals is None else open_source(actuals, options, "actuals")
+    given = None if actuals is None else open_table(actuals, options, "actuals")
     notes, outcomes = tuple(sources[0].carried.get(carried.NOTES, ())), None
     if any(map(carried.holds_scored_rows, sources)):
         tables, options = kept.open_rows(sources, names, given, options)
     else:
         options = carried.with_names(sources[0], options)
         tables = [_models_in(*each, options, given, extra, spans[0]) for each in zip(sources, names, strict=True)]
-        if outcomes := _actuals_of(sources[0], tables[0][0], given, options, spans):
+        if outcomes := _actuals_of(sources[0], tables[0][0], given, options, extra, spans):
             sources, tables = [*sources, outcomes[0]], [*tables, [outcomes[1]]]
 
-    for name in options.where or ():
-        _holders(sources, "where", name)
+    for option in ("where", "ignore_cols"):
+        for name in getattr(options, option) or ():
+            _holders(sources, option, name)
     ids, windows, wanted = tables[0][0].series, [], []
     for number, (source, own) in enumerate(zip(sources, _own_columns(sources, tables, options), strict=True)):
         is_actuals = outcomes is not None and number == len(sources) - 1
@@ -155,12 +170,42 @@ def open_input(
     found = Input(
         options, models, of_actuals, tuple(sources), tuple(wanted), tuple(windows), notes, tuple(extra), by_day
     )
-    if options.id_col and not found.needs_no_grid:
+    _check_options(found)
+    return replace(found, actuals_ends=_unfiltered_ends(found)) if options.absent and options.where else found
+
+
+def _check_options(input: Input) -> None:
+    """Refuse options that cannot apply to these tables, and models whose steps cannot be set against each other."""
+    options, models = input.options, input.models
+    if not input.by_day:  # a stored config must go on working
+        options.check_task()
+    if options.id_col and not input.needs_no_grid:
         raise InputError(
             "id_col identifies a classifier's events, which have task='classification' and no origin, step or steps. "
             f"If {options.id_col!r} tells series apart, pass series_col={options.id_col!r} instead."
         )
-    return found
+    if options.gap and (origin := next(filter(None, (model.origin for model in models)), None)):
+        raise InputError(f"gap is for a table that states no origin, and {origin!r} does. Leave it out.")
+    if len({bool(model.origin or model.step or model.steps) for model in models}) > 1:
+        finding = (
+            "Some of the tables say how far ahead their rows are and others do not, so their rows cannot be paired."
+        )
+        answers = [{"steps": steps} for steps in ("from-start", "one-ahead", "day-ahead")]
+        raise Doubt(finding, "Say how to count with steps=...", answers)
+
+
+def _unfiltered_ends(input: Input) -> Times | None:
+    roles, source = input.actuals, input.sources[-1]
+    if (
+        roles is None
+        or roles.time is None
+        or not any(match(source.columns, name) for name in input.options.where or ())
+    ):
+        return None
+    parts = (roles.time, *roles.calendar.values(), roles.hour)
+    kinds = {name: kind for name, kind in input.wanted[-1].items() if name in parts}
+    times = source.reopened(input.options.model_copy(update={"where": None})).distinct(kinds, input.windows[-1])
+    return Times.of(whole_times(times, roles, input.options), roles.time).ends()
 
 
 def _models_in(
@@ -172,14 +217,14 @@ def _models_in(
     span: TimeRange | None,
 ) -> list[Columns]:
     def find(names: Sequence[str]) -> list[Columns]:
-        return find_models(source, options, actuals or False, extra, names=names, span=span)
+        others = actuals if actuals and actuals is not source else False
+        return find_models(source, options, others, extra, names=names, span=span)
 
     named = list(dict.fromkeys(filter(None, names)))
     by_name: dict[str | None, Columns] = dict(zip(named, find(named), strict=True)) if named else {}
     if None in names:
         (by_name[None],) = find([])
     first = by_name[names[0]]
-    refuse_totals(source, first, options)
     # A stretch of a longer record does not start where a forecast does, whatever its producer's output did.
     implied = (layout.steps for layout in first.layouts if layout.steps and not (first.origin or first.step or span))
     steps = next(filter(None, (options.steps, *implied)), None)
@@ -187,13 +232,19 @@ def _models_in(
 
 
 def _actuals_of(
-    source: Source, model: Columns, given: Source | None, options: Options, spans: Sequence[TimeRange | None]
+    source: Source,
+    model: Columns,
+    given: Source | None,
+    options: Options,
+    extra: Sequence[str],
+    spans: tuple[TimeRange | None, ...],
 ) -> tuple[Source, Columns] | None:
     # A row's actual belongs to its origin plus its step, so such a table cannot serve as the table of actuals.
     if given is not None and not (given is source and model.timed_by_steps):
-        columns = find_actual_columns(given, options, model)
-        refuse_unnamed_id((source, given), (model, columns), options)
-        return given, with_series_matched((source, given), (model, columns), options, spans)
+        columns = find_actual_columns(given, options, model, source, spans)
+        check_event_id((source, given), (model, columns), options)
+        check_same_series((source, given), (model, columns), options, extra, spans)
+        return given, replace(columns, narrowed=not all(match(source.columns, name) for name in options.where or ()))
     if model.actual_at_origin:
         own = Columns(model.series, model.origin, model.origin_clock, actual=model.actual_at_origin)
         return source, replace(own, period=model.period)

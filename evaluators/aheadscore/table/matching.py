@@ -8,7 +8,6 @@ import numpy as np
 
 from aheadscore.blocks import Array, extremes
 from aheadscore.errors import BadRows, Check, InputError
-from aheadscore.read.base import column_key
 from aheadscore.table import checks
 from aheadscore.table.facts import Facts
 from aheadscore.table.input import Input
@@ -36,13 +35,13 @@ def meeting(batch: Batch, grid: Grid) -> bool | BadRows:
     if any(len(rows) and (_rows_of_actuals(rows, actuals, grid) >= 0).any() for rows in inside):
         return True
     cause = "[lies|lie] within the times of the actuals, and yet no forecast meets a row there"
-    fix = "Stamp the times alike in both tables. If a time with no row in the actuals was 0, pass absent='zero'."
+    fix, answers = "Stamp the times alike in both tables.", [] if actuals.of_classes else [{"absent": "zero"}]
     if actuals.of_classes:
-        fix = "Stamp the times alike in both tables, or name the column that identifies an event in both: id_col=..."
+        fix += " If events have an id in both, name it with id_col=..."
     try:
         for rows in inside:
             lacking = np.arange(len(rows)) if rows.actual is None else np.isnan(rows.actual)
-            checks.refuse(rows, lacking, Check.UNMET, cause, fix, by_origin=False)
+            checks.refuse(rows, lacking, Check.UNMET, cause, fix, answers, by_origin=False)
     except BadRows as fault:
         return fault
     return False
@@ -93,22 +92,12 @@ def _steps_agree(rows: Rows, fine: Grid, first_number: int) -> Array:
     return ((counted == step) | (counted == step + first_number - 1))[known & (counted > 0)]
 
 
-def refuse_doubtful(batch: Batch, input: Input) -> None:
-    """Refuse readings that the columns' names allow, and that the rows show to be in doubt."""
+def refuse_unmarked_fits(batch: Batch, input: Input) -> None:
+    """Refuse a table in which fitted values may come before the forecasts, with nothing to say where they end."""
     options, actuals = input.options, batch.actuals
     clock = Grid("unknown", zone=options.timezone)
     for rows in filter(len, batch.forecasts):
         roles = rows.roles
-        if roles.actual_in_doubt and roles.time and actuals and not (options.aggregate or options.vintage_col):
-            target, other = str(roles.actual), str(actuals.roles.actual)
-            if column_key(target) != column_key(other) and not np.allclose(
-                *_both_actuals(rows, actuals, clock), rtol=SAME_VALUE, atol=0
-            ):
-                raise InputError(
-                    f"{target!r} in the forecasts differs from {other!r} in the actuals, so it may be a plan and not "
-                    f"what happened. To use only the table of actuals, pass actual_col={other!r}; to let {target!r} "
-                    f"fill its gaps, actual_col={target!r}."
-                )
         told = (
             input.by_day or roles.origin or roles.step or roles.sample or options.steps or options.train_end is not None
         )

@@ -165,12 +165,6 @@ def _plain(values: pa.Array) -> pa.Array:
     return values.cast(pa.large_string()) if is_text else values
 
 
-def likeness(ids: pa.Array) -> pa.Array:
-    """What ids share that differ only in case, outer spaces, leading zeros or `.0`."""
-    text = pc.utf8_lower(pc.utf8_trim_whitespace(as_text(ids)))
-    return pc.replace_substring_regex(text, r"^0*(\d+?)(\.0*)?$", r"\1")
-
-
 def hash_text(texts: pa.Array) -> Array:
     """A number for each text that is the same in every process. An empty cell is the empty text."""
     return pd.util.hash_array(texts.fill_null("").to_numpy(zero_copy_only=False), categorize=False)

@@ -10,15 +10,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aheadscore.errors import InputError
+from aheadscore.errors import Doubt, InputError
 from aheadscore.table.facts import Facts
 from aheadscore.table.input import Input
 from aheadscore.table.settings import Settings
+from aheadscore.table.totals import mean_size
 from aheadscore.times.frequency import FEW_GAPS, Spacing, UnknownFrequency, grid_if_any, settle_grid
 from aheadscore.times.grid import Grid, parse_freq
 from aheadscore.times.periods import WEEKDAYS, Periods, month_stamp
 from aheadscore.times.times import DAY, HOUR, Times
 
+_SAY_WHICH = "Say which with the option aggregate or freq."
 EVERYDAY = {"15min", "30min", "h", "D", "B", "W"}
 """Spacings that two times are enough to show, as are months, quarters and years."""
 
@@ -107,7 +109,7 @@ def _grid_of_steps(table: OwnGrid, freq: int | str | None, zone: str | None) -> 
     """With no time column, a step is a sample of the actuals, or else as long as the origins are apart."""
     if freq is None and table.grid is None:
         raise UnknownFrequency(
-            "The origins do not show how long a step is, and there is no time column. Name it: freq='h'."
+            "The origins do not show how long a step is, and there is no time column. Name it with freq=..."
         )
     return settle_grid(table.spacing, freq, zone)
 
@@ -126,30 +128,30 @@ def _refuse_steps_in_doubt(origins: OwnGrid, actuals: OwnGrid, longest_step: int
     """Steps that reach the next origin when counted in the actuals' samples, as 24 hours do, leave no doubt."""
     coarser = actuals.is_finer_than(origins.length) and origins.is_evident(2)
     if coarser and longest_step * actuals.length < 0.9 * origins.length:
-        raise InputError(
-            f"The origins are spaced by {origins.freq!r} and the actuals by {actuals.freq!r}, so a step could be "
-            f"either. Pass freq={actuals.freq!r}, or freq={origins.freq!r} with aggregate='sum' or 'mean'."
+        finding = (
+            f"The origins are spaced by {origins.freq!r} and the actuals by {actuals.freq!r}: a step may be either."
         )
+        raise Doubt(finding, _SAY_WHICH, [{"freq": actuals.freq}, {"freq": origins.freq, "aggregate": "sum"}])
 
 
 def _refuse_two_resolutions(forecasts: OwnGrid, actuals: OwnGrid, facts: Facts, input: Input) -> None:
-    cause = f"The forecasts are spaced by {forecasts.freq!r} and the actuals by {actuals.freq!r}."
-    if (
-        actuals.is_finer_than(forecasts.length)
-        and forecasts.is_evident(2)
-        and max(facts.fine_steps, facts.fine_actuals) <= 0
-    ):
-        stamp = " with stamp='start' or 'end'" if forecasts.length % (7 * DAY) == 0 else ""
-        raise InputError(
-            f"{cause} If a forecast is for its whole period, pass aggregate='sum' or aggregate='mean'{stamp}. "
-            f"If it is for the one sample at its time, pass freq={actuals.freq!r}."
-        )
-    coarser_actuals = forecasts.is_finer_than(actuals.length) and actuals.is_evident(FEW_GAPS)
-    if coarser_actuals and not input.options.absent and facts.fine_actuals <= 0:
-        raise InputError(
-            f"{cause} If an actual is for its whole period, pass aggregate='sum' or aggregate='mean', with "
-            f"freq={actuals.freq!r}. If it is for the one sample at its time, pass freq={forecasts.freq!r}."
-        )
+    finer_actuals = actuals.is_finer_than(forecasts.length) and forecasts.is_evident(2) and facts.fine_steps <= 0
+    coarser_actuals = (
+        forecasts.is_finer_than(actuals.length) and actuals.is_evident(FEW_GAPS) and not input.options.absent
+    )
+    if facts.fine_actuals > 0 or not (finer_actuals or coarser_actuals):
+        return
+    forecast, actual = map(mean_size, (facts.forecast_sizes, facts.sizes))
+    (fine, small), (coarse, large) = sorted([(actuals, actual), (forecasts, forecast)], key=lambda own: own[0].length)
+    are_sums = large > small * (coarse.length / fine.length) ** 0.5
+    has_gaps = finer_actuals and (actuals.spacing.elapsed > 1.5 * actuals.length).any()
+    combined = {"aggregate": "sum" if are_sums else "mean"} | ({"freq": coarse.freq} if coarser_actuals else {})
+    raise Doubt(
+        f"The forecasts are spaced by {forecasts.freq!r} and the actuals by {actuals.freq!r}. A value of the coarser "
+        "table may be for its whole period, or for the one sample at its time.",
+        _SAY_WHICH,
+        [combined, *([{"aggregate": "sum", "absent": "zero"}] if has_gaps else []), {"freq": fine.freq}],
+    )
 
 
 def _stamped_differently(every: Sequence[OwnGrid], freq: int | str | None, zone: str | None) -> tuple[Grid, ...]:
@@ -202,6 +204,11 @@ def _periods(
     finer = [_finer_grid(table, table is actuals, length, finest, input, zone) for table in tables]
     if not any(finer):
         return None
+    if len({grid.unit == "business" for grid in finer if grid and grid.unit != "unknown"}) > 1:
+        finding = (
+            "One table has only business days and the other has weekends too, so their periods would not be alike."
+        )
+        raise Doubt(finding, "Give both the same days.", [{"absent": "zero"}])
 
     stamping = [number for number, table in enumerate(tables) if not finer[number] and len(table.spacing.times)]
     if stamping:
@@ -224,9 +231,12 @@ def _finer_grid(
     if not is_actuals and input.timed_by_steps:  # its steps are periods
         return None
     if is_actuals and input.options.absent and length > DAY and times.kind != "integer":
-        sparse = table.grid is None or (table.grid.unit == "day" and table.grid.count != 7)
+        lacks_weekends = table.freq == "B" and finest.is_finer_than(length) and finest.freq != "B"
+        sparse = table.grid is None or (table.grid.unit == "day" and table.grid.count != 7) or lacks_weekends
         if sparse and not (times.wall(zone) % DAY).any():
             return Grid("day", 1, zone)
+    if table.is_irregular and is_actuals and times.kind != "integer":  # such as orders, which fall into days or hours
+        return Grid("day", 1, zone) if length >= DAY else Grid("elapsed", length, zone)
     if table.is_irregular:
         raise InputError(
             f"The times of the {'actuals' if is_actuals else 'forecasts'} are too irregular to tell when a period "

@@ -8,6 +8,9 @@ from enum import IntEnum
 
 from aheadscore.errors import EXAMPLES, plural
 
+REISSUED = "Forecast again for the same step from another moment, and scored each time: {count}."
+ADDED_LINES = "Rows of the actuals were combined with another of the same series and time: {count}."
+
 
 @dataclass(frozen=True)
 class Remark:

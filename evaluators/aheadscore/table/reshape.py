@@ -13,25 +13,40 @@ import pyarrow.compute as pc
 from aheadscore.blocks import Array
 from aheadscore.columns.parts import Columns, InRows
 from aheadscore.errors import EXAMPLES, BadRows, Check
-from aheadscore.read.cells import as_numbers, as_text, without_views
+from aheadscore.options import Options
+from aheadscore.read.base import Kind
+from aheadscore.read.cells import as_numbers, as_text, likeness, plain, without_views
+from aheadscore.read.text import conform
 from aheadscore.table import checks
-from aheadscore.table.draws import with_draws
+from aheadscore.table.draws import check_room, with_draws
 from aheadscore.table.numbering import count_of, disagreeing, encode, first_rows, number_rows
 from aheadscore.table.rows import Model, Rows, as_steps
 from aheadscore.times.times import DAY, HOUR
 
 
-def as_stored_rows(table: pa.Table, roles: Columns) -> pa.Table:
-    """The rows of one model, where models are in rows, with a day and an hour as one time."""
+def as_stored_rows(table: pa.Table, roles: Columns, options: Options) -> pa.Table:
+    """The rows of one model, where models are in rows, with the parts of a time as one."""
     if roles.model:
         codes, names = encode(table[roles.model])
         wanted = np.asarray(pc.equal(as_text(names), roles.name).fill_null(False))[codes]
         table = pa.table(list(map(without_views, table.columns)), table.column_names).filter(wanted)
-    if roles.time and roles.hour:
-        table = table.set_column(
-            table.column_names.index(roles.time), roles.time, with_hours(table, roles.time, roles.hour)
-        )
+    if roles.time and (roles.hour or roles.calendar):
+        table = table.set_column(table.column_names.index(roles.time), roles.time, whole_times(table, roles, options))
     return table
+
+
+def whole_times(table: pa.Table, roles: Columns, options: Options) -> pa.ChunkedArray:
+    """The times of a table that has them in several columns."""
+    time = str(roles.time)
+    if roles.calendar:
+        texts = [likeness(plain(table[name])) for name in (time, *roles.calendar.values())]
+        if prefix := {"quarter": "q", "week": "w", "period": "p"}.get(next(iter(roles.calendar))):
+            numbers = pc.utf8_lpad(pc.replace_substring_regex(texts[1], r"\D", ""), 1 if prefix == "q" else 2, "0")
+            texts[1] = pc.utf8_replace_slice(numbers, 0, 0, prefix)
+        joined = pc.binary_join_element_wise(*texts, pa.scalar(" ", pa.large_string()))
+        days = conform(joined, Kind.TIME, " + ".join([time, *roles.calendar.values()]), options)
+        table = table.set_column(table.column_names.index(time), time, days)
+    return with_hours(table, time, roles.hour) if roles.hour else table[time]
 
 
 def with_hours(table: pa.Table, day: str, hour: str) -> pa.ChunkedArray:
@@ -60,7 +75,7 @@ def with_hours(table: pa.Table, day: str, hour: str) -> pa.ChunkedArray:
     return pc.add(midnights, pa.array(since_midnight.round().astype(np.int64), pa.duration("us")))
 
 
-def with_steps_in_rows(rows: Rows, table: pa.Table, first_number: int) -> tuple[Rows, Callable[[str], Array]]:
+def with_steps_in_rows(rows: Rows, table: pa.Table, options: Options) -> tuple[Rows, Callable[[str], Array]]:
     """A row for each step that had a column, and what gives those rows' values by the name of their new column."""
     shape = rows.roles.in_columns
     assert shape is not None
@@ -74,7 +89,8 @@ def with_steps_in_rows(rows: Rows, table: pa.Table, first_number: int) -> tuple[
     point = next(iter(next(iter(shape.steps.values()))))
     kept = np.flatnonzero(~np.isnan(stacked(point))) if shape.padded else np.arange(len(table) * len(shape.steps))
     column, row = np.divmod(kept, max(len(table), 1))
-    steps = as_steps(np.array(list(shape.steps)) + 1 - first_number)[column]
+    first = min(shape.steps) if options.first_number == 0 and min(shape.steps) == 1 else options.first_number
+    steps = as_steps(np.array(list(shape.steps)) + 1 - first + (options.gap or 0))[column]
     return replace(rows.take(row), step=steps), lambda name: stacked(name)[kept]
 
 
@@ -94,6 +110,8 @@ def with_one_row_each(rows: Rows, values: Array) -> Rows:
     levels = list(rows.roles.quantiles)
     width = len(levels) + 2 if shape.quantiles is not None else max(count_of(places), 1)
 
+    if len(rows):
+        check_room(count_of(forecast), width, len(rows), f"that for {rows.time.text(int(places.argmax()))}")
     cells, cell = np.full((count_of(forecast), width), np.nan), forecast * width + places
     cells.ravel()[cell] = values
     filled = np.bincount(cell, minlength=cells.size).reshape(cells.shape)[:, : width - (shape.quantiles is not None)]
@@ -109,7 +127,7 @@ def with_one_row_each(rows: Rows, values: Array) -> Rows:
         return one_each
     cause = f"share a series, origin, time and {shape.label!r} but have different forecasts"
     differing = disagreeing(cell, values) & (places < filled.shape[1])
-    checks.refuse(rows, differing, Check.FORECASTS_DIFFER, cause, checks.SEVERAL_SERIES)
+    checks.refuse(rows, differing, Check.FORECASTS_DIFFER, cause, checks.KEEP_ONE)
     copies = filled.sum(axis=1) // np.count_nonzero(filled, axis=1).clip(1)  # a forecast that comes twice is a repeat
     return one_each.take(np.arange(len(one_each)).repeat(copies.clip(1)))
 

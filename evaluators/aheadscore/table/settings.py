@@ -22,7 +22,7 @@ from aheadscore.times.periods import Periods
 
 STORED_WHEN_SET = {
     *("by", "weight_col", "baseline_col", "hierarchy"),
-    *("first_step", "aggregate", "stamp", "absent", "missing_values", "sheet"),
+    *("first_step", "gap", "totals", "ignore_cols", "aggregate", "stamp", "absent", "missing_values", "sheet"),
     *("model_col", "quantile_col", "draw_col", "step_cols"),
 }
 CHANGEABLE = ("bins", "threshold", "metrics", "by", "weight_col", "baseline_col", "hierarchy", "where")
@@ -52,8 +52,8 @@ class Settings:
     """False if there is no time column and the rows come in no order that could stand in for it."""
     fitted: frozenset[int] = frozenset()
     """The tables in which every row is in-sample, although no column says so."""
-    actuals_end: int | None = None
-    """With absent="zero", where the last time of the actuals lies on their grid."""
+    actuals_ends: tuple[int, int] | None = None
+    """With absent="zero", where the first and the last time of the actuals lie on their grid."""
     season: int = 1
     scale: str = "history"
     bins: Bins = None
@@ -174,4 +174,8 @@ class Settings:
 
 
 def _of_actuals(columns: dict[str, object]) -> dict[str, object]:
-    return {part: columns[part] for part in ("series", "time", "actual", "hour", "id", "vintage") if part in columns}
+    return {
+        part: columns[part]
+        for part in ("series", "time", "actual", "calendar", "hour", "id", "vintage")
+        if part in columns
+    }

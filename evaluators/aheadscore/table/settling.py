@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from aheadscore.columns import Columns
-from aheadscore.errors import InputError, NoForecasts, listing
+from aheadscore.errors import Doubt, InputError, NoForecasts, listing, plural
 from aheadscore.metrics import choose_metrics
 from aheadscore.options import Options
 from aheadscore.read.cells import label_text
-from aheadscore.table.checks import AS_EVENTS
+from aheadscore.table import totals
+from aheadscore.table.checks import AS_CLASSIFIER
 from aheadscore.table.facts import Facts
 from aheadscore.table.input import Input
 from aheadscore.table.kept import reading as kept
@@ -19,8 +22,11 @@ from aheadscore.table.remarks import Remark, merge_remarks
 from aheadscore.table.resolution import with_grid
 from aheadscore.table.settings import Settings
 from aheadscore.times.frequency import UnknownFrequency
+from aheadscore.times.grid import Grid, parse_freq
 from aheadscore.times.periods import restamped
 
+SEVERAL_TIMES = 3
+PERIODS = ("h", "D", "W", "MS", "QS", "YS")
 LIKE_A_CLASSIFIER = (
     "Every actual is 0 or 1 and the forecasts lie between them, as a classifier's probabilities do. They were scored "
     'as forecasts of a quantity. For AUC, precision and recall, pass task="classification".'
@@ -53,14 +59,16 @@ def settle(facts: Facts, input: Input) -> Settings:
     try:
         settings = with_grid(settings, facts, input)
     except UnknownFrequency as fault:
-        raise UnknownFrequency(f"{AS_EVENTS} {fault}" if set(facts.like_a_classifier) == {True} else fault) from None
+        fault.answers[:0] = [AS_CLASSIFIER] if set(facts.like_a_classifier) == {True} else []
+        raise
+    _check_sizes(facts, settings, input)
     _check_grid(settings)
     _check_order(settings, input)
     width, season = settings.grid.defaults
     return replace(
         settings,
         shared_phase=settings.grid.unit == "integer" and input.freq is None and settings.periods is None,
-        actuals_end=_actuals_end(facts, settings) if options.absent else None,
+        actuals_ends=_actuals_ends(facts, settings) if options.absent and not settings.events else None,
         season=options.season or season,
         bins=options.bins or width,
         remarks=tuple(map(Remark, dict.fromkeys(_notes(facts, settings, input)))),
@@ -90,7 +98,7 @@ def _check_classifier(facts: Facts, input: Input) -> None:
     if options.aggregate:
         raise InputError("aggregate adds up values over time, and a classifier's scores do not add. Leave it out.")
     refuse_a_third_class(facts.classes, input.sources[-1], str(input.roles[-1].actual), options.positive)
-    check_classes(frozenset(facts.labels), options.positive)
+    check_classes(frozenset(facts.labels), options.positive, facts.classes)
     if options.hierarchy is not None:
         raise InputError("A hierarchy adds up forecasts, and a classifier's do not add. Use by=... for its segments.")
 
@@ -107,35 +115,57 @@ def _with_kind_of_scores(model: Columns, number: int, facts: Facts, options: Opt
         return replace(model, scores="probabilities")
     if options.threshold is not None:
         return replace(model, scores="scores")
-    if all(0 <= score <= 100 for score in scores):
-        raise InputError(
-            f"The scores in {model.forecast!r} lie between 0 and 100, so they look like percentages. Divide them by "
-            "100 to have them scored as probabilities. To score them as they are, say from which score a forecast is "
-            "positive: threshold=50."
-        )
-    raise InputError(
-        f"The scores in {model.forecast!r} are not all between 0 and 1, so they are not probabilities. "
-        "Say from which score a forecast is positive: threshold=0."
+    low, high = min(scores), max(scores)
+    threshold = next(
+        (usual for usual in (0, 50) if low < usual < high and (not usual or high <= 100)), (low + high) / 2
+    )
+    raise Doubt(
+        f"The scores in {model.forecast!r} lie between {low:g} and {high:g}, so they are not probabilities, and it is "
+        "not known from which a forecast is positive.",
+        "Name that with threshold=...",
+        [{"threshold": float(f"{threshold:.6g}")}],
     )
 
 
-def _actuals_end(facts: Facts, settings: Settings) -> int | None:
+def _actuals_ends(facts: Facts, settings: Settings) -> tuple[int, int] | None:
     if not facts.actuals_ends:
         return None
-    end = max(facts.actuals_ends, key=lambda end: end.values[0])
-    if settings.periods is not None:
-        return int(settings.own_grids[-1].positions(end)[0])
-    if settings.own_grids:
-        end = restamped(end, settings.own_grids[-1], settings.grid)
-    return int(settings.grid.positions(end)[0])
+    ends = replace(facts.actuals_ends[0], values=np.concatenate([own.values for own in facts.actuals_ends])).ends()
+    if settings.own_grids and settings.periods is None:
+        ends = restamped(ends, settings.own_grids[-1], settings.grid)
+    first, last = (settings.grid if settings.periods is None else settings.own_grids[-1]).positions(ends).tolist()
+    return first, last
+
+
+def _check_sizes(facts: Facts, settings: Settings, input: Input) -> None:
+    """Marked totals are a doubt. So are forecasts that may each be a total over many of the actuals' samples."""
+    options = input.options
+    if options.totals is None and facts.series >= totals.FEWEST_SERIES:
+        marked = sorted(name for name in facts.totals if totals.is_marked(name) and not _is_asked_for(name, options))
+        if marked:
+            raise totals.doubt(f"A series is marked as a total, by {marked[0]!r}")
+    forecast, actual = map(totals.mean_size, (facts.forecast_sizes, facts.sizes))
+    is_sure = settings.spacing_seen or options.aggregate or input.by_day or settings.grid.unit == "integer"
+    if is_sure or not 0 < SEVERAL_TIMES * actual < forecast:
+        return
+    length = settings.grid.length * forecast / actual
+    nearest = sorted(PERIODS, key=lambda freq: abs(np.log(Grid(*parse_freq(freq)).length / max(length, 1))))
+    raise Doubt(
+        f"Each series has forecasts for one time only, and they are {forecast / actual:.0f} times the size of the "
+        "actuals, so each may be the total of a longer period.",
+        "Name that with the options aggregate and freq.",
+        [{"aggregate": "sum", "freq": nearest[0]}, {"freq": settings.grid.freq}],
+    )
+
+
+def _is_asked_for(name: str, options: Options) -> bool:
+    return any(values == (name,) for values in (options.where or {}).values())
 
 
 def _check_grid(settings: Settings) -> None:
     """Refuse options that need a grid, or dates, where there are none."""
     options, unit = settings.options, settings.grid.unit
-    if options.absent and settings.events:
-        raise InputError("absent='zero' fills in a grid of times, and events are on none. Give every event its label.")
-    if options.absent and not (settings.actuals and settings.actuals.time):
+    if options.absent and not (settings.actuals and (settings.actuals.time or settings.actuals.id)):
         raise InputError(
             "absent='zero' fills in the times that a table of actuals leaves out. Pass one with a time column: "
             "actuals=..."
@@ -150,7 +180,9 @@ def _check_grid(settings: Settings) -> None:
         )
     by_date = options.bins == "calendar" or options.steps == "day-ahead"
     if unit == "unknown" and (by_date or any(model.origin and not model.step for model in settings.models)):
-        raise UnknownFrequency("No series has two different times, so the frequency is not known. Name it: freq='h'.")
+        raise UnknownFrequency(
+            "No series has two different times, so the frequency is not known. Name it with freq=..."
+        )
 
 
 def _check_order(settings: Settings, input: Input) -> None:
@@ -170,7 +202,7 @@ def _notes(facts: Facts, settings: Settings, input: Input) -> Iterator[str]:
     if set(facts.like_a_classifier) == {True}:
         yield LIKE_A_CLASSIFIER
     yield from (note for model in input.models for note in model.notes)
-    if facts.without_actuals:
+    if facts.without_actuals and (not options.absent or (input.actuals and input.actuals.narrowed)):
         yield from map(str, merge_remarks(facts.without_actuals))
         if options.where:
             yield (
@@ -179,11 +211,10 @@ def _notes(facts: Facts, settings: Settings, input: Input) -> Iterator[str]:
             )
     if options.hierarchy and facts.actuals_given > facts.actuals_kept:
         yield "Some series of the actuals have no forecasts at all. They are in no level, so each sum leaves them out."
-    if facts.totals:
-        yield (
-            "A series is named as a total, and was scored as one more series. If it adds up the others, it outweighs "
-            "them in the overall figures: leave it out, and pass hierarchy=['total'] to score the sum apart."
-        )
+    if facts.totals and options.totals is None and facts.series > 1:
+        yield f"A series is named {min(facts.totals)!r}, and was scored as one more. totals='drop' leaves it out."
+    if facts.dropped_totals:
+        yield f"Left out as totals of the others: {plural(facts.dropped_totals, 'row')}."
     if input.timed_by_steps:
         freq = settings.grid.freq
         yield f"There is no time column, so each row's time is its origin plus its step, with freq={freq!r}."
@@ -197,7 +228,8 @@ def _notes(facts: Facts, settings: Settings, input: Input) -> Iterator[str]:
     if settings.own_grids and periods is None:
         yield "The tables stamp different ends of their months, quarters or years, so they were matched by period."
     if options.absent:
-        yield "A time with no row in the actuals was taken as 0, from each series' first row to the table's last time."
+        absent = "An event with no row in the actuals was taken as negative."
+        yield absent if settings.events else "A time with no row in the actuals was taken as 0, up to their last time."
     if periods is not None:
         yield (
             f"Finer values were combined by their {options.aggregate} into {periods.in_words}. "

@@ -11,12 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from aheadscore.blocks import PROBE, Array, extremes, fill, find, has_nan, holds
-from aheadscore.read.cells import is_text
-from aheadscore.table import matching
+from aheadscore.table import matching, totals
 from aheadscore.table.facts import Facts
 from aheadscore.table.input import Input
 from aheadscore.table.rows import Batch, Rows
@@ -30,7 +27,6 @@ FEWEST_ROWS = 1 << 13
 SHORTEST_MEAN_RUN = 7
 """Runs save no work in a smaller table, or if they are shorter."""
 MINUTE = 60 * SECOND
-_TOTALS = pa.array(["Total", "TOTAL", "total", "Grand Total", "Grand total", "Subtotal"])
 
 
 def survey(batch: Batch, facts: Facts, input: Input) -> Facts:
@@ -38,8 +34,7 @@ def survey(batch: Batch, facts: Facts, input: Input) -> Facts:
     tables = batch.forecasts if input.joins_by_id else batch.tables
     zones = [times.zone for rows in tables for times in (rows.time, rows.origin) if times is not None and times.zone]
     zone = input.options.timezone or min(zones, key=lambda zone: zone[0] in "+-", default=None)  # a name is best
-    if any(rows.roles.actual_in_doubt or rows.roles.layouts for rows in batch.forecasts):
-        matching.refuse_doubtful(batch, input)
+    matching.refuse_unmarked_fits(batch, input)
     for rows in batch.forecasts:
         if rows.origin and rows.in_sample is None and any(layout.fitted_before_origin for layout in rows.roles.layouts):
             facts += _sides_of_origin(rows, zone)
@@ -48,14 +43,18 @@ def survey(batch: Batch, facts: Facts, input: Input) -> Facts:
         facts += matching.signs_of_one_resolution(batch, spacings[1:], input, zone)
     classifies = input.options.task == "classification"
     stepped = (rows.step for rows in batch.forecasts if rows.roles.timed_by_steps and rows.step is not None)
-    texts = (ids for ids in tables[0].ids.columns if is_text(ids.type))
+    first, outcomes = batch.forecasts[0], batch.actuals or batch.forecasts[0]
+    apart = batch.actuals and spacings and not _spaced_alike(spacings)
     return replace(
         facts,
         with_rows=tuple(rows.number for rows in batch.forecasts if len(rows)),
         in_sample=sum(int(rows.in_sample.any()) for rows in batch.forecasts if rows.in_sample is not None),
         scores=tuple(_telling_scores(batch)) if classifies else (),
         like_a_classifier=() if classifies else _like_a_classifier(batch),
-        totals=sum(pc.sum(pc.is_in(ids, _TOTALS)).as_py() or 0 for ids in texts),
+        totals=() if classifies else tuple(totals.names_of_totals(first.ids)),
+        series=first.series_count,
+        sizes=() if classifies else (totals.sizes(outcomes, outcomes.actual),),
+        forecast_sizes=(totals.sizes(first, first.models[0].point),) if apart else (),
         zones=(zone,) if zone else (),
         spacings=(spacings,),
         longest_steps=tuple(int(step.max(initial=0)) for step in stepped),

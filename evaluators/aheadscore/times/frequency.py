@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.blocks import Array
-from aheadscore.errors import InputError
+from aheadscore.errors import Doubt, InputError
 from aheadscore.times.grid import FIRST_WEEKDAY, LAST_WEEKDAY, Grid, Unit, parse_freq
 from aheadscore.times.times import DAY, HOUR, MONDAY, NULL, SATURDAY, Times
 
@@ -23,7 +23,7 @@ FEW_GAPS = 4
 USUAL_COUNTS = {"day": (1, 7, 14), "month": (1, 3, 6, 12, 60, 120)}
 
 
-class UnknownFrequency(InputError):
+class UnknownFrequency(Doubt):
     """The times do not show their grid."""
 
 
@@ -139,7 +139,7 @@ def _with_count(unit: Grid, gaps: Array, spacing: Spacing, partial: bool) -> Gri
         gaps = np.concatenate([gaps, abs(leads) // unit.width])
     if np.quantile(gaps, 0.25, method="lower") > SPARSEST * count:
         raise UnknownFrequency(
-            "The times are too irregular to show a frequency. Put them on a regular grid, or name it: freq='h'."
+            "The times are too irregular to show a frequency. Put them on a regular grid, or name one with freq=..."
         )
     return replace(unit, count=count)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aheadscore.blocks import Array
-from aheadscore.errors import InputError
+from aheadscore.errors import Doubt, InputError
 from aheadscore.times.grid import MONTH, Grid, parse_freq
 from aheadscore.times.times import DAY, NULL, SECOND, Times
 
@@ -40,10 +40,9 @@ class Periods:
             offset = stamps.phase % MONTH - DAY + (stamps.width - MONTH if at_end else 0)
         elif stamp is None and stamps.count % 7 == 0:
             day = WEEKDAYS[stamps.phase // DAY % 7]
-            raise InputError(
-                f"The weeks are stamped on {day}s, which may be their first day or their last. "
-                f"Pass stamp='start' if a week starts on its {day}, or stamp='end' if it ends on it."
-            )
+            finding = f"The weeks are stamped on {day}s, which may be their first day or their last."
+            ends = ("start", "end") if day == "Monday" else ("end", "start")
+            raise Doubt(finding, "Say which with stamp=...", [{"stamp": end} for end in ends])
         elif (clock := stamps.phase % DAY) == 0 or clock >= LAST_MINUTE or of_dates:
             offset = clock + (stamps.width - DAY if stamp == "end" else 0)
         else:

@@ -16,7 +16,7 @@ NULL = np.iinfo(np.int64).min
 SECOND = 1_000_000
 HOUR = 3_600 * SECOND
 DAY = 24 * HOUR
-SATURDAY, SUNDAY, MONDAY = 2, 3, 4
+SATURDAY, MONDAY = 2, 4
 """What is left of the days since 1970 after whole weeks."""
 PER_UNIT = {"s": SECOND, "ms": 1_000, "us": 1}
 EARLIEST, LATEST = (int(np.datetime64(day, "us").astype(np.int64)) for day in ("0001-01-03", "9999-12-29"))
@@ -60,6 +60,11 @@ class Times:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def ends(self) -> Times:
+        """The first and the last time."""
+        known = self[self.values != NULL]
+        return known[[known.values.argmin(), known.values.argmax()] if len(known) else []]
 
     def zoned(self, zone: str | None) -> Times:
         """The same moments, if naive times are in the zone."""

@@ -138,7 +138,10 @@ def _options(
     config: Mapping[str, Any], for_extras: set[str], task: str, dataset: EvaluationDataset, predictions: str | None
 ) -> Options:
     not_options = {*OWN_KEYS, *Schedule.model_fields, *_MLFLOW_KEYS, *(for_extras - Options.model_fields.keys())}
-    given = {"task": task, "positive": config.get("pos_label")}
+    given = {
+        "task": task,
+        "positive": config.get("pos_label") if config.get("task", task) == "classification" else None,
+    }
     given |= {key: value for key, value in config.items() if key not in not_options and value is not None}
     for key in given.keys() - Options.model_fields.keys():
         if meant := did_you_mean(key, [*OWN_KEYS, *Schedule.model_fields]):

@@ -86,7 +86,7 @@ def as_frame(
 ) -> tuple[pd.DataFrame, Columns]:
     """A table in memory, and the columns that identify its rows. Times outside `span` may be left unread."""
     source = open_source(table, options, role)
-    roles = key_columns(source, options, has_actuals=True)
+    roles = key_columns(source, options, actuals=True)
     if options.where or not isinstance(table, pd.DataFrame | pd.Series):
         stored = [column for column in source.columns if not (source.numbered and column in source.index)]
         kinds = {column: Kind.NUMBER if column in source.numeric else Kind.ID for column in stored}

@@ -74,6 +74,6 @@ def _check_dropped(frame: pd.DataFrame, columns: list[Any], options: Options, st
     if not dropped:
         return
     source = open_source(frame[:0].assign(**dict.fromkeys(dropped, 0.0)), options)
-    roles = (find_columns if static else key_columns)(source, options, has_actuals=True)
+    roles = (find_columns if static else key_columns)(source, options, actuals=True)
     if lost := sorted(dropped & roles.wanted(source, options).keys()):
         raise InputError(f"feature_names leaves out {listing(lost)}, so MLflow dropped what scoring needs. {_ADVICE}")

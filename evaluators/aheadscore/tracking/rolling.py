@@ -30,6 +30,7 @@ from aheadscore.keywords import OptionKeywords, shows_options
 from aheadscore.options import Options, parse_options
 from aheadscore.read.base import column_key
 from aheadscore.table import carried
+from aheadscore.table.decode import last_moment
 from aheadscore.tracking.calls import forecasters
 from aheadscore.tracking.loading import OpenModel, open_model
 from aheadscore.tracking.predicting import as_frame
@@ -214,7 +215,8 @@ def _train_end(model: Any, opened: OpenModel, history: History, options: Options
     """The option, else the version's tag, else its creation. A model's own training data is never out-of-sample."""
 
     def position(time: Any, name: str) -> int:
-        time = time.end_time.floor("us") if isinstance(time, pd.Period) else time
+        if history.clock.grid.unit != "integer":
+            time = last_moment(time, options, name).to_arrow()[0].as_py()
         return int(history.floor(history.clock.positions([time], name)[0]))
 
     def found(end: int, how: str, advice: str = "") -> _TrainEnd:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -22,6 +23,9 @@ from aheadscore.read.locations import Location
 from aheadscore.read.pieces import Piece
 from aheadscore.read.window import Days
 
+REMARK = r"(?s)[#*©].*|\D+: .*|\D\S* \S+ .*\D"
+_DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4}")
+_NUMBER_AS_NAME = re.compile(r"(\d|0[.,]\d+|1[.,]0|\d+ ?%|(19|20)\d\d(\D.*)?)$")  # positions, quantiles and periods
 _TITLE_ROWS = 10
 _BUFFER_BYTES = 1 << 18
 _COMPRESSION = 6  # about how much gzip shrinks a table
@@ -99,10 +103,41 @@ def find_header(rows: Sequence[Sequence[object]]) -> int | None:
         at for at in full[:_TITLE_ROWS] if set(shapes[at]) == {"a"} and shapes[at + 1].count("9") * 2 > usual
     ]
     if words_over_digits and rows[positions[words_over_digits[0]]] != rows[positions[header]]:
+        if words_over_digits[0] == header + 1 and are_units(rows[positions[header + 1]]):
+            return positions[header]
         header = words_over_digits[0]  # under a title as wide as the table
     elif header and "9" in shapes[header] and shapes[header] == shapes[header + 1]:
         header -= 1  # above rows with more cells than it has names
     return positions[header]
+
+
+def are_units(row: Sequence[object]) -> bool:
+    """Whether a row under the header gives the columns' units: words in brackets, or one word for several columns."""
+    cells = [str(cell).strip() for cell in row if filled(cell)]
+    words = [cell for cell in cells if _shape(cell.strip("[(°")) == "a" or cell in ("%", "$", "€", "£", "-")]
+    repeats = [word for word in words if words.count(word) > 1 and word.lower() not in ("-", "true", "false")]
+    return len(words) == len(cells) and bool(repeats or any(word[0] in "[(" for word in words))
+
+
+def first_data_row(rows: Sequence[Sequence[object]], name: str) -> int:
+    """Where the data begins among a header and the rows below it. A header that is itself data is refused."""
+    header, first, second = ["".join(map(_shape, row)) for row in [*rows[:3], (), ()][:3]]
+    names = [str(cell).strip() for cell in rows[0]]
+    dated = any(
+        _DAY.match(name) and _DAY.match(str(cell).strip())
+        for name, cell in zip(names, rows[1 % len(rows)], strict=False)
+    )
+    if first and (dated or (set(header) == {"9"} and not all(map(_NUMBER_AS_NAME.match, names)))):
+        raise InputError(
+            f"{name} has no header: its first line, {', '.join(names)[:80]!r}, is data. Add a line of names."
+        )
+    units_over_numbers = "9" in second and are_units(rows[1]) and "9" not in first
+    return 2 if units_over_numbers else 1
+
+
+def is_remark(row: Sequence[object]) -> bool:
+    """Whether a row holds only a sentence in its first cell, as a footer does."""
+    return bool(row) and not any(map(filled, row[1:])) and bool(re.fullmatch(REMARK, str(row[0]).strip()))
 
 
 def _shape(cell: object) -> str:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial, reduce
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +23,15 @@ from aheadscore.errors import InputError, plural
 from aheadscore.options import Options
 from aheadscore.read.base import SAMPLE_ROWS, Kind
 from aheadscore.read.cells import ID_TEXT, Cells, as_typed, matches
-from aheadscore.read.formats.base import EmptyFile, TableFile, filled, find_header, name_columns
+from aheadscore.read.formats.base import (
+    EmptyFile,
+    TableFile,
+    filled,
+    find_header,
+    first_data_row,
+    is_remark,
+    name_columns,
+)
 from aheadscore.read.formats.unpacking import LONGEST_LINE, read_line
 from aheadscore.read.locations import Location
 from aheadscore.read.pieces import Piece
@@ -30,6 +40,7 @@ from aheadscore.read.window import Days
 BLOCK_BYTES = 4 << 20
 _SLICE = 1 << 16  # stays in the processor's cache while it is decoded, counted and copied
 SEPARATORS = "\t;|,"
+_DOTTED_DAY = re.compile(r"(?<![\d.])\d\d?\.\d\d?\.(\d{4}|\d\d)(?![\d.])")
 
 
 class DelimitedFile(TableFile):
@@ -37,14 +48,17 @@ class DelimitedFile(TableFile):
         super().__init__(location, options)
         lines = _first(self.lines())
         self._separator = max(SEPARATORS, key=partial(_fit, lines))
-        reader = csv.reader(lines, delimiter=self._separator)
-        records = [(row, reader.line_num) for row in reader]
+        if not _fit(lines, self._separator)[0] and _fit(lines, " ")[:2] > (True, 0):
+            self._separator = " "
+        reader = _reader(lines, self._separator)
+        records = [(row, reader.line_num) for row in reader if any(map(filled, row)) and not is_remark(row)]
         header = find_header([row for row, _ in records])
         if header is None:
             raise EmptyFile.at(self.name)
-        names, self._header_lines = records[header]
-        rows = [row for row, _ in records[header + 1 :] if any(map(filled, row))]
-
+        names, *rows = (row for row, _ in records[header:])
+        start = first_data_row([names, *rows], self.name)
+        rows, self._header_lines = rows[start - 1 :], records[header + start - 1][1]
+        self._continental = self._separator == ";" or any(map(_DOTTED_DAY.search, lines))
         self._width = _width(names, rows)
         used = {at for row in rows for at, cell in enumerate(row[: min(len(names), self._width)]) if filled(cell)}
         columns = name_columns(dict(enumerate(names[: self._width])), used)
@@ -70,7 +84,7 @@ class DelimitedFile(TableFile):
                 kept = pc.indices_nonzero(pc.invert(blank))
                 table = table.take(kept)
             table = table.select([self._fields[name] for name in wanted]).rename_columns(list(wanted))
-            yield Piece(table, partial(self._place, start, kept), spreadsheet=True, semicolons=self._separator == ";")
+            yield Piece(table, partial(self._place, start, kept), spreadsheet=True, continental=self._continental)
             start += len(batch)
 
     def _batches(self, types: dict[str, pa.DataType]) -> Iterator[pa.Table]:
@@ -107,9 +121,10 @@ class DelimitedFile(TableFile):
 
     def _parse(self, block: pa.Buffer, types: dict[str, pa.DataType]) -> pa.Table:
         with suppress(pa.ArrowInvalid):
-            return self._read_csv(block, types)
+            if self._separator != " " and not _may_hold_remarks(table := self._read_csv(block, types)):
+                return table
         text = io.StringIO(block.to_pybytes().decode(errors="surrogateescape"), newline="")  # to drop or name odd lines
-        rows = [row for row in csv.reader(text, delimiter=self._separator) if self._counts(row)]
+        rows = [row for row in _reader(text, self._separator) if self._counts(row)]
         if any(len(row) != self._width for row in rows):
             line, row = next((line, row) for line, row in self._records() if len(row) != self._width)
             raise InputError(
@@ -138,16 +153,31 @@ class DelimitedFile(TableFile):
         return bool(later_lines) and later_lines[-1].count(self._separator.encode()) == self._width - 1
 
     def _counts(self, row: Sequence[str]) -> bool:
-        return len(row) == self._width or any(map(filled, row))
+        return (len(row) == self._width or any(map(filled, row))) and not is_remark(row)
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """The rows that Arrow sees, with their line numbers, which Arrow does not give."""
-        reader = csv.reader(islice(self.lines(self._body_errors), self._header_lines, None), delimiter=self._separator)
+        reader = _reader(islice(self.lines(self._body_errors), self._header_lines, None), self._separator)
         return ((self._header_lines + reader.line_num, row) for row in reader if self._counts(row))
 
     def _place(self, start: int, kept: pa.Array | None, index: int) -> str:
         record = start + (index if kept is None else kept[index].as_py())
         return f"line {next(islice(self._records(), record, None))[0]} of {self.name}"
+
+
+def _reader(lines: Iterable[str], separator: str) -> Any:
+    """Any number of spaces separate two cells. Among such lines, one that starts with # is a comment."""
+    if separator == " ":
+        lines = ("" if line.startswith("#") else line.strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator == " ")
+
+
+def _may_hold_remarks(table: pa.Table) -> bool:
+    """Whether a row has a sentence in its first cell, and nothing in the others that were read."""
+    if table.num_columns < 2 or (alone := _blank(table.drop_columns("0"))) is None:
+        return False
+    firsts = table["0"].filter(alone).unique().drop_null().to_pylist()
+    return any(is_remark([cell if isinstance(cell, str) else cell.decode(errors="replace")]) for cell in firsts)
 
 
 def _first(lines: Iterator[str]) -> list[str]:
@@ -175,7 +205,7 @@ def _from_bytes(cells: list[bytes | None], type_: pa.DataType) -> pa.Array:
 
 def _fit(lines: Sequence[str], separator: str) -> tuple[bool, int, int]:
     """How well a separator splits the lines: into named columns, into rows as wide as the header, into many cells."""
-    rows = [row for row in csv.reader(lines, delimiter=separator) if any(map(filled, row))]
+    rows = [row for row in _reader(lines, separator) if any(map(filled, row)) and not is_remark(row)]
     header, *body = rows[find_header(rows) or 0 :] or [[]]
     named = len(header) > 1 and any(cell.strip()[:1].isalpha() for cell in header)
     return named, sum(len(row) == len(header) for row in body), len(header)

@@ -11,11 +11,11 @@ from zipfile import BadZipFile, ZipFile
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aheadscore.errors import InputError, did_you_mean, listing
+from aheadscore.errors import Doubt, InputError, did_you_mean, listing
 from aheadscore.options import Options
 from aheadscore.read.base import SAMPLE_ROWS, Kind, column_key
 from aheadscore.read.cells import as_typed, count, from_values, is_text, matches
-from aheadscore.read.formats.base import EmptyFile, TableFile, find_header, name_columns
+from aheadscore.read.formats.base import EmptyFile, TableFile, find_header, first_data_row, is_remark, name_columns
 from aheadscore.read.formats.unpacking import check_ratio
 from aheadscore.read.locations import Location
 from aheadscore.read.pieces import Piece
@@ -51,7 +51,11 @@ class ExcelFile(TableFile):
         if not rows:
             raise EmptyFile.at(f"The sheet {self._sheet!r} of {self.name}")
         header = _header_row(dict(islice(rows.items(), SAMPLE_ROWS)))
-        self._body = {number: row for number, row in rows.items() if number > header}
+        below = [
+            number for number, row in rows.items() if number >= header and (number == header or not _is_remark(row))
+        ]
+        top = [[rows[number].get(at) for at in rows[header]] for number in below[:3]]
+        self._body = {number: rows[number] for number in below[first_data_row(top, self.name) :]}
         columns = name_columns(rows[header], set().union(*self._body.values()))
         self._positions = {name: position for position, name in columns.items()}
         first = list(islice(self._body.values(), SAMPLE_ROWS))
@@ -73,10 +77,8 @@ class ExcelFile(TableFile):
         if not tables:
             raise EmptyFile.at(self.name)
         if len(alike := [title for title in tables if headers[title] == headers[tables[0]]]) > 1:
-            raise InputError(
-                f"The sheets {listing(alike)} of {self.name} have the same columns. "
-                f"Say which to read: sheet={alike[0]!r}."
-            )
+            finding = f"The sheets {listing(alike)} of {self.name} have the same columns."
+            raise Doubt(finding, "Name one with sheet=...", [{"sheet": title} for title in alike])
         return sheets[tables[0]]
 
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
@@ -110,6 +112,10 @@ def _rows(sheet: Any) -> Iterator[tuple[int, dict[int, Any]]]:
             typed = ((at, as_typed(value) if isinstance(value, str) else value) for at, value in enumerate(row))
             if cells := {at: value for at, value in typed if value is not None}:
                 yield number, cells
+
+
+def _is_remark(row: dict[int, Any]) -> bool:
+    return len(row) == 1 and is_remark(list(row.values()))
 
 
 def _header(sheet: Any) -> set[str]:

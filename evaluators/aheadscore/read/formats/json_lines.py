@@ -1,4 +1,4 @@
-"""JSON Lines files: one object on each line."""
+"""JSON Lines files, with one object on each line, and JSON files that are a list of such objects."""
 
 from __future__ import annotations
 
@@ -39,7 +39,9 @@ class JsonLinesFile(TableFile):
         self.sample = _table([first], first)
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, line in enumerate(self.lines(), 1):
+        with self.text() as text:
+            self._is_list = text.read(100).lstrip().startswith("[")
+        for number, line in enumerate(self._listed() if self._is_list else self.lines(), 1):
             if not line.strip():
                 continue
             try:
@@ -53,6 +55,16 @@ class JsonLinesFile(TableFile):
                 )
             yield number, record
 
+    def _listed(self) -> Iterator[str]:
+        """A list's elements as lines. It is read whole."""
+        with self.text() as text:
+            try:
+                return map(json.dumps, json.load(text))
+            except (json.JSONDecodeError, RecursionError) as error:
+                raise InputError(
+                    f"{self.name} is not a whole JSON list: {error}. It may have been cut short."
+                ) from None
+
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
         records = self._records()
         while batch := dict(islice(records, BATCH_ROWS)):
@@ -65,7 +77,7 @@ class JsonLinesFile(TableFile):
             yield Piece(table, partial(self._place, list(batch)))
 
     def _place(self, lines: list[int], index: int) -> str:
-        return f"line {lines[index]} of {self.name}"
+        return f"{'record' if self._is_list else 'line'} {lines[index]} of {self.name}"
 
 
 def _table(records: list[dict[str, Any]], names: Iterable[str]) -> pa.Table:

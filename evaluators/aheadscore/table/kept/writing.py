@@ -12,12 +12,15 @@ import pyarrow as pa
 
 from aheadscore.read.cells import as_text
 from aheadscore.table.carried import EVENT, KEYS, ROWS, SCALES, VERSION
+from aheadscore.table.events import IDENTICAL
 from aheadscore.table.kept.whole import digests
 from aheadscore.table.numbering import hash_text
-from aheadscore.table.remarks import merge_remarks
+from aheadscore.table.remarks import REISSUED, merge_remarks
 from aheadscore.table.rows import Rows
 from aheadscore.table.settings import CHANGEABLE, Settings
 
+SHOWN_AGAIN = (IDENTICAL, REISSUED)
+"""The remarks that scoring the rows gives by itself."""
 SAMPLES = pa.array(["outOfSample", "inSample"])
 
 
@@ -32,7 +35,7 @@ def frame_of(
         **{name: pd.array(table[name].to_pandas(integer_object_nulls=True)) for name in gapped}
     )
 
-    remarks = merge_remarks(remark for rows in batches for remark in rows.remarks)
+    remarks = merge_remarks(remark for rows in batches for remark in rows.remarks if remark.sentence not in SHOWN_AGAIN)
     sums = map(sum, zip(*map(digests, batches), strict=True))
     for number, (model, digest) in enumerate(zip(names["models"], sums, strict=True)):
         model |= {"number": number, "digest": digest, "settings": settings.of_models([number]).to_dict()}

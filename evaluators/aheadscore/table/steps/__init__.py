@@ -24,10 +24,12 @@ def apply_steps(batch: Batch, settings: Settings) -> Batch:
     steps: list[tuple[object, Step]] = [
         (local_times and options.stamp == "end", clock_changes.with_hour_endings),
         (local_times, clock_changes.with_clock_changes),
+        (local_times and settings.actuals, clock_changes.without_unmatched_hours),
         (settings.own_grids and settings.periods is None, horizons.stamped_alike),
         (any(model.timed_by_steps for model in settings.models), horizons.with_times),
         (options.vintage_col, vintages.with_latest_vintages),
-        (settings.actuals_end is not None, zeros.with_zeros),
+        (options.aggregate, aggregate.with_lines_added),
+        (settings.actuals_ends, zeros.with_zeros),
         (on_grid and options.stamp == "end", horizons.stamped_at_starts),
         (settings.events and settings.actuals, late_labels.with_labels),
         (options.first_number != 1, horizons.counted_from_one),

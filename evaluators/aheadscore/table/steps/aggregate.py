@@ -13,19 +13,36 @@ from aheadscore.errors import Check
 from aheadscore.read.cells import as_numbers, is_numeric
 from aheadscore.table import checks
 from aheadscore.table.draws import with_draws
-from aheadscore.table.numbering import disagreeing, encode, number_rows
-from aheadscore.table.phases import checked_positions
-from aheadscore.table.remarks import Reason, Remark
+from aheadscore.table.numbering import count_of, disagreeing, encode, number_rows
+from aheadscore.table.phases import checked_positions, positions_of
+from aheadscore.table.remarks import ADDED_LINES, Reason, Remark
 from aheadscore.table.rows import NO_STEP, Batch, Model, Rows, as_steps
 from aheadscore.table.settings import Settings
 from aheadscore.times.grid import Grid
 from aheadscore.times.periods import Periods
 from aheadscore.times.times import DAY, NULL, Times
 
-_REPEATS = Remark(
-    "Rows of the actuals with the same series, time and value counted once. If each is a sale of its own, add them "
-    "up first, to one row for each series and time."
-)
+
+def with_lines_added(rows: Rows, batch: Batch, settings: Settings) -> Rows:
+    """One actual for each series and sample, from order lines, customers' rows or readings between the samples."""
+    fine = settings.grid_of(rows)
+    if rows.models or fine.unit == "unknown" or not len(rows):
+        return rows
+    positions = positions_of(rows, fine)
+    if settings.periods and fine.length <= DAY and (past := (positions - fine.phase) % fine.width).any():
+        positions = (
+            positions - past + (past > 0) * fine.width * (settings.options.stamp == "end" and fine.unit == "elapsed")
+        )
+        rows = replace(rows, time=fine.moments(positions))
+    same_series = rows.series[1:] == rows.series[:-1]
+    if (np.where(same_series, positions[1:] > positions[:-1], rows.series[1:] > rows.series[:-1])).all():
+        return rows
+    sample = number_rows(rows.series, positions, sort=True)
+    if not (added := len(rows) - count_of(sample)):
+        return rows
+    members = np.lexsort((np.asarray(rows.actual), sample))
+    starts = np.flatnonzero(np.diff(sample[members], prepend=-1))
+    return replace(_combined(rows, members, starts, settings), remarks=(Remark(ADDED_LINES, added, "row"),))
 
 
 def in_periods(rows: Rows, batch: Batch, settings: Settings) -> Rows:
@@ -49,7 +66,7 @@ def in_periods(rows: Rows, batch: Batch, settings: Settings) -> Rows:
     usable = np.ones(len(rows), bool) if rows.set_aside is None else rows.set_aside == 0
     if periods.starts.unit == "business":
         usable &= np.is_busday((times.wall(periods.starts.zone) // DAY).astype("datetime64[D]"))[codes]
-    members, repeated = _in_order_once(rows, issue * len(distinct) + codes, np.flatnonzero(usable))
+    members = _in_order_once(rows, issue * len(distinct) + codes, np.flatnonzero(usable))
 
     period = periods.of(times)[codes[members]]
     starts = np.flatnonzero((np.diff(issue[members], prepend=-1) != 0) | (np.diff(period, prepend=period[:1]) != 0))
@@ -57,7 +74,7 @@ def in_periods(rows: Rows, batch: Batch, settings: Settings) -> Rows:
     complete = np.diff(starts, append=len(members)) == periods.samples_in(period, fine, first_positions % fine.width)
     found = replace(_combined(rows, members, starts, settings), time=periods.stamp(period))
     if not rows.models:
-        return replace(found, remarks=(_REPEATS,) if repeated else ()).take(complete)
+        return found.take(complete)
     if found.origin is not None:
         step, lag = _steps(found.origin, period, first_positions, fine, periods)
         in_sample = rows.number in settings.fitted or (False if found.in_sample is None else found.in_sample)
@@ -66,18 +83,18 @@ def in_periods(rows: Rows, batch: Batch, settings: Settings) -> Rows:
     return replace(found, set_aside=np.where(complete, 0, np.int8(Reason.INCOMPLETE_PERIOD)))
 
 
-def _in_order_once(rows: Rows, keys: Array, usable: Array) -> tuple[Array, bool]:
-    """The usable rows by their keys and without repeats, and whether there were any. Repeats must agree."""
+def _in_order_once(rows: Rows, keys: Array, usable: Array) -> Array:
+    """The usable rows by their keys and without repeats, which must agree."""
     ordered = usable[np.argsort(keys[usable], kind="stable")]
     is_new = np.diff(keys[ordered], prepend=-1) != 0
     if is_new.all():
-        return ordered, False
+        return ordered
     alike, own = is_new.cumsum(), rows.take(ordered)
     if own.actual is not None:
         checks.actuals_agree(own, disagreeing(alike, own.actual))
     for model in own.models:
         checks.forecasts_agree(own, disagreeing(alike, model.point))
-    return ordered[is_new], True
+    return ordered[is_new]
 
 
 def _combined(rows: Rows, members: Array, starts: Array, settings: Settings) -> Rows:
@@ -109,7 +126,7 @@ def _combined(rows: Rows, members: Array, starts: Array, settings: Settings) -> 
         changes = np.diff(encode(column)[0][members], prepend=0) != 0
         changes[starts] = False
         cause = f"[has|have] another value in {name!r} than the row before, within a period that is combined"
-        checks.refuse(rows, members[changes], Check.COLUMNS_DIFFER, cause, "Leave that column out of by=...")
+        checks.refuse(rows, members[changes], Check.COLUMNS_DIFFER, cause, "Leave that column out of the option by.")
         return column.take(members[starts])
 
     firsts = replace(rows, columns={}, models=()).take(members[starts])
@@ -141,7 +158,7 @@ def _with_steps_of_whole(rows: Rows, periods: Periods, settings: Settings) -> Ro
     period = (times - periods.offset - periods.starts.phase) // stamps.width
     as_stamped = as_steps(stamps.samples_between(rows.origin, rows.time), origins != NULL)
     step, lag = (np.where(inside, own, as_stamped) for own in _steps(rows.origin, period, fine.phase, fine, periods))
-    if settings.options.first_step == 0:  # its origins were moved a period back
+    if settings.options.first_number < 1:  # its origins were moved a period back
         lag = step
     return replace(rows, step=step if rows.step is None else np.where(rows.step == NO_STEP, step, rows.step), lag=lag)
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from aheadscore.blocks import Array, find
-from aheadscore.table.numbering import disagreeing, number_rows, number_together, turns
+from aheadscore.blocks import Array, extremes, find
+from aheadscore.table.numbering import count_of, disagreeing, number_rows, number_together, turns
 from aheadscore.table.remarks import Reason
 from aheadscore.table.rows import NO_STEP, Batch, Rows
 from aheadscore.table.settings import Settings
-from aheadscore.times.times import DAY, Times
+from aheadscore.times.times import DAY, HOUR, Times
 
 
 def with_clock_changes(rows: Rows, batch: Batch, settings: Settings) -> Rows:
@@ -31,6 +31,30 @@ def with_clock_changes(rows: Rows, batch: Batch, settings: Settings) -> Rows:
     lost |= _of_unclear_origin(rows, origins, issue, zone)
     lost[_contradicted(rows, times[~lost[times]], second)] = True
     return replace(rows, set_aside=np.where(lost, np.int8(Reason.CLOCK_CHANGE), 0))
+
+
+def without_unmatched_hours(rows: Rows, batch: Batch, settings: Settings) -> Rows:
+    """Forecasts are set aside in a repeated hour for which one table has two rows, and the other only one."""
+    zone, actuals = str(settings.zone), batch.actuals
+    if not rows.models or actuals is None or not any(own.time.second is not None for own in (rows, actuals)):
+        return rows
+    (own, own_counts), (given, given_counts) = (_repeated_hours(table, zone, settings) for table in (rows, actuals))
+    keys = [(table.series[some], table.time[some].wall(zone)) for table, some in ((rows, own), (actuals, given))]
+    (asked, held), count = number_together(keys)
+    theirs = np.zeros(count, int)
+    theirs[held] = given_counts
+    set_aside = np.zeros(len(rows), np.int8) if rows.set_aside is None else rows.set_aside.copy()
+    set_aside[own[own_counts * theirs[asked] == 2]] = Reason.CLOCK_CHANGE
+    return replace(rows, set_aside=set_aside)
+
+
+def _repeated_hours(table: Rows, zone: str, settings: Settings) -> tuple[Array, Array]:
+    """The rows in a repeated hour. Each has 2 if its issue has both moments, 1 if that skips one, and else 0."""
+    walls = Times(table.time.wall(zone), "naive")
+    rows, issue = _unclear(walls, zone), _issues(table, np.empty(0, int), settings)
+    hour = number_rows(issue[rows], walls.values[rows])
+    goes_on = extremes(issue, walls.values, count_of(issue))[1][issue[rows]] >= walls.values[rows] + HOUR
+    return rows, np.where(disagreeing(hour, table.time[rows].instants(zone)), 2, goes_on & (table.time.kind == "naive"))
 
 
 def with_hour_endings(rows: Rows, batch: Batch, settings: Settings) -> Rows:

@@ -44,9 +44,8 @@ def with_times(rows: Rows, batch: Batch, settings: Settings) -> Rows:
         phases = np.where(least == greatest, least, whole)
     last_known = origins - (origins - phases[rows.series]) % grid.width
     rows = replace(rows, time=grid.moments(last_known + (rows.step + np.int64(options.first_number - 1)) * grid.width))
-    if rows.roles.sample is None and options.train_end is not None:
-        return with_train_end(replace(rows, in_sample=None), options)
-    return rows
+    zoned = options.model_copy(update={"timezone": settings.zone})
+    return rows if options.train_end is None else with_train_end(rows, zoned)
 
 
 def stamped_at_starts(rows: Rows, batch: Batch, settings: Settings) -> Rows:
@@ -66,8 +65,8 @@ def counted_from_one(rows: Rows, batch: Batch, settings: Settings) -> Rows:
     step = renumbered = as_steps(counted + 1 - first_number, issued)
     if rows.step is not None:
         step = np.where(rows.step == NO_STEP, renumbered, rows.step)
-    if first_number == 0:  # unless the step column shows that the origins are already the last known times
-        return replace(rows, origin=grid.earlier(rows.origin, step == renumbered))
+    if first_number < 1:  # unless the step column shows that the origins are already the last known times
+        return replace(rows, origin=grid.earlier(rows.origin, (step == renumbered) * (1 - first_number)))
     return replace(rows, step=step, lag=np.where(issued & (counted > 0), as_steps(counted), step))
 
 
@@ -82,6 +81,8 @@ def issued_day_ahead(rows: Rows, batch: Batch, settings: Settings) -> Rows:
         return Times(rows.time[block].wall(zone or grid.zone) // DAY * DAY, "naive").instants(zone) - 1
 
     origin = Times(fill(len(rows), np.int64, day_before_ends), "zoned" if zone else "naive", zone)
+    if settings.options.gap:
+        origin = grid.earlier(origin, settings.options.gap)
     if rows.step is not None:
         origin = origin.only(rows.step == NO_STEP)
     if rows.origin is not None:
@@ -101,5 +102,6 @@ def issued_by_fold(rows: Rows, batch: Batch, settings: Settings) -> Rows:
         positions = grid.positions(own.time)
         forecast = positions if own.in_sample is None else np.where(own.in_sample, never, positions)
         np.minimum.at(firsts, own.series * folds + fold, forecast)
-    origins = grid.moments(np.where(firsts == never, grid.phase, firsts - grid.width)).only(firsts != never)
+    before = (1 + (settings.options.gap or 0)) * grid.width
+    origins = grid.moments(np.where(firsts == never, grid.phase, firsts - before)).only(firsts != never)
     return replace(rows, origin=origins[rows.series * folds + rows.fold])

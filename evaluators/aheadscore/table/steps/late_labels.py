@@ -21,6 +21,7 @@ def with_labels(rows: Rows, batch: Batch, settings: Settings) -> Rows:
     by_id = labels.event is not None
     if not rows.models:
         return Rows(rows.ids, rows.series[:0], batch.forecasts[0].time[:0], labels.actual[:0]) if by_id else rows
+    given_rows = labels
     if by_id:
         labels = labels.take(~np.isnan(labels.actual))
         keys = [(own.series, own.event) if labels.roles.series else (own.event,) for own in (rows, labels)]
@@ -45,6 +46,13 @@ def with_labels(rows: Rows, batch: Batch, settings: Settings) -> Rows:
     label, columns = np.append(labels.actual, np.nan)[matched], dict(rows.columns)
     if rows.actual is not None:  # as for any actual, the table of actuals wins
         label = np.where(np.isnan(label), rows.actual, label)
+    if settings.options.absent:  # an event with no row is of the other class, and one with an empty label still waits
+        waiting = (
+            np.isin(rows.event, given_rows.event)
+            if rows.event is not None and given_rows.event is not None
+            else matched >= 0
+        )
+        label = np.where(np.isnan(label) & ~waiting, 0.0, label)
     for name in labels.columns.keys() - columns.keys():
         checks.own_columns_agree(labels, disagreeing(given, labels.columns[name]), name)
         columns[name] = labels.columns[name].take(pa.array(matched, mask=matched < 0))

@@ -12,11 +12,16 @@ from typing import Any
 
 import yaml
 
-from aheadscore.errors import InputError
+from aheadscore.errors import InputError, did_you_mean
+from aheadscore.options import Options
 
 Place = tuple[str, ...]
 
 MOST_VALUES = 100_000
+COMMAND_KEYS = {
+    *("metric", "baseline", "champion_col", "challenger_col", "require", "max_skipped"),
+    *("horizon", "origins", "stride", "known", "env_manager"),
+}
 
 _TEXT, _BOOLEAN, _INTEGER, _TIME, _MERGE = (
     f"tag:yaml.org,2002:{name}" for name in ("str", "bool", "int", "timestamp", "merge")
@@ -38,11 +43,11 @@ class Document:
             loader = yaml.SafeLoader(content)
             root = loader.get_single_node()
             if not isinstance(root, yaml.MappingNode):
-                raise InputError(f"{path} holds no settings. A config needs at least `models:`.")
+                raise InputError(f"{path} holds no settings. Write each as a line of name: value.")
             document._index(root, (), count(1))
             document.data.update(loader.construct_document(root))
         except OSError as error:
-            raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         except yaml.MarkedYAMLError as error:  # its own message quotes the line, which may hold a password
             raise InputError(f"{path}, {_explain(error, content)}") from None
         except yaml.YAMLError:
@@ -80,6 +85,14 @@ class Document:
                 if key.tag != _MERGE:  # a model may be named 007
                     key.tag = _TEXT
                 self._index(value, here, seen)
+
+
+def options_in(document: Document) -> dict[str, Any]:
+    """The options in a file of options, without its keys for some commands only."""
+    known = [*Options.model_fields, *COMMAND_KEYS]
+    for key in (key for key in document.data if key not in known):
+        raise document.fault([key], f"there is no option {key!r}.{did_you_mean(key, known)}")
+    return {key: value for key, value in document.data.items() if key in Options.model_fields}
 
 
 def _is_misread(node: yaml.ScalarNode) -> bool:
