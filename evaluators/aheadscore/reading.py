@@ -36,7 +36,8 @@ class Reading:
 
 
 def reading_of(job: Job) -> Reading:
-    row = next(filter(None, job.map(_worked_row)), None)
+    # A day's actuals may be still to come, and its rows may be of several versions.
+    row = "" if job.input.by_day else next(filter(None, job.map(_worked_row)), None)
     settings, sources = job.settings, job.input.sources
     parts: list[dict[str, str]] = [{} for _ in sources]
     for roles in filter(None, (*settings.models, settings.actuals)):

@@ -93,6 +93,9 @@ CASES = {
     "a line of totals under dates": Case(
         "date,actual,forecast| 2024-01-01,1,2| 2024-01-02,1,4| Total,2,6", {"mae": 2}, asks={"totals": "drop"}
     ),
+    "a line of totals under series": Case(
+        "series,time,y,yhat| a,1,1,2| b,1,1,4| Total,,2,6", {"mae": 2}, asks={"totals": "drop"}
+    ),
     "a column of text that starts empty": Case(
         "time,remark,actual,projection" + "".join(f"| {n},{'late' * (n > 300)},10,12" for n in range(400)), {"mae": 2}
     ),

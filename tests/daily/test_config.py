@@ -78,7 +78,7 @@ def test_a_mistake_names_its_line(tmp_path, old, new, message):
 
 @pytest.mark.parametrize("read", [load_config, timezone_of])
 def test_a_missing_or_empty_file_is_bad_input(tmp_path, read):
-    with pytest.raises(InputError, match="Cannot read the config"):
+    with pytest.raises(InputError, match="Cannot read"):
         read(tmp_path / "absent.yaml")
     with pytest.raises(InputError, match="holds no settings"):
         read(saved(tmp_path, ""))

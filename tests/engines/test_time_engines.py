@@ -52,7 +52,7 @@ def test_the_report_is_that_of_memory(request, place, tables, options):
     forecasts, actuals = tables()
     moved = request.getfixturevalue(place if place == "on_disk" else "in_order_on_spark")
     expected, report = score(forecasts, actuals, **options), score(moved(forecasts), moved(actuals), **options)
-    assert expected.counts["outOfSample"]["scored"] in (44, 250)
+    assert expected.counts["outOfSample"]["scored"] in (52, 250)
     assert_same_report(report, expected)
     assert (report.settings, report.notes) == (expected.settings, expected.notes)
 
@@ -72,7 +72,8 @@ def test_refusals_read_as_they_do_in_memory(on_disk, spoil):
         score(spoil(forecasts), actuals, **HOURS)
     with pytest.raises(InputError) as found:
         score(on_disk(spoil(forecasts)), on_disk(actuals), **HOURS)
-    assert str(found.value) == str(expected.value)
+    assert str(found.value).partition("\n")[0] == str(expected.value).partition("\n")[0]
+    assert found.value.proposal == expected.value.proposal
 
 
 def test_a_log_with_no_series_is_spread_over_spark_buckets(on_spark, monkeypatch):

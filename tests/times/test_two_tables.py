@@ -35,7 +35,7 @@ def test_finer_actuals_are_refused_and_both_fixes_work():
         score(HOURLY, QUARTER_HOURS)
     assert by_step(score(HOURLY, QUARTER_HOURS, aggregate="mean")) == {1: 0, 2: 0, 3: 0}
     assert by_step(score(HOURLY, QUARTER_HOURS, freq="15min")) == {4: 15, 8: 15, 12: 15}
-    with pytest.raises(InputError, match="off the grid.*aggregate="):
+    with pytest.raises(InputError, match="(?s)off the grid.*aggregate="):
         score(HOURLY, QUARTER_HOURS, freq="h")
 
 

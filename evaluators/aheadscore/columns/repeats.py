@@ -147,7 +147,7 @@ class SharedRows:
 
 def _steps(origins: pd.Series, times: pd.Series) -> pd.Series:
     """Each row's step, by the least gap between times. Forecasts that were issued minutes apart then share one."""
-    if (origins.dtype.kind == "M") != (times.dtype.kind == "M"):
+    if (origins.dtype.kind == "M") != (times.dtype.kind == "M") or origins.isna().all():
         return origins
     if times.dtype.kind == "M":
         origins, times = (pd.to_datetime(own, utc=True) for own in (origins, times))

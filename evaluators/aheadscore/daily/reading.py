@@ -159,15 +159,12 @@ class Reader:
             tables = [(again[id(table)], name) for table, name in models]
             actuals = again[id(self._actuals)]
             found = open_input(tables, actuals, own, extra=extra, spans=spans, by_day=True)
-            return replace(found, options=options.model_copy(update={name: getattr(own, name) for name in UNHASHED}))
+            as_hashed = {name: getattr(options, name) for name in self._answers if name not in UNHASHED}
+            return replace(found, options=own.model_copy(update=as_hashed))
 
+        given = {name: value for name, value in options if value != Options.model_fields[name].default}
         try:
-            return self._sure(
-                stack,
-                Call(
-                    opened, _check_shared_rows, options.model_dump(exclude_defaults=True) | {"metrics": options.metrics}
-                ),
-            )
+            return self._sure(stack, Call(opened, _check_shared_rows, given))
         except NoForecasts:
             raise NoForecasts(f"There are no rows in {self._source.name} since {first}.") from None
 

@@ -222,7 +222,9 @@ def _steps(column: pa.ChunkedArray, name: str, first_number: int) -> Array:
 
 
 def _check_times(rows: Rows, column: str) -> None:
-    checks.refuse(rows, rows.time.values == NULL, Check.EMPTY_TIME, f"[has|have] no time in {column!r}", checks.FILL)
+    answers = [{"totals": "drop"}] if totals.names_of_totals(rows.ids) else []
+    cause = f"[has|have] no time in {column!r}"
+    checks.refuse(rows, rows.time.values == NULL, Check.EMPTY_TIME, cause, checks.FILL, answers)
 
 
 def _check_clocks(tables: Sequence[Rows], options: Options) -> None:

@@ -115,7 +115,7 @@ def are_units(row: Sequence[object]) -> bool:
     """Whether a row under the header gives the columns' units: words in brackets, or one word for several columns."""
     cells = [str(cell).strip() for cell in row if filled(cell)]
     words = [cell for cell in cells if _shape(cell.strip("[(°")) == "a" or cell in ("%", "$", "€", "£", "-")]
-    repeats = [word for word in words if words.count(word) > 1 and word.lower() not in ("-", "true", "false")]
+    repeats = [word for word in words if words.count(word) > 1 and word.lower() not in ("true", "false")]
     return len(words) == len(cells) and bool(repeats or any(word[0] in "[(" for word in words))
 
 
