@@ -8,7 +8,13 @@ import pytest
 
 from tests.support.needs import need
 
-pytest_plugins = ["tests.support.demo", "tests.support.engines", "tests.support.slow", "tests.support.two_models"]
+pytest_plugins = [
+    "tests.support.commands",
+    "tests.support.demo",
+    "tests.support.engines",
+    "tests.support.slow",
+    "tests.support.two_models",
+]
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["DO_NOT_TRACK"] = "true"

@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import pandas as pd
+import pyarrow as pa
 
 from aheadscore.asking import Call
 from aheadscore.engines import Job
@@ -26,7 +27,8 @@ from aheadscore.reading import Reading, reading_of
 from aheadscore.results import Report
 from aheadscore.scrubbing import scrub
 from aheadscore.table.input import open_input, open_models
-from aheadscore.table.kept.writing import frame_of
+from aheadscore.table.kept.storing import MOST_KEPT, KeptRows, as_frame
+from aheadscore.table.kept.writing import table_of
 from aheadscore.table.remarks import Remark
 from aheadscore.table.settings import Settings
 from aheadscore.table.unread import notes_on_shared_rows, notes_on_where
@@ -37,15 +39,23 @@ if TYPE_CHECKING:  # these bring SciPy, which `score` can spare
 
 
 @shows_options
-def score(forecasts: Any, actuals: Any = None, **options: Unpack[OptionKeywords]) -> Report:
+def score(forecasts: Any, actuals: Any = None, *, keep_rows: bool = False, **options: Unpack[OptionKeywords]) -> Report:
     """Report how accurate forecasts are: overall, by bin and by step ahead.
 
     A table is a pandas frame, an Arrow-stream object (Polars, PyArrow, DuckDB), a Spark frame, `aheadscore.sql(...)`,
     or a path, glob or URL. `actuals` holds series, time and actual: history, the outcomes, or both.
-    Bad input raises `InputError`.
+    With `keep_rows`, the report takes its scored rows along, for `log` to keep in the run. Bad input raises
+    `InputError`.
     """
     forecasts, actuals = _rereadable(forecasts, actuals)
-    (report,) = Call(lambda own: open_input([(forecasts, None)], actuals, own), _reports, options).run()
+
+    def work(job: Job) -> Report:
+        (report,) = _reports(job)
+        if keep_rows:
+            report.kept_rows = _kept(job, [job.input.models[0].name or "forecast"], _count_rows(report))
+        return report
+
+    report = Call(lambda own: open_input([(forecasts, None)], actuals, own), work, options).run()
     _warn_of_missing(report)
     return report
 
@@ -58,16 +68,30 @@ def rows(forecasts: Any, actuals: Any = None, **options: Unpack[OptionKeywords])
     with no actuals and no options. It has a column for each model of a table, or of a dict of name: table.
     """
     forecasts, actuals = _rereadable(forecasts, actuals)
-    return Call(partial(open_models, forecasts, actuals, taking="any"), scored_frame, options).run()
+    opened = partial(open_models, forecasts, actuals, taking="any")
+    return as_frame(Call(opened, lambda job: _scored_table(job, job.input.names), options).run())
 
 
-def scored_frame(job: Job) -> pd.DataFrame:
+def _kept(job: Job, names: Sequence[str], at_least: int) -> KeptRows:
+    """The rows for a run to keep, of which there are known to be `at_least` so many."""
+    if job.on_spark:
+        return KeptRows(None, "they are on Spark")
+    if at_least <= MOST_KEPT and len(table := _scored_table(job, names)) <= MOST_KEPT:
+        return KeptRows(table)
+    return KeptRows(None, f"there are more than {MOST_KEPT:,}")
+
+
+def _count_rows(report: Report) -> int:
+    return sum(counts["rows"] for counts in report.counts.values())
+
+
+def _scored_table(job: Job, names: Sequence[str]) -> pa.Table:
     batches, members = zip(*job.map(scored_rows), strict=True)
     remarks = [remark for own in batches for remark in own.remarks]
     notes = _further_notes(job, remarks, any(remark.counted.endswith("duplicates") for remark in remarks))
     settings = replace(job.settings, remarks=(*job.settings.remarks, *map(Remark, notes)))
     levels = None if settings.options.hierarchy is None else packed_levels(members, settings)
-    return frame_of(batches, settings, job.input.names, levels)
+    return table_of(batches, settings, names, levels)
 
 
 @shows_options
@@ -141,17 +165,25 @@ class ModelReports(NamedTuple):
     """Each on the model's own rows."""
     board: Leaderboard | None
     """None if there is one model, or the models cannot be ranked."""
+    rows: pa.Table | None = None
 
 
-def score_models(forecasts: Any, actuals: Any, options: Mapping[str, Any], ranked: bool) -> ModelReports:
-    """Score every model of a table, which is read once."""
+def score_models(
+    forecasts: Any, actuals: Any, options: Mapping[str, Any], ranked: bool, keep_rows: bool, all_rows: bool
+) -> ModelReports:
+    """Score every model of a table, which is read once. `all_rows` asks for the scored rows, however many."""
 
     def work(job: Job) -> ModelReports:
         names, board = job.input.names, None
         if ranked and len(names) > 1 and default_loss(job.settings.offer()) is not None:
             board = _rank(job, names, None, None)
         reports = board.reports if board and board.has_every_row else dict(zip(names, _reports(job), strict=True))
-        return ModelReports(reports, None if board is None or board.why_unranked() else board)
+        if keep_rows:
+            kept = _kept(job, names, max(map(_count_rows, reports.values())))
+            for name, report in reports.items():
+                report.kept_rows = kept.of_model(name)
+        rows = _scored_table(job, names) if all_rows else None
+        return ModelReports(reports, None if board is None or board.why_unranked() else board, rows)
 
     found = Call(partial(open_models, forecasts, actuals, taking="several"), work, options).run()
     for report in found.reports.values():

@@ -136,3 +136,16 @@ def test_a_wrong_token_is_refused_and_not_shown(workspace, tmp_path, monkeypatch
     with pytest.raises(aheadscore.InputError, match="refused access") as refusal:
         job.run(stored_forecasts(tmp_path, "*"), DAY)
     assert "dapi-wrong" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("folder", "config", "kept"),
+    [("/Shared", {}, False), ("/Shared", {"keep_rows": True}, True), ("/Users/ada", {}, True)],
+)
+def test_rows_are_kept_under_shared_only_if_asked(workspace, folder, config, kept):
+    mlflow.set_experiment(f"{folder}/rows")
+    table = ACTUALS.assign(forecast=1.0)
+    arguments = {"targets": "actual", "predictions": "forecast", "evaluator_config": config}
+    run = mlflow.get_run(mlflow.models.evaluate(data=table, model_type="forecaster", **arguments).run_id)
+    assert ("aheadscore.rows" in run.data.tags) == kept
+    assert ("every user of the workspace" in run.data.tags["mlflow.note.content"]) != kept

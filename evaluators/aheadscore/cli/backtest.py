@@ -13,7 +13,7 @@ import typer
 
 import aheadscore
 from aheadscore.cli.flags import Connection, table_of, with_options
-from aheadscore.cli.output import Log, Title, check_output, tell, write_file
+from aheadscore.cli.output import KeepRows, Log, Title, check_output, check_table_file, log_runs, tell, write_file
 from aheadscore.errors import InputError, describe
 from aheadscore.scrubbing import scrub
 
@@ -47,6 +47,7 @@ def backtest(
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as a page.")] = None,
     title: Title = None,
     log: Log = False,
+    keep_rows: KeepRows = None,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -67,8 +68,7 @@ def backtest(
 
     for path in filter(None, (output, html)):
         check_output(path, history, model.rpartition(":")[0])
-    if output and output.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"Cannot tell the format of {output}. End its name with .csv or .parquet.")
+    check_table_file(output)
     columns = [name.strip() for names in known or () for name in names.split(",")]
     schedule = Schedule.parse({"horizon": horizon, "origins": origins, "stride": stride, "known": columns})
     title, function = title or scrub(model), _FUNCTION.fullmatch(model)
@@ -78,22 +78,23 @@ def backtest(
         if log or is_stored:
             from aheadscore.tracking.server import reach
 
-            server = connected.enter_context(reach(create=not is_stored))
+            connected.enter_context(reach(create=not is_stored))
         loaded = _imported(function["home"], function["name"]) if function else model
         table, asked = table_of(history, connection), parse_options(options)
         done = run_backtest(loaded, table, asked, schedule, env_manager=env_manager)
         if output:  # before scoring, which may refuse what took long to make
             write_file(output, series_file(plain_table(done, asked), output))
             typer.echo(f"Wrote {output}", err=True)
-        report = aheadscore.score(done.table, done.actuals, **dict(done.options))
+        report = aheadscore.score(
+            done.table, done.actuals, keep_rows=log and keep_rows is not False, **dict(done.options)
+        )
         if html:
             write_file(html, aheadscore.to_html(report, title))
             typer.echo(f"Wrote {html}", err=True)
         if log:
             from aheadscore.tracking.logging import log_backtest
 
-            run = server.client.get_run(log_backtest(report, done.model_id, title)).info
-            typer.echo(f"Logged {run.run_name!r}: {server.run_link(run.experiment_id, run.run_id)}", err=True)
+            log_runs([report], keep_rows, lambda own: log_backtest(own, done.model_id, title))
 
     if as_json:
         tell([what_was_chosen(report.settings, report.counts), *(f"Note: {note}" for note in report.notes)])

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import redirect_stdout
 from pathlib import Path, PurePath
 from typing import Annotated, Any
@@ -15,6 +15,13 @@ from aheadscore.scrubbing import printable, scrub
 
 Title = Annotated[str | None, typer.Option(metavar="TEXT", help="The page's title. The default is the file's name.")]
 Log = Annotated[bool, typer.Option("--log", help="Log to the MLflow at MLFLOW_TRACKING_URI.")]
+KeepRows = Annotated[
+    bool | None,
+    typer.Option(show_default=False, help="Whether --log keeps the scored rows in the run, as it usually does."),
+]
+RowsFile = Annotated[
+    Path | None, typer.Option("--rows", metavar="FILE", help="Save the scored rows as .parquet or .csv.")
+]
 
 
 def write_file(path: Path, content: str | bytes) -> None:
@@ -43,6 +50,11 @@ def check_output(path: Path, *inputs: str | None) -> None:
         raise InputError(f"{path} is an input, and would be overwritten. Name another file.")
 
 
+def check_table_file(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"Cannot tell the format of {path}. End its name with .csv or .parquet.")
+
+
 def title_of(table: str, options: Mapping[str, Any]) -> str | None:
     """A file's name, and the rows that were kept of it."""
     if table.startswith("sql:"):
@@ -61,10 +73,15 @@ def tell(lines: Iterable[str]) -> None:
         typer.echo(printable(line), err=True)
 
 
-def log_runs(results: Iterable[Any]) -> None:
+def log_runs(results: Iterable[Any], keep_rows: bool | None = False, log: Callable[[Any], str] | None = None) -> None:
+    from aheadscore.tracking.kept_rows import IN_SHARED, is_shared
     from aheadscore.tracking.server import reach
 
     with redirect_stdout(sys.stderr), reach(create=True) as server:  # MLflow prints to stdout
         for result in results:
-            run = server.client.get_run(aheadscore.log(result)).info
+            if keep_rows is None and is_shared(server.client):
+                result.kept_rows = IN_SHARED
+            if getattr(result, "kept_rows", None) and result.kept_rows.why_not:
+                tell([f"Note: No rows were kept: {result.kept_rows.why_not}."])
+            run = server.client.get_run((log or aheadscore.log)(result)).info
             typer.echo(f"Logged {run.run_name!r}: {server.run_link(run.experiment_id, run.run_id)}", err=True)

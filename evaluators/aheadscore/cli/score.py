@@ -10,13 +10,26 @@ import typer
 
 import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, table_of, with_options
-from aheadscore.cli.output import Log, Title, check_output, log_runs, tell, title_of, write_file
+from aheadscore.cli.output import (
+    KeepRows,
+    Log,
+    RowsFile,
+    Title,
+    check_output,
+    check_table_file,
+    log_runs,
+    tell,
+    title_of,
+    write_file,
+)
 from aheadscore.scrubbing import printable
 
 
 @with_options
 def score(
-    forecasts: Annotated[str, typer.Argument(metavar="FORECASTS", help="A file, folder, glob or URL, or sql:NAME.")],
+    forecasts: Annotated[
+        str, typer.Argument(metavar="FORECASTS", help="A file, folder, glob or URL, sql:NAME or runs:/ID.")
+    ],
     actuals: Actuals = None,
     connection: Connection = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON, and nothing else.")] = False,
@@ -25,7 +38,9 @@ def score(
     by_series: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save every series' metrics as .xlsx, .csv or .parquet.")
     ] = None,
+    rows: RowsFile = None,
     log: Log = False,
+    keep_rows: KeepRows = None,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -40,12 +55,15 @@ def score(
     """
     from aheadscore.api import score_models
     from aheadscore.results.series_file import check_series_file, series_file
+    from aheadscore.table.kept.storing import as_frame
 
-    for path in filter(None, (html, by_series)):
+    for path in filter(None, (html, by_series, rows)):
         check_output(path, forecasts, actuals)
     if by_series:
         check_series_file(by_series)
-    reports, board = score_models(table_of(forecasts, connection), table_of(actuals, connection), options, not as_json)
+    check_table_file(rows)
+    tables = table_of(forecasts, connection), table_of(actuals, connection)
+    reports, board, scored = score_models(*tables, options, not as_json, log and keep_rows is not False, bool(rows))
 
     files: dict[Path, str | bytes] = {}
     if html:
@@ -54,11 +72,13 @@ def score(
             files[path] = aheadscore.to_html(report, title and (f"{title}, {model}" if len(reports) > 1 else title))
     if by_series:
         files[by_series] = series_file(_by_series(reports), by_series)
+    if rows:
+        files[rows] = series_file(as_frame(scored), rows)
     for path, content in files.items():
         write_file(path, content)
         typer.echo(f"Wrote {path}", err=True)
     if log:
-        log_runs(reports.values())
+        log_runs(reports.values(), keep_rows)
 
     first, *others = reports.values()
     if as_json:

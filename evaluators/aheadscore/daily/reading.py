@@ -20,7 +20,7 @@ from aheadscore.daily.fingerprints import INPUTS
 from aheadscore.daily.history import longest_lead, sources_begin
 from aheadscore.daily.issuing import issuing
 from aheadscore.daily.opener import Opener
-from aheadscore.daily.slices import Issuer
+from aheadscore.daily.slices import Issuer, Slicer
 from aheadscore.engines import Job, open_job
 from aheadscore.errors import Answer, Doubt, InputError, NoForecasts, as_keywords, listing
 from aheadscore.options import Options, parse_options
@@ -181,10 +181,15 @@ class Reader:
         except Doubt as doubt:
             answer = self._as_on_record(doubt)
             if answer is None or answer.items() <= self._answers.items():
-                raise call.question(doubt).without_values() if doubt.answers else doubt from None
+                trying = replace(call, work=self._try)
+                raise trying.question(doubt).without_values() if doubt.answers else doubt from None
             self._answers |= answer
             self._notes.append(f"{doubt.finding} It is read as before. To settle that, set {as_keywords(answer)}.")
         return self._sure(stack, call)
+
+    def _try(self, job: Job) -> None:
+        _check_shared_rows(job)
+        job.map(Slicer(self._record.timezone, 0, self._issuers, self._version_col, {}).try_newest)
 
     def _as_on_record(self, doubt: Doubt) -> Answer | None:
         if (latest := self._record.latest()) is None:

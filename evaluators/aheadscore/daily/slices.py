@@ -126,6 +126,10 @@ class Slicer:
             )
         return found
 
+    def try_newest(self, batch: Batch, settings: Settings) -> None:
+        """Raise what scoring the newest day would."""
+        self.scored(batch, settings, sorted(self._slices(batch, settings), key=lambda slot: slot[1])[-1:], 0)
+
     def daily_pairs(
         self, batch: Batch, settings: Settings, versions: Sequence[str], days: Collection[date], loss: Metric
     ) -> dict[date, Pairs]:

@@ -42,7 +42,8 @@ class Job:
         """With totals="drop", the ids of a series that adds up the others. A new job must leave it out."""
         self._held: Batch | None = None
         """The one batch of input that fits in memory, after the steps."""
-        if any(isinstance(source, SparkSource) for source in input.sources):
+        self.on_spark = any(isinstance(source, SparkSource) for source in input.sources)
+        if self.on_spark:
             from aheadscore.engines.spark import OnSpark
 
             self._engine = OnSpark(input, cleanup)

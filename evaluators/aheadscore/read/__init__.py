@@ -5,18 +5,12 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
-from aheadscore.read.base import Kind, Source, Window
+from aheadscore.read.base import Kind, Source, Window, is_spark
 
 if TYPE_CHECKING:
     from aheadscore.options import Options
 
 __all__ = ["Kind", "Source", "Window", "is_spark", "open_source"]
-
-
-def is_spark(table: Any) -> bool:
-    return any(
-        kind.__name__ == "DataFrame" and kind.__module__.startswith("pyspark.sql") for kind in type(table).__mro__
-    )
 
 
 def open_source(table: Any, options: Options, role: str = "forecasts") -> Source:

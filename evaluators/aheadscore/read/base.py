@@ -154,3 +154,9 @@ class Source(ABC):
 def column_key(name: str) -> str:
     """What two spellings of one column's name share."""
     return name.strip().casefold()
+
+
+def is_spark(table: Any) -> bool:
+    return any(
+        kind.__name__ == "DataFrame" and kind.__module__.startswith("pyspark.sql") for kind in type(table).__mro__
+    )

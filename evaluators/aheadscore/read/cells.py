@@ -21,6 +21,7 @@ Cells: TypeAlias = pa.Array | pa.ChunkedArray
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
 TOTAL = r"\s*((grand|sub)[ -]?)?(totals?|sum|average)\s*:?\s*"
 """What a spreadsheet calls a line that sums up the others."""
+ATTRS = b"PANDAS_ATTRS"
 ID_TEXT = pa.dictionary(pa.int32(), pa.string())
 PROBE = 64  # a cast that fails is slow, so it is tried on this many cells first
 
@@ -99,7 +100,7 @@ def without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def carried_by(schema: pa.Schema) -> dict[str, Any]:
     """The `attrs` of the pandas frame that a table was made from."""
-    written = (schema.metadata or {}).get(b"PANDAS_ATTRS")
+    written = (schema.metadata or {}).get(ATTRS)
     return json.loads(written) if written else (schema.pandas_metadata or {}).get("attributes", {})
 
 

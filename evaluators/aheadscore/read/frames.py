@@ -13,7 +13,7 @@ import pyarrow as pa
 from aheadscore.blocks import each_block
 from aheadscore.errors import InputError
 from aheadscore.options import Options
-from aheadscore.read.base import SAMPLE_ROWS, Kind, Source
+from aheadscore.read.base import SAMPLE_ROWS, Kind, Source, is_spark
 from aheadscore.read.cells import Cells, carried_by, is_number_list, is_numeric
 from aheadscore.read.pieces import Piece
 from aheadscore.read.text import Parser
@@ -25,7 +25,7 @@ _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "boole
 
 def rereadable(table: Any, role: str = "forecasts") -> Any:
     """The table as it is or, if it offers an Arrow stream, what that holds. A stream can be read only once."""
-    if isinstance(table, pd.DataFrame | pd.Series) or not hasattr(table, "__arrow_c_stream__"):
+    if isinstance(table, pd.DataFrame | pd.Series) or is_spark(table) or not hasattr(table, "__arrow_c_stream__"):
         return table
     try:
         return pa.table(table)

@@ -111,6 +111,12 @@ class Address:
 
 
 def _store(address: str) -> tuple[fs.FileSystem, str]:
+    if address.startswith("runs:/"):
+        from aheadscore.read.web import Downloads
+        from aheadscore.tracking import kept_rows
+
+        copies = Downloads()
+        return copies, Path(kept_rows.download(address, copies.folder)).as_posix()
     url = _URL.match(address)
     if not url:
         return fs.LocalFileSystem(), Path(address).expanduser().absolute().as_posix()

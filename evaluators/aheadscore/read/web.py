@@ -19,7 +19,7 @@ from aheadscore.read.stored import NoFiles, Unreachable
 _PATIENCE = 20, 120  # seconds to connect, and to wait for more bytes
 
 
-class _Downloads(fs.LocalFileSystem):
+class Downloads(fs.LocalFileSystem):
     """A temporary folder that lasts for as long as a table refers to it."""
 
     def __init__(self) -> None:
@@ -30,7 +30,7 @@ class _Downloads(fs.LocalFileSystem):
 
 def download(url: str) -> tuple[fs.FileSystem, str]:
     """A store that holds a copy of the file, and the copy's path, which ends as the URL's does."""
-    store = _Downloads()
+    store = Downloads()
     try:
         with requests.get(url, headers={"Accept-Encoding": "identity"}, stream=True, timeout=_PATIENCE) as response:
             _check_status(url, response)

@@ -24,6 +24,7 @@ from aheadscore.results.sections import SECTIONS, Section, roll_up
 from aheadscore.results.slices import Breakdown, weighs_series, weighted_by_value
 from aheadscore.results.step_curve import step_curve
 from aheadscore.results.text_table import TextTable
+from aheadscore.table.kept.storing import KeptRows
 from aheadscore.table.remarks import Remark, merge_remarks
 from aheadscore.table.settings import Settings
 
@@ -36,6 +37,8 @@ INTERMITTENT = 0.1
 
 class Report:
     """How accurate forecasts were: overall, by bin and by step ahead, in-sample and out-of-sample."""
+
+    kept_rows: KeptRows | None = None
 
     def __init__(self, sum_tables: SumTables, settings: dict[str, Any], metrics: Sequence[Metric]) -> None:
         self.sum_tables, self.settings, self.metrics = sum_tables, settings, tuple(metrics)

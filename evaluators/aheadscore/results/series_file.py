@@ -31,6 +31,7 @@ def series_file(table: pd.DataFrame, path: Path) -> bytes:
 
 def _csv(table: pd.DataFrame) -> bytes:
     """A CSV has no types, so text is quoted, and a formula is disarmed by a leading apostrophe."""
+    table = table.astype(dict.fromkeys(table.select_dtypes("category"), "string"))
     texts = {name: _disarmed(values) for name, values in table.items() if pd.api.types.is_string_dtype(values)}
     header = list(_disarmed(table.columns.to_series()))
     text = table.assign(**texts).to_csv(index=False, header=header, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")

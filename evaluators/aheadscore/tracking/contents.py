@@ -21,6 +21,7 @@ from mlflow.entities import Param, Run, RunTag
 from aheadscore.errors import InputError, listing
 from aheadscore.pages import to_html
 from aheadscore.results import Report
+from aheadscore.table.kept.storing import KeptRows, as_parquet
 from aheadscore.tracking import keys, private
 from aheadscore.tracking.descriptions import describe_report, description_tag, name_tag
 from aheadscore.tracking.keys import joined
@@ -28,6 +29,7 @@ from aheadscore.tracking.keys import joined
 FORMAT_VERSION = 1
 FOLDER = "aheadscore"
 SUMS = "sums.bin"
+ROWS_FILE = "rows.parquet"
 _PARAMS = ("season", "scale", "freq")
 
 
@@ -68,6 +70,16 @@ class RunContent:
     curves: list[Point] = field(default_factory=list)
     params: dict[str, str] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+
+    def keep(self, rows: KeptRows | None) -> None:
+        """Add the scored rows, or why there are none."""
+        if rows and rows.table is not None:
+            self.files[ROWS_FILE] = as_parquet(rows.table)
+            self.tags[marker("rows", self.prefix)] = str(len(rows.table))
+        elif rows:
+            self.tags[marker("no_rows", self.prefix)] = rows.why_not
+            self.description += f"\n\nNo rows were kept: {rows.why_not}."
 
     @property
     def folder(self) -> str:
@@ -85,7 +97,7 @@ class RunContent:
         refuse_second(run, self.kind, self.prefix)
         self._upload(client, run)
         labels = description_tag(run, self.description) | (name_tag(run, self.subject) if rename else {})
-        labels |= {marker(self.kind, self.prefix): str(FORMAT_VERSION), **(tags or {})}
+        labels |= {marker(self.kind, self.prefix): str(FORMAT_VERSION), **self.tags, **(tags or {})}
         _log_batch(
             client,
             run.info.run_id,
@@ -147,6 +159,7 @@ class ReportContent(RunContent):
             },
             files=files,
         )
+        self.keep(report.kept_rows)
 
 
 def _log_batch(client: MlflowClient, run_id: str, **batch: Any) -> None:

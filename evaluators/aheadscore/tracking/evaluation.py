@@ -23,6 +23,7 @@ from aheadscore.tracking.contents import ReportContent, points, refuse_second
 from aheadscore.tracking.descriptions import telling_name
 from aheadscore.tracking.evaluator_config import JOINED, OWN_KEYS, OWNED, asks_for_us, unwrapped
 from aheadscore.tracking.extras import evaluate_extras, rows_for_extras
+from aheadscore.tracking.kept_rows import IN_SHARED, is_shared
 from aheadscore.tracking.keys import checked_prefix, joined
 from aheadscore.tracking.predicting import with_forecasts
 from aheadscore.tracking.reassembly import chosen_features, named_columns, table_of
@@ -83,8 +84,11 @@ def evaluate(
     elif model is not None:
         predict = partial(with_forecasts, model, feature_names=chosen_features(dataset))
     forecasts, scoring = predict(table, options) if predict else (table, options)
-    report = score(forecasts, actuals, **dict(scoring))
-    content = ReportContent(report, prefix, config.get("html", True), telling_name(run) or subject_of(logged))
+    withheld = config.get("keep_rows") is None and is_shared(client, run.info.experiment_id)
+    report = score(forecasts, actuals, keep_rows=_switch(config, "keep_rows") and not withheld, **dict(scoring))
+    if withheld:
+        report.kept_rows = IN_SHARED
+    content = ReportContent(report, prefix, _switch(config, "html"), telling_name(run) or subject_of(logged))
     result = EvaluationResult(dict(content.headline), _artifacts(content, run), run_id)
 
     # In a joined call, MLflow's evaluator has run the extras if it ran at all.
@@ -109,6 +113,13 @@ def evaluate(
     scalars = [] if model_id else points(result.metrics, 0, **links)
     content.write(client, run, scalars, rename=new_run)
     return result
+
+
+def _switch(config: Mapping[str, Any], key: str) -> bool:
+    """A key that is on unless it is turned off."""
+    if config.get(key) not in (None, True, False):
+        raise InputError(f"{key} must be True or False, not {config[key]!r}.")
+    return config.get(key) in (None, True)
 
 
 def _parameters(extra_metrics: Sequence[Any] | None, config: Mapping[str, Any]) -> set[str]:

@@ -10,7 +10,7 @@ import mlflow
 
 OWNED = {"forecaster": "forecasting", "binary-classifier": "classification"}
 JOINED = {"regressor": "forecasting", "classifier": "classification"}
-OWN_KEYS = ("actuals", "prefix", "html")
+OWN_KEYS = ("actuals", "prefix", "html", "keep_rows")
 
 
 def unwrapped(config: Mapping[str, Any] | None) -> dict[str, Any]:

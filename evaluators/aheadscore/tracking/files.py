@@ -17,6 +17,15 @@ class LostFile(InputError):
     """MLflow answers, but does not give one of a run's files."""
 
 
+def get_run(client: MlflowClient, run_id: str) -> Run:
+    try:
+        return client.get_run(run_id)
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            raise
+        raise InputError(f"There is no run with the id {run_id!r} in the MLflow at {client.tracking_uri}.") from None
+
+
 def read_file(client: MlflowClient, run: Run, path: str) -> bytes:
     with TemporaryDirectory() as folder:
         try:

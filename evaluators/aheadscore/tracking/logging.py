@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
 
 from aheadscore.errors import InputError, listing
 from aheadscore.metrics import Metric
@@ -19,6 +18,7 @@ from aheadscore.results import Report
 from aheadscore.tracking.contents import FOLDER, SUMS, ReportContent, marker, points
 from aheadscore.tracking.descriptions import telling_name
 from aheadscore.tracking.evaluator_config import needs_new_run
+from aheadscore.tracking.files import get_run
 from aheadscore.tracking.keys import checked_prefix, joined
 
 if TYPE_CHECKING:  # these bring SciPy, which a report can spare
@@ -72,12 +72,7 @@ def load(run_id: str, prefix: str | None = None, metrics: Sequence[Metric] = ())
     Metrics of your own come back only if you pass them again as `metrics`.
     """
     client, prefix = MlflowClient(), checked_prefix(prefix)
-    try:
-        run = client.get_run(run_id)
-    except MlflowException as error:
-        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-            raise
-        raise InputError(f"There is no run with the id {run_id!r} in the MLflow at {client.tracking_uri}.") from None
+    run = get_run(client, run_id)
     if holds_report(run, prefix):
         return read_report(client, run_id, prefix, metrics)
     held = [key.partition("/")[2] or None for key in sorted(run.data.tags) if key.partition("/")[0] == marker("report")]

@@ -14,7 +14,7 @@ from aheadscore.blocks import Array
 from aheadscore.errors import did_you_mean
 from aheadscore.metrics import BUILT_IN, Metric, known
 
-ArrivalRule = Literal["missing", "overdue", "lost", "unscored"]
+ArrivalRule = Literal["missing", "overdue", "lost", "unscored", "invalid"]
 BrokenRule = Literal["frozen", "units", "dead", "shifted"]
 AccuracyRule = Literal["record", "backtest", "naive", "bias", "coverage"]
 Rule = Literal[ArrivalRule, BrokenRule, AccuracyRule]

@@ -1,4 +1,4 @@
-"""From the kernel's scored rows to a pandas frame that carries its settings."""
+"""From the kernel's scored rows to a table that carries its settings."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from aheadscore.read.cells import as_text
-from aheadscore.table.carried import EVENT, KEYS, ROWS, SCALES, VERSION
+from aheadscore.table.carried import EVENT, KEYS, SCALES, VERSION
 from aheadscore.table.events import IDENTICAL
+from aheadscore.table.kept.storing import carrying
 from aheadscore.table.kept.whole import digests
 from aheadscore.table.numbering import hash_text
 from aheadscore.table.remarks import REISSUED, merge_remarks
@@ -24,23 +24,18 @@ SHOWN_AGAIN = (IDENTICAL, REISSUED)
 SAMPLES = pa.array(["outOfSample", "inSample"])
 
 
-def frame_of(
+def table_of(
     batches: Sequence[Rows], settings: Settings, models: Sequence[str], levels: Mapping[str, str] | None
-) -> pd.DataFrame:
+) -> pa.Table:
     """The rows of all batches, given the models' names and the packed upper levels."""
     options, names = settings.options, _column_names(settings, models)
     table = pa.concat_tables([_as_table(rows, names) for rows in batches], promote_options="permissive")
-    gapped = [name for name in table.column_names if table[name].null_count and pa.types.is_integer(table[name].type)]
-    frame = table.to_pandas().assign(
-        **{name: pd.array(table[name].to_pandas(integer_object_nulls=True)) for name in gapped}
-    )
-
     remarks = merge_remarks(remark for rows in batches for remark in rows.remarks if remark.sentence not in SHOWN_AGAIN)
     sums = map(sum, zip(*map(digests, batches), strict=True))
     for number, (model, digest) in enumerate(zip(names["models"], sums, strict=True)):
         model |= {"number": number, "digest": digest, "settings": settings.of_models([number]).to_dict()}
     given = {name: str(value) for name, value in options if value is not None and name not in CHANGEABLE}
-    frame.attrs[ROWS] = names | {
+    carried = names | {
         "version": VERSION,
         "given": settings.models[0].kept.get("given", given),
         "metrics": [metric for metric in options.metrics or () if isinstance(metric, str)],
@@ -50,7 +45,7 @@ def frame_of(
         "remarks": [asdict(remark) | {"examples": list(remark.examples)} for remark in remarks],
         "levels": levels,
     }
-    return frame
+    return carrying(table, carried)
 
 
 def _column_names(settings: Settings, models: Sequence[str]) -> dict[str, Any]:
