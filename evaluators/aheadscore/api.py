@@ -27,7 +27,7 @@ from aheadscore.reading import Reading, reading_of
 from aheadscore.results import Report
 from aheadscore.scrubbing import scrub
 from aheadscore.table.input import open_input, open_models
-from aheadscore.table.kept.storing import MOST_KEPT, KeptRows, as_frame
+from aheadscore.table.kept.storing import MOST_KEPT, ON_SPARK, TOO_MANY, KeptRows, as_frame
 from aheadscore.table.kept.writing import table_of
 from aheadscore.table.remarks import Remark
 from aheadscore.table.settings import Settings
@@ -75,10 +75,10 @@ def rows(forecasts: Any, actuals: Any = None, **options: Unpack[OptionKeywords])
 def _kept(job: Job, names: Sequence[str], at_least: int) -> KeptRows:
     """The rows for a run to keep, of which there are known to be `at_least` so many."""
     if job.on_spark:
-        return KeptRows(None, "they are on Spark")
+        return ON_SPARK
     if at_least <= MOST_KEPT and len(table := _scored_table(job, names)) <= MOST_KEPT:
         return KeptRows(table)
-    return KeptRows(None, f"there are more than {MOST_KEPT:,}")
+    return TOO_MANY
 
 
 def _count_rows(report: Report) -> int:

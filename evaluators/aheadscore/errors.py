@@ -131,6 +131,9 @@ class BadRows(Doubt):
     `examples` are texts, shown in their own order or, given a mapping, in the order of its keys.
     """
 
+    rows: Any = None
+    """The bad `Rows`, if each knows its line of the stored table, by which it can be set aside."""
+
     def __init__(
         self,
         check: Check,

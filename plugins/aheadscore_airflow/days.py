@@ -23,7 +23,8 @@ DAY_PARAMS = {
     "last_day": Param(
         None, type=["null", "string"], format="date", description="To score a range, its last day. `day` is its first."
     ),
-    "force": Param(False, type="boolean", description="Replace stored runs even if the sources now hold less data."),
+    "force": Param(False, type="boolean", description="Drop the rows that the sources no longer hold."),
+    "accept_changes": Param(False, type="boolean", description="Take forecasts that changed after they were scored."),
 }
 
 

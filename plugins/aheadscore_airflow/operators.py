@@ -32,6 +32,9 @@ NO_ALERTS = {"label": "none", "items": []}
 Json = dict[str, Any]
 
 
+_FLAGS = ("force", "accept_changes")
+
+
 class _JobOperator(BaseOperator):
     """A step that reads the config (default: AHEADSCORE_CONFIG) and talks to MLflow."""
 
@@ -75,8 +78,9 @@ class DiscoverOperator(_JobOperator):
         models = [item["model"] for item in found["items"]]
         self.log.info("Scoring %s from %s to %s.", plural(len(models), "model"), first, last)
         context["ti"].xcom_push(PLAN, {**days, "models": models, "unconfigured": found["unconfigured"]})
-        force = run_options(context["dag_run"], context["params"]).get("force") is True
-        return [{**days, "force": force, **batch} for batch in batches(found["items"], _most_tasks())]
+        options = run_options(context["dag_run"], context["params"])
+        flags = {name: options.get(name) is True for name in _FLAGS}
+        return [{**days, **flags, **batch} for batch in batches(found["items"], _most_tasks())]
 
 
 class ScoreOperator(_JobOperator):
@@ -109,7 +113,8 @@ class ScoreOperator(_JobOperator):
         with reach(config.browser_url) as server:
             self.url = in_registry = server.model_link(model, champion)  # set now, in case the task times out
         try:
-            result = score_model(config, item, first, last, resolve=database_of, force=self.batch["force"])
+            flags = {name: self.batch.get(name, False) for name in _FLAGS}
+            result = score_model(config, item, first, last, resolve=database_of, **flags)
         except Exception as error:
             failure = self._describe(error)
             return {"model": model, "url": in_registry, "failure": failure, "may_pass": worth_retrying(error)}

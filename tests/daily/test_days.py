@@ -97,8 +97,8 @@ def test_only_a_change_in_what_a_day_uses_writes_it_again(client, tmp_path):
     forecasts = issued(actuals, horizon=24)
     top = {"lookback": 1, "history": 72}
 
-    def again(forecasts=forecasts, actuals=actuals, day="2024-03-10", model=None):
-        return [day for _, day in written(run(write_config(tmp_path, forecasts, actuals, model, **top), day))]
+    def again(forecasts=forecasts, actuals=actuals, day="2024-03-10", model=None, **flags):
+        return [day for _, day in written(run(write_config(tmp_path, forecasts, actuals, model, **top), day, **flags))]
 
     def revised(time, series="a"):
         return actuals.assign(actual=actuals["actual"] + ((actuals["time"] == time) & (actuals["series"] == series)))
@@ -114,7 +114,8 @@ def test_only_a_change_in_what_a_day_uses_writes_it_again(client, tmp_path):
     assert again() == ["2024-03-09"]
     assert again(day="2024-03-11") == ["2024-03-11"]
     swapped = forecasts.assign(series=forecasts["series"].map({"a": "b", "b": "a"}))
-    assert again(swapped) == ["2024-03-09", "2024-03-10"]
+    assert again(swapped) == []
+    assert again(swapped, accept_changes=True) == ["2024-03-09", "2024-03-10"]
     assert again(swapped, model={"options": {"season": 1}}) == ["2024-03-09", "2024-03-10"]
 
     history = actuals[actuals["time"] >= "2024-03-06 01:00Z"]

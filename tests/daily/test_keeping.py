@@ -53,9 +53,7 @@ def test_a_source_that_loses_rows_is_an_alert_and_costs_no_run(store, tmp_path, 
     assert daily(config(tmp_path), "2024-03-10")[0] == 0
     before = ids(store)
     code, out = daily(config(tmp_path, actuals=ACTUALS[:0]), "2024-03-10")
-    assert (
-        code == 1 and "they give 0 scored rows for 2 days from 2024-03-09 to 2024-03-10, where the record has 32" in out
-    )
+    assert code == 1 and "they give 32 fewer scored rows for 2 days from 2024-03-09 to 2024-03-10" in out
     assert ids(store) == before
     assert daily(config(tmp_path), "2024-03-11")[0] == 0
     assert ids(store).items() > before.items()
@@ -68,7 +66,7 @@ def test_a_source_that_loses_rows_is_an_alert_and_costs_no_run(store, tmp_path, 
         ({"actuals": ACTUALS.query("series == 'a'")}, "scored rows"),
         ({"actuals": pd.concat([until(ACTUALS, "2024-02-25"), since(ACTUALS, "2024-03-01")])}, "actuals of history"),
         ({"forecasts": FORECASTS.query("series == 'a'")}, "scored rows"),
-        ({"forecasts": until(FORECASTS, "2024-03-09")}, "scored rows"),
+        ({"forecasts": until(FORECASTS, "2024-03-09")}, "fewer forecasts"),
         ({"actuals": since(ACTUALS, "2024-03-04")}, None),
         ({"actuals": since(ACTUALS, "2024-03-10 12:00")}, None),
         ({"actuals": since(ACTUALS, "2024-04-01")}, None),
@@ -77,16 +75,20 @@ def test_a_source_that_loses_rows_is_an_alert_and_costs_no_run(store, tmp_path, 
         ({"forecasts": since(FORECASTS, "2024-04-01")}, None),
     ],
 )
-def test_only_rows_that_aged_out_are_no_fault(client, tmp_path, daily, tables, lost):
+@pytest.mark.parametrize("keep_rows", [True, False])
+def test_only_rows_that_aged_out_or_were_kept_are_no_fault(client, tmp_path, daily, tables, lost, keep_rows):
     register(client, "load", "champion")
-    daily(config(tmp_path), "2024-03-10")
+    daily(config(tmp_path, keep_rows=keep_rows), "2024-03-10")
     before = ids(client)
-    code, out = daily(config(tmp_path, **tables), "2024-03-10")
+    code, out = daily(config(tmp_path, **tables, keep_rows=keep_rows), "2024-03-10")
     assert ids(client) == before
-    assert (code, lost in out) == (1, True) if lost else (code, "is kept as it was" in out) == (0, True), out
+    if keep_rows and "forecasts" in tables:
+        assert code == 0 and "0 written, 2 unchanged" in out
+    else:
+        assert (code, lost in out) == (1, True) if lost else (code, "is kept as it was" in out) == (0, True), out
 
 
-def test_force_and_changed_options_replace_a_run_with_a_note(client, tmp_path, daily, command):
+def test_only_force_gives_up_history(client, tmp_path, daily, command):
     register(client, "load", "champion")
     daily(config(tmp_path), "2024-03-10")
     short, shorter = since(ACTUALS, "2024-03-01"), since(ACTUALS, "2024-03-05")
@@ -96,19 +98,28 @@ def test_force_and_changed_options_replace_a_run_with_a_note(client, tmp_path, d
     assert overall(current_runs(client, "load")["1", "2024-03-10"]) == expected("2024-03-10", actuals=short)
 
     code, out = daily(config(tmp_path, actuals=shorter, options={"season": 4, "bins": 2}), "2024-03-10")
-    assert code == 0 and "less data, as the options have changed" in out
-    assert overall(current_runs(client, "load")["1", "2024-03-10"]) == expected("2024-03-10", actuals=shorter)
+    run = current_runs(client, "load")["1", "2024-03-10"]
+    assert code == 0 and "2 written" in out and overall(run) == expected("2024-03-10", actuals=short)
+    assert len(client.get_metric_history(run.info.run_id, "outOfSample/bin/mae")) == 4
+    assert "2 kept" in daily(config(tmp_path, actuals=shorter, options={"season": 1}), "2024-03-10")[1]
+    assert "2 written" in daily(config(tmp_path, actuals=short, options={"where": {"series": "a"}}), "2024-03-10")[1]
 
 
-def test_forecasts_that_are_rewritten_afterwards_are_named(client, tmp_path, daily):
+@pytest.mark.parametrize("later_options", [{}, {"season": 1}])
+def test_forecasts_stay_as_they_were_scored_until_a_change_is_accepted(client, tmp_path, daily, later_options):
     register(client, "load", "champion")
     own = FORECASTS.merge(ACTUALS)
     daily(config(tmp_path, own, None), "2024-03-10")
     code, out = daily(config(tmp_path, own.assign(actual=own["actual"] + 1), None), "2024-03-10")
     assert "2 written" in out and "afterwards" not in out
+    daily(config(tmp_path, own, None), "2024-03-10")
     flattered = own.assign(forecast=own["forecast"].mask(own["time"].dt.day == 9, own["actual"]))
-    code, out = daily(config(tmp_path, flattered, None), "2024-03-10")
-    assert code == 0 and "forecasts for 2024-03-09 were rewritten afterwards" in out
+    path = config(tmp_path, flattered, None, later_options)
+    code, out = daily(path, "2024-03-10")
+    assert code == 0 and "--from 2024-03-09 --to 2024-03-09 --accept-changes" in out
+    assert overall(current_runs(client, "load")["1", "2024-03-09"]) == expected("2024-03-09")
+    assert "1 written" in daily(path, "2024-03-09", "--accept-changes")[1]
+    assert overall(current_runs(client, "load")["1", "2024-03-09"]) == [0, 0]
 
 
 def test_history_counts_back_from_the_origin(client, tmp_path, daily):
@@ -182,7 +193,7 @@ def test_days_sort_by_their_day_and_a_replaced_run_hands_on_its_history(store, t
 
 @pytest.mark.parametrize(("store", "seed"), [("sqlite", 1), ("server", 2)], indirect=["store"])
 @pytest.mark.slow
-def test_every_day_ends_equal_to_scoring_the_most_complete_data_that_any_job_saw(store, tmp_path, seed):
+def test_without_kept_rows_each_day_ends_as_the_most_complete_data_that_any_job_saw(store, tmp_path, seed):
     """Sources are late, revised, truncated and restored, the alias moves, and some days have no job."""
     random, first, lookback = np.random.default_rng(seed), date(2024, 3, 1), 2
     days = [first + timedelta(ahead) for ahead in range(12)]
@@ -215,7 +226,7 @@ def test_every_day_ends_equal_to_scoring_the_most_complete_data_that_any_job_saw
                 actuals = since(actuals, today - timedelta(4))
             case "purge":
                 forecasts = since(issues, today - timedelta(1), "origin")
-        result = job.run(load_config(config(tmp_path, forecasts, actuals, lookback=lookback)), today)
+        result = job.run(load_config(config(tmp_path, forecasts, actuals, lookback=lookback, keep_rows=False)), today)
         assert result["failures"] == {}
         (model,) = result["models"]
         visited = min(run["day"] for run in model["runs"])
@@ -224,7 +235,7 @@ def test_every_day_ends_equal_to_scoring_the_most_complete_data_that_any_job_saw
         rows = since(until(forecasts, today), visited)
         for slot, own in rows.groupby([rows["model_version"].astype(str), rows["time"].dt.date.astype(str)]):
             amount = len(own.merge(actuals)), (actuals["time"] <= own["origin"].max()).sum(), len(own)
-            if slot not in best or amount >= best[slot][0]:
+            if slot not in best or all(np.greater_equal(amount, best[slot][0])):
                 best[slot] = amount, own, actuals
 
     runs = current_runs(store, "load")

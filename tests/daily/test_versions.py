@@ -69,7 +69,7 @@ def test_every_page_of_a_large_registry_is_read(client, tmp_path):
 
 def test_forecasts_without_a_version_stay_with_the_one_that_was_deployed(client, tmp_path):
     register(client, "load", "champion")
-    run(write_config(tmp_path, PLAIN, ACTUALS, lookback=1))
+    run(write_config(tmp_path, PLAIN[PLAIN["time"] < "2024-03-06"], ACTUALS, lookback=1))
     register(client, "load", "champion", created="2024-03-02")
     path = write_config(tmp_path, PLAIN, ACTUALS.assign(actual=ACTUALS["actual"] + 1), lookback=1)
     result = run(path, date(2024, 3, 6))["models"][0]

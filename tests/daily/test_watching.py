@@ -140,14 +140,6 @@ def test_an_outage_midway_does_not_hide_the_alerts_before_it(client, tmp_path, m
     assert summary["alerts"] and summary["failures"] == dict.fromkeys("bc", "MLflow is down.")
 
 
-def test_bad_rows_cost_only_their_own_day(store, tmp_path, daily):
-    register(store, "load", "champion")
-    clash = BROKEN[BROKEN["time"] == "2024-03-09 06:00Z"].assign(forecast=0.0)
-    code, out = daily(config(tmp_path, pd.concat([BROKEN, clash]), lookback=2, alerts=LIMIT), DAY)
-    assert code == 1 and "FAILED load: Version 1 was not scored on 2024-03-09" in out and "above the limit" in out
-    assert {day for _, day in current_runs(store, "load")} == {"2024-03-08", DAY}
-
-
 def test_a_bad_cell_outside_the_days_read_is_no_fault(client, tmp_path, daily):
     register(client, "load", "champion")
     ancient = pd.DataFrame({"series": ["a"], "time": [pd.Timestamp("2012-03-01", tz="UTC")], "actual": ["#DIV/0!"]})

@@ -22,7 +22,9 @@ def test_any_name_finds_its_own_versions_and_no_others(client):
     for number, name in enumerate(names):
         register(client, name, f"alias{number}")
     for number, name in enumerate(names):
-        assert [one["aliases"] for one in model_versions(client, name)] == [[f"alias{number}"]], name
+        assert [one["aliases"] for one in model_versions(client, client.get_registered_model(name))] == [
+            [f"alias{number}"]
+        ], name
 
 
 def test_every_version_in_production_counts_and_the_listing_says_which_models_are_deployed(client):
@@ -34,7 +36,7 @@ def test_every_version_in_production_counts_and_the_listing_says_which_models_ar
             client.transition_model_version_stage("load", version, "Production")
     listed = {name: set(aliases) for name, aliases in registered_models(client).items()}
     assert listed == {"idle": set(), "load": {"blue", "champion", "Production"}}
-    aliases = [one["aliases"] for one in model_versions(client, "load")]
+    aliases = [one["aliases"] for one in model_versions(client, client.get_registered_model("load"))]
     assert aliases == [["Production"], ["blue", "champion", "Production"], []]
 
 

@@ -147,5 +147,5 @@ def test_rows_are_kept_under_shared_only_if_asked(workspace, folder, config, kep
     table = ACTUALS.assign(forecast=1.0)
     arguments = {"targets": "actual", "predictions": "forecast", "evaluator_config": config}
     run = mlflow.get_run(mlflow.models.evaluate(data=table, model_type="forecaster", **arguments).run_id)
-    assert ("aheadscore.rows" in run.data.tags) == kept
+    assert ("aheadscore.kept_rows" in run.data.tags) == kept
     assert ("every user of the workspace" in run.data.tags["mlflow.note.content"]) != kept

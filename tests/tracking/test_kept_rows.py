@@ -30,7 +30,7 @@ def test_an_evaluation_is_scored_again_from_its_run(client, backtest, history):
     assert (again["mae"], again["mase"]) == (4, 2)
     assert again.to_dict() == aheadscore.load(run_id).to_dict()
     assert aheadscore.score(f"runs:/{run_id}", where={"series": "a"})["mae"] == 2
-    assert client.get_run(run_id).data.tags["aheadscore.rows"] == "12"
+    assert client.get_run(run_id).data.tags["aheadscore.kept_rows"] == "12"
 
     stored = pd.read_parquet(client.download_artifacts(run_id, "aheadscore/rows.parquet"))
     assert "customer" not in stored and aheadscore.score(stored[stored.step == 3])["mae"] == 6
@@ -70,8 +70,10 @@ def test_a_run_without_rows_says_why(client, backtest, monkeypatch):
     monkeypatch.setattr("aheadscore.api.MOST_KEPT", 11)
     run_id = evaluate(backtest)
     assert "aheadscore/rows.parquet" not in files_of(client, run_id)
-    assert "No rows were kept: there are more than 11." in client.get_run(run_id).data.tags["mlflow.note.content"]
-    with pytest.raises(InputError, match="kept no rows: there are more than 11"):
+    assert (
+        "No rows were kept: there are more than 5,000,000." in client.get_run(run_id).data.tags["mlflow.note.content"]
+    )
+    with pytest.raises(InputError, match="kept no rows: there are more than 5,000,000"):
         aheadscore.score(f"runs:/{run_id}")
 
 

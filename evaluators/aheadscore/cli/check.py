@@ -1,12 +1,28 @@
 """`aheadscore check`."""
 
-from aheadscore.cli.daily import ConfigFile, DayFlag, First, Force, Last, finish, rows_scored, run_job, say
+from aheadscore.cli.daily import (
+    AcceptChanges,
+    ConfigFile,
+    DayFlag,
+    First,
+    Force,
+    Last,
+    finish,
+    rows_scored,
+    run_job,
+    say,
+)
 
 _TASK_SETTINGS = {"forecasting": ("season", "scale"), "classification": ("positive", "threshold")}
 
 
 def check(
-    config: ConfigFile, day: DayFlag = None, first: First = None, last: Last = None, force: Force = False
+    config: ConfigFile,
+    day: DayFlag = None,
+    first: First = None,
+    last: Last = None,
+    force: Force = False,
+    accept_changes: AcceptChanges = False,
 ) -> None:
     """Check a config, reach MLflow and every source, and show what `aheadscore daily` would score. Writes nothing.
 
@@ -16,7 +32,7 @@ def check(
     """
     from aheadscore.results.chosen import what_was_chosen
 
-    outcome = run_job("check", config, day, first, last, force)
+    outcome = run_job("check", config, day, first, last, force=force, accept_changes=accept_changes)
     for model in outcome["models"]:
         settings = model["settings"]
         shown = ("task", "freq", "timezone", *_TASK_SETTINGS[settings["task"]])

@@ -22,12 +22,23 @@ DayFlag = Annotated[datetime | None, _date("--day", "The day to score; by defaul
 First = Annotated[datetime | None, _date("--from", "The first day of a range.")]
 Last = Annotated[datetime | None, _date("--to", "The last day of the range; by default the last complete one.")]
 Force = Annotated[
-    bool, typer.Option("--force", help="Write the days again, even where the sources now hold fewer rows for them.")
+    bool,
+    typer.Option(
+        "--force", help="Write the days again from the sources alone, and drop the rows that those no longer hold."
+    ),
+]
+AcceptChanges = Annotated[
+    bool, typer.Option("--accept-changes", help="Take forecasts that have changed since they were scored.")
 ]
 
 
 def daily(
-    config: ConfigFile, day: DayFlag = None, first: First = None, last: Last = None, force: Force = False
+    config: ConfigFile,
+    day: DayFlag = None,
+    first: First = None,
+    last: Last = None,
+    force: Force = False,
+    accept_changes: AcceptChanges = False,
 ) -> None:
     """Score every deployed model, catch up on earlier days, and log to MLFLOW_TRACKING_URI.
 
@@ -38,7 +49,7 @@ def daily(
       aheadscore daily --config aheadscore.yaml
       aheadscore daily --config aheadscore.yaml --from 2024-03-01 --to 2024-03-31
     """
-    summary = run_job("run", config, day, first, last, force)
+    summary = run_job("run", config, day, first, last, force=force, accept_changes=accept_changes)
     for result in summary["models"]:
         written, kept = (sum(run[state] for run in result["runs"]) for state in ("new", "kept"))
         state = f"{written} written, {len(result['runs']) - written - kept} unchanged" + f", {kept} kept" * bool(kept)
@@ -59,7 +70,7 @@ def daily(
 
 
 def run_job(
-    step: str, path: Path, day: datetime | None, first: datetime | None, last: datetime | None, force: bool
+    step: str, path: Path, day: datetime | None, first: datetime | None, last: datetime | None, **flags: bool
 ) -> Any:
     """Call the job's `run` or `check`. A job that cannot start has failed, though its input may be fine."""
     from aheadscore.daily import job
@@ -71,7 +82,7 @@ def run_job(
     refuse_future(end, config.timezone, datetime.now(UTC))
     call: Callable[..., Any] = getattr(job, step)
     try:
-        return call(config, start, end, force=force)
+        return call(config, start, end, **flags)
     except Exception as error:
         if isinstance(error, InputError) and not isinstance(error, job.NothingDeployed):
             raise

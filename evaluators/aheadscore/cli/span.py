@@ -8,7 +8,7 @@ import typer
 
 import aheadscore
 from aheadscore.cli.daily import ConfigFile, First, Last, days_asked, say
-from aheadscore.cli.output import check_output, write_file
+from aheadscore.cli.output import RowsFile, check_output, check_table_file, write_file
 from aheadscore.errors import plural
 
 
@@ -17,11 +17,12 @@ def span(
     config: ConfigFile,
     first: First,
     last: Last = None,
-    version: Annotated[int | None, typer.Option(help="Needed if several versions have runs on these days.")] = None,
+    version: Annotated[int | None, typer.Option(help="By default, whichever version was served.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON, and nothing else.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as a page.")] = None,
+    rows: RowsFile = None,
 ) -> None:
-    """Report a span of days exactly, from the sums in the daily runs. No forecasts or actuals are read.
+    """Report a span of days exactly, from the daily runs. No forecasts or actuals are read.
 
     \b
     Example:
@@ -29,16 +30,25 @@ def span(
     """
     from aheadscore.daily.config import load_config
     from aheadscore.daily.span import report_span
+    from aheadscore.results.series_file import series_file
+    from aheadscore.table.kept.storing import as_frame
 
-    if html:
-        check_output(html, str(config))
+    for path in filter(None, (html, rows)):
+        check_output(path, str(config))
+    check_table_file(rows)
     loaded = load_config(config)
     start, end = days_asked(loaded.timezone, None, first, last)
-    found = report_span(loaded, model, start, end, version)
+    found = report_span(loaded, model, start, end, version, with_rows=bool(rows))
+    *earlier, latest = found.versions
+    versions = f"versions {', '.join(earlier)} and {latest}, as served" if earlier else f"version {latest}"
     if html:
-        write_file(html, aheadscore.to_html(found.report, f"{model} v{found.version}, {start} to {end}"))
+        write_file(
+            html, aheadscore.to_html(found.report, f"{model} {versions if earlier else f'v{latest}'}, {start} to {end}")
+        )
+    if rows:
+        write_file(rows, series_file(as_frame(found.rows), rows))
     say(
-        f"{model} version {found.version}: runs on {len(found.days):,} of {plural((end - start).days + 1, 'day')}, "
+        f"{model} {versions}: runs on {len(found.days):,} of {plural((end - start).days + 1, 'day')}, "
         f"{len(found.provisional):,} of them provisional.",
         err=True,
     )

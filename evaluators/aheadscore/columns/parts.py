@@ -111,6 +111,8 @@ class Columns:
     """In a table of scored rows, the columns of the naive forecast and the two scales."""
     kept: Mapping[str, Any] = field(default_factory=dict)
     """In such a table, what it carries about this model."""
+    first_read: Columns | None = None
+    """For scored rows that meet a table of actuals anew, the columns of the table that they came from."""
 
     @property
     def has_forecasts(self) -> bool:
@@ -169,6 +171,8 @@ class Columns:
 
     def describe(self) -> dict[str, object]:
         """For a report's settings. The parts that few tables have are left out where they are not played."""
+        if self.first_read:
+            return self.first_read.describe()
         usual = {part: getattr(self, part) for part in ("time", "origin", "step", "actual", "forecast", "sample")}
         rare = {part: name for part in ("hour", "fold", "id", "vintage", "draws") if (name := getattr(self, part))}
         rare |= {"model": self.name} if self.model else {}

@@ -7,7 +7,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from aheadscore.backtesting.schedule import Schedule
 from aheadscore.daily.alerts.config import AlertConfig, Limit
@@ -78,6 +87,7 @@ class Inherited(ConfigPart):
     env_manager: Literal["local", "uv", "virtualenv", "conda"] = "local"
     alerts: AlertConfig = AlertConfig()
     registry: bool = True
+    keep_rows: StrictBool | Annotated[int, Field(ge=1, le=36_500)] | None = None
 
 
 class ModelConfig(Inherited):

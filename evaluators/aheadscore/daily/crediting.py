@@ -13,10 +13,11 @@ from aheadscore.daily.slices import Credit
 from aheadscore.tracking.record import VersionDay
 
 
-def credits(item: Item, recorded: Iterable[VersionDay], calendar: Calendar) -> dict[date, Credit]:
-    """A day once scored stays with its versions. A new day goes to the deployed one, as far as it existed.
+def credits(item: Item, recorded: Iterable[VersionDay], calendar: Calendar, served: str) -> dict[date, Credit]:
+    """A day once scored stays with its versions. The job's last day goes to the deployed one, as far as it existed.
 
-    Forecasts issued before that go to the version that the record shows for the days before.
+    Forecasts issued before that, and days that were missed, go to the version that the record shows for the days
+    before. `served` is the champion that the last job saw, and `date.max` stands for all days to come.
     """
     holder = item["versions"][0]["version"]
     created = {version["version"]: version["created"] for version in (*item["versions"], *item["others"])}
@@ -26,12 +27,14 @@ def credits(item: Item, recorded: Iterable[VersionDay], calendar: Calendar) -> d
     nearest = max((day for day in by_day if day < calendar.start), default=min(by_day, default=None))
     shown = by_day[nearest] if nearest else [holder]
     found = {}
-    for day in days_between(calendar.start, calendar.last):
+    for day in (*days_between(calendar.start, calendar.last), date.max):
         if day in by_day:
             shown = by_day[day]
             former, latter = shown[0], shown[-1]
         else:
             former, latter = next((version for version in reversed(shown) if version != holder), holder), holder
+            if day < calendar.last and holder not in (*shown, served):  # no job has seen the alias move by then
+                latter = former
         found[day] = Credit(latter, created.get(latter, 0), former)
     if len(item["versions"]) > 1:  # any of them may be meant, but for days that were settled before
         return {day: credit for day, credit in found.items() if day in by_day and day < calendar.usual_start}

@@ -22,6 +22,7 @@ class Item(TypedDict):
     versions: list[Version]  # the deployed ones, champion first
     others: list[Version]
     problem: str | None  # why a model that should be scored has no deployed versions
+    registered: int | None  # when the model was created, in milliseconds
 
 
 class Discovery(TypedDict):
@@ -64,18 +65,25 @@ def discover(config: Config) -> Discovery:
 
 def _item(server: Server, name: str, entry: ModelConfig) -> Item:
     try:
-        versions = model_versions(server.client, name)
+        model = server.client.get_registered_model(name)
+        versions = model_versions(server.client, model)
     except Exception as error:  # it may be forbidden, or deleted since it was listed
         if is_outage(error):
             raise
         return _unscorable(name, f"The registry does not give the versions of {name!r}. {describe(error)}")
     deployed = [version for version in versions if _deploys(version["aliases"], entry.aliases)]
     others = [version for version in versions if version not in deployed]
-    return Item(model=name, versions=_champion_first(deployed, entry), others=others, problem=None)
+    return Item(
+        model=name,
+        versions=_champion_first(deployed, entry),
+        others=others,
+        problem=None,
+        registered=model.creation_timestamp,
+    )
 
 
 def _unscorable(name: str, problem: str) -> Item:
-    return Item(model=name, versions=[], others=[], problem=problem)
+    return Item(model=name, versions=[], others=[], problem=problem, registered=None)
 
 
 def _not_deployed(name: str, entry: ModelConfig) -> str:

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from aheadscore.blocks import Array
 from aheadscore.read.base import plain_type
+from aheadscore.table.draws import as_matrix
 from aheadscore.table.numbering import hash_text
 from aheadscore.table.rows import Rows
 
@@ -63,8 +64,7 @@ def forecast_hashes(rows: Rows) -> Array:
     (model,) = rows.models
     values = [rows.extra[INPUTS].to_numpy()] if INPUTS in rows.extra else [model.point, *model.quantiles.values()]
     if model.draws is not None and INPUTS not in rows.extra:
-        each = pd.util.hash_array(model.draws.ravel()).reshape(model.draws.shape)
-        values.append(np.where(np.isnan(model.draws), np.uint64(0), each).sum(axis=1))
+        values.append(_draw_hashes(model.draws))
     in_sample = np.zeros(len(rows), bool) if rows.in_sample is None else rows.in_sample
     return _hashes(rows, [rows.origin.values if rows.origin else None, rows.step, in_sample, *values])
 
@@ -72,6 +72,26 @@ def forecast_hashes(rows: Rows) -> Array:
 def feature_hashes(features: pd.DataFrame) -> Array:
     numbers = dict.fromkeys(features.select_dtypes("number"), float)  # one missing cell turns integers into floats
     return pd.util.hash_pandas_object(features.astype(numbers), index=False, categorize=False).to_numpy().view(np.int64)
+
+
+def column_hashes(table: pa.Table, names: Iterable[str], start: Array | None = None) -> Array:
+    """A hash of each row's values in some columns."""
+    return _mixed(
+        np.zeros(len(table), np.uint64) if start is None else start, (_hashable(table[name]) for name in names)
+    )
+
+
+def _hashable(column: pa.ChunkedArray) -> Array:
+    if pa.types.is_timestamp(column.type):
+        return column.cast(pa.int64()).fill_null(0).to_numpy()
+    if pa.types.is_floating(column.type):  # sums differ in their last digits with the order of their terms
+        return column.to_numpy().astype(np.float32)
+    return _draw_hashes(as_matrix(column)) if pa.types.is_large_list(column.type) else _text_hashes(column)
+
+
+def _draw_hashes(draws: Array) -> Array:
+    each = pd.util.hash_array(draws.ravel()).reshape(draws.shape)
+    return np.where(np.isnan(draws), np.uint64(0), each).sum(axis=1)
 
 
 def _hashes(table: Rows, more: Iterable[Array | None]) -> Array:

@@ -73,6 +73,15 @@ class UsedActuals:
             return 0
         return int(np.count_nonzero(self._positions[self._real(used)] <= timing.origins.max()))
 
+    def behind_each(self, used: Array, timing: Timing) -> Array:
+        """For each forecast, how many of the source's own actuals its scale is made from."""
+        real, last = self._real(used), int(timing.times.max())
+        first = int(min(self._positions[real].min(initial=last), timing.origins.min()))
+        span = np.int64((last - first) // self._width + 1)
+        held = np.sort(self.actuals.series[real] * span + (self._positions[real] - first) // self._width, kind="stable")
+        ends = timing.series * span + ((timing.origins if self._scales else last) - first) // self._width
+        return (held.searchsorted(ends, "right") - held.searchsorted(timing.series * span)).astype(np.int32)
+
     def filled_in(self, used: Array, timing: Timing) -> Array:
         """Which forecasts meet a zero that stands for an absent row."""
         if self._filled is None:

@@ -35,21 +35,34 @@ def run(
     resolve: Resolve = from_environment,
     now: datetime | None = None,
     force: bool = False,
+    accept_changes: bool = False,
 ) -> Json:
     """The whole job in one process, for one day or a range. A model that fails is in the summary's `failures`."""
     outcome = _each_model(
-        config, "Scoring", lambda item: score_model(config, item, first, last, resolve=resolve, now=now, force=force)
+        config,
+        "Scoring",
+        lambda item: score_model(
+            config, item, first, last, resolve=resolve, now=now, force=force, accept_changes=accept_changes
+        ),
     )
     return summarise(config, last or first, outcome["models"], outcome["failures"], outcome["unconfigured"])
 
 
 def check(
-    config: Config, first: date, last: date | None = None, *, resolve: Resolve = from_environment, force: bool = False
+    config: Config,
+    first: date,
+    last: date | None = None,
+    *,
+    resolve: Resolve = from_environment,
+    force: bool = False,
+    accept_changes: bool = False,
 ) -> Json:
     """Do all that `run` does short of writing, and give the days that each model has due."""
 
     def preview(item: Item) -> Json:
-        with open_model(config, item, Request(first, last or first, resolve, force=force)) as days:
+        with open_model(
+            config, item, Request(first, last or first, resolve, force=force, accept_changes=accept_changes)
+        ) as days:
             states = {day.slot: "changed" if day.slot in days.runs else "new" for day in days.improvements()}
             states |= dict.fromkeys(days.kept, "kept")
             due = [
@@ -79,6 +92,7 @@ def score_model(
     resolve: Resolve = from_environment,
     now: datetime | None = None,
     force: bool = False,
+    accept_changes: bool = False,
 ) -> Json:
     """Bring one model's record up to date for these days and those before them that need it, then review it.
 
@@ -86,7 +100,7 @@ def score_model(
     tells whether it may pass. With `force`, runs give way to ones that are made from less data.
     """
     try:
-        with open_model(config, item, Request(first, last or first, resolve, now, force)) as days:
+        with open_model(config, item, Request(first, last or first, resolve, now, force, accept_changes)) as days:
             result = _result(days, days.write_changed())
             try:
                 result["notes"] += publish(config, days, result)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, NamedTuple
@@ -15,19 +16,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.blocks import Array
+from aheadscore.columns import Columns
 from aheadscore.daily.alerts import Probe, probe_batch
 from aheadscore.daily.extent import Extent
 from aheadscore.daily.fingerprints import Mark, actual_hashes, forecast_hashes
 from aheadscore.daily.history import Timing, UsedActuals
-from aheadscore.errors import InputError
+from aheadscore.daily.merging import DAY as DAY_COLUMN
+from aheadscore.daily.merging import FILLED, HISTORY, NAMED, VERSION
+from aheadscore.errors import BadRows, Check, InputError
 from aheadscore.kernel import Pairs, SumTables
-from aheadscore.kernel.scoring import merge_batches, sum_each_model, sum_shared_rows
+from aheadscore.kernel.align import align
+from aheadscore.kernel.levels import Members
+from aheadscore.kernel.scoring import merge_batches, scored_rows, sum_each_model, sum_shared_rows
 from aheadscore.metrics import Metric
 from aheadscore.results import Report
+from aheadscore.table import checks
+from aheadscore.table.carried import LAG
+from aheadscore.table.counting import with_steps
 from aheadscore.table.decode import with_train_end
 from aheadscore.table.rows import Batch, Rows
 from aheadscore.table.settings import Settings
-from aheadscore.times.times import DAY, Times
+from aheadscore.times.times import DAY, NULL, Times
 from aheadscore.tracking.record import VersionDay
 
 UNNAMED = ""
@@ -61,6 +70,8 @@ class ScoredSlice(NamedTuple):
     extent: Extent
     """But for the scored rows, which only the report knows."""
     filled_in: int
+    kept: tuple[Rows, Members | None] | None
+    """The scored rows, and their sums for upper levels."""
 
 
 def report_of(slices: Sequence[ScoredSlice], settings: Settings) -> Report:
@@ -86,26 +97,81 @@ class Slicer:
     version_col: str
     credits: Mapping[date, Credit]
 
-    def marks(self, batch: Batch, settings: Settings, first: date, last: date) -> dict[VersionDay, Mark]:
-        """A mark of each version's day: of its rows and history from `first` to `last`, else only of their number."""
-        marks = {}
+    def marks(
+        self, batch: Batch, settings: Settings, first: date, last: date
+    ) -> tuple[dict[VersionDay, Mark], list[tuple[BadRows, dict[VersionDay, int]]]]:
+        """A mark of each version's day: of its rows and history from `first` to `last`, else only of their number.
+
+        Also each fault of rows that were set aside, with how many of them each day has lost.
+        """
+        marks, batch = {}, _counted(batch, settings)
         history = UsedActuals(batch, settings, self.history)
-        actuals, tables = actual_hashes(history.actuals), list(map(forecast_hashes, batch.forecasts))
+        actuals = actual_hashes(history.actuals)
         for slot, (table, rows, unnamed) in self._slices(batch, settings).items():
             hashes: tuple[Array, ...] = ()
             if first <= slot[1] <= last:
                 timing = Timing.of(batch.forecasts[table], settings.grid, rows)
                 used = history.used_by(timing)
                 earlier = history.owed_to_origin(used, timing)
-                hashes = tables[table][rows], actuals[used[~earlier]], actuals[used[earlier]]
+                hashes = (
+                    forecast_hashes(batch.forecasts[table].take(rows)),
+                    actuals[used[~earlier]],
+                    actuals[used[earlier]],
+                )
             marks[slot] = Mark(len(rows), unnamed, *(int(some.sum()) for some in hashes))
-        return marks
+        return marks, [(fault, self._days_of(fault.rows, settings)) for fault in batch.faults]
+
+    def _days_of(self, bad: Rows, settings: Settings) -> dict[VersionDay, int]:
+        if bad.roles.has_forecasts and not bad.roles.timed_by_steps and (bad.time.values != NULL).all():
+            with suppress(InputError):  # the version may be what is bad
+                found = replace(self, issuers=[self.issuers[bad.number]])._slices(Batch((bad,)), settings)
+                return {slot: len(own.rows) for slot, own in found.items()}
+        return {}
+
+    def vet(self, batch: Batch, settings: Settings) -> None:
+        """Raise what scoring any version's rows would."""
+        batch, by_version = _counted(batch, settings), defaultdict(list)
+        for (version, _), (table, rows, _) in self._slices(batch, settings).items():
+            by_version[version, table].append(rows)
+        for (_, table), days in by_version.items():
+            own = self._take(batch, settings, table, np.sort(np.concatenate(days)))
+            align(Batch((own,), batch.actuals), settings.of_models([table]))
+
+    def issued(self, batch: Batch, settings: Settings, wanted: Collection[VersionDay]) -> dict[str, Rows]:
+        """By version, some days' rows as they are scored, with their actuals and without their history."""
+        found, batch = {}, _counted(batch, settings)
+        history, slices = UsedActuals(batch, settings, 0), self._slices(batch, settings)
+        plain = replace(settings, options=settings.options.model_copy(update={"hierarchy": None}))
+        for version in {version for version, _ in slices.keys() & set(wanted)}:
+            days = {day: own for (whose, day), own in slices.items() if whose == version and (whose, day) in wanted}
+            table, sizes = self._table_of(version), [len(own.rows) for own in days.values()]
+            own = self._take(batch, settings, table, np.concatenate([own.rows for own in days.values()]))
+            timing = Timing.of(own, settings.grid)
+            used = history.used_by(timing)
+            of_day = np.arange(len(days)).repeat(sizes)
+            own = _with_extra(
+                own,
+                {
+                    VERSION: pa.repeat(version, len(own)),
+                    DAY_COLUMN: pa.array(list(days)).take(of_day),
+                    NAMED: np.array([not one.unnamed for one in days.values()])[of_day],
+                    FILLED: history.filled_in(used, timing),
+                },
+            )
+            rows, _ = scored_rows(Batch((own,), history.actuals.take(used)), self.settings_of(plain, version))
+            found[version] = _with_extra(rows, {LAG: rows.lag})
+        return found
 
     def scored(
-        self, batch: Batch, settings: Settings, wanted: Collection[VersionDay], recent_days: int
+        self,
+        batch: Batch,
+        settings: Settings,
+        wanted: Collection[VersionDay],
+        recent_days: int,
+        keeping: Collection[VersionDay] = (),
     ) -> dict[VersionDay, ScoredSlice]:
         """The alert rules also look at a version's forecasts of the `recent_days` before each day."""
-        found = {}
+        found, batch = {}, _counted(batch, settings)
         history, slices = UsedActuals(batch, settings, self.history), self._slices(batch, settings)
         for version, day in slices.keys() & set(wanted):
             table, rows, _ = slices[version, day]
@@ -120,21 +186,21 @@ class Slicer:
             issued = int(forecast_hashes(replace(own, actual=None, in_sample=None, columns={})).sum())
             extent = Extent(0, history.behind_scale(used, timing), 0, issued, history.earliest(timing, used))
             point = own.models[0].point
-            filled_in = history.filled_in(used, timing) & (point is None or ~np.isnan(point))
-            found[version, day] = ScoredSlice(
-                sums, probe_batch(alone, earlier, own_settings), extent, int(filled_in.sum())
-            )
+            filled, kept = history.filled_in(used, timing), None
+            if (version, day) in keeping:
+                behind = {HISTORY: history.behind_each(used, timing)} if self.history else {}
+                own = _with_extra(own, {FILLED: filled, **behind})
+                scored, members = scored_rows(replace(alone, forecasts=(own,)), own_settings)
+                kept = _with_extra(scored, {LAG: scored.lag}), members
+            filled_in = int((filled & (point is None or ~np.isnan(point))).sum())
+            found[version, day] = ScoredSlice(sums, probe_batch(alone, earlier, own_settings), extent, filled_in, kept)
         return found
-
-    def try_newest(self, batch: Batch, settings: Settings) -> None:
-        """Raise what scoring the newest day would."""
-        self.scored(batch, settings, sorted(self._slices(batch, settings), key=lambda slot: slot[1])[-1:], 0)
 
     def daily_pairs(
         self, batch: Batch, settings: Settings, versions: Sequence[str], days: Collection[date], loss: Metric
     ) -> dict[date, Pairs]:
         """Two versions' losses on the rows that both forecast, for each of these days on which either has any."""
-        found = {}
+        found, batch = {}, _counted(batch, settings)
         history, slices = UsedActuals(batch, settings, 0), self._slices(batch, settings)
         for day in days:
             rows = {
@@ -195,15 +261,19 @@ class Slicer:
         if not len(table):
             return
         column = None if issuer.version else table.extra.get(self.version_col)
-        codes, names = (np.zeros(len(table), np.int64), [issuer.version]) if column is None else _versions(column)
-        keys = self._local_days(table.time, settings) * len(names) + codes
+        codes, names = (
+            (np.zeros(len(table), np.int64), [issuer.version]) if column is None else _versions(table, column)
+        )
+        stated = table.extra.get(DAY_COLUMN)
+        days = self._local_days(table.time, settings) if stated is None else stated.cast(pa.int32()).to_numpy()
+        keys = days.astype(np.int64) * len(names) + codes
         order = np.argsort(keys, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
             number, code = divmod(int(keys[rows[0]]), len(names))
             yield names[code], date.fromordinal(_EPOCH + number), rows
 
     def _credited(self, table: Rows, rows: Array, day: date, settings: Settings) -> list[tuple[str, Array]]:
-        credit = self.credits.get(day)
+        credit = self.credits.get(day) or self.credits.get(date.max if day > min(self.credits, default=day) else day)
         if credit is None or credit.former == credit.version:
             return [(credit.version if credit else UNNAMED, rows)]
         created = Times(np.array([credit.created * 1000]), "zoned")
@@ -220,17 +290,35 @@ class Slicer:
         return times.wall(self.timezone) // DAY
 
 
-def _versions(column: pa.ChunkedArray) -> tuple[Array, list[str | None]]:
+def counts_from_start(model: Columns) -> bool:
+    return model.steps == "from-start" and not (model.origin or model.step)
+
+
+def _counted(batch: Batch, settings: Settings) -> Batch:
+    """Steps that count from the start of a table are counted before it is cut into days."""
+    return batch.with_forecasts(
+        lambda rows: with_steps([rows], settings)[0] if counts_from_start(rows.roles) and len(rows) else rows
+    )
+
+
+def _with_extra(rows: Rows, columns: Mapping[str, Any]) -> Rows:
+    return replace(rows, extra={**rows.extra, **{name: pa.chunked_array([own]) for name, own in columns.items()}})
+
+
+def _versions(table: Rows, column: pa.ChunkedArray) -> tuple[Array, list[str | None]]:
     """A code for each row, and the version number that each code stands for."""
     codes, values = pd.factorize(pc.cast(column, pa.string()).to_pandas(), use_na_sentinel=False)
     names: list[str | None] = []
-    for value in values:
+    for code, value in enumerate(values):
         text = "" if pd.isna(value) else value.strip()
         number = re.fullmatch(r"[vV]?(\d+)(\.0*)?", text)
         if not number and text not in ("", "nan"):
-            raise InputError(
-                f"The forecasts give {text!r} as a version. Store the number of the registered version that issued "
-                "them, such as 3, or name the column that holds it with version_col."
+            fix = (
+                "Store the number of the registered version that issued them, such as 3, or name the column that "
+                "holds it with version_col."
+            )
+            checks.refuse(
+                table, codes == code, Check.CELLS, f"of the forecasts [gives|give] {text!r} as a version", fix
             )
         names.append(number and str(int(number[1])))
     return codes, names

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from aheadscore.engines.disk import load
+from aheadscore.engines.setting_aside import setting_aside
 from aheadscore.engines.streamed import Streamed
 from aheadscore.errors import BadRows, InputError, first_fault
 from aheadscore.kernel.align import align
@@ -50,8 +51,8 @@ class Job:
         else:
             self._engine = load(input, cleanup)
         if isinstance(self._engine, list):
-            batch, facts = _surveyed(self._engine, input)
-            self._engine, self._held = None, apply_steps(batch, settings := settle(facts, input))
+            (batch, facts, settings), faults = setting_aside(partial(_prepared, input), self._engine, input)
+            self._engine, self._held = None, replace(batch, faults=faults)
             self._finish(settings, [facts])
         elif (
             not isinstance(self._engine, Streamed)
@@ -135,13 +136,28 @@ def _surveyed(stored: Sequence[pa.Table], input: Input) -> tuple[Batch, Facts]:
     return batch, kept.survey(batch) if input.models[0].kept else survey(batch, facts, input)
 
 
+def _prepared(input: Input, stored: Sequence[pa.Table]) -> tuple[Batch, Facts, Settings]:
+    """The only batch after the steps, with its facts and the settings that they give."""
+    batch, facts = _surveyed(stored, input)
+    settings = settle(facts, input)
+    return _stepped(batch, input, settings), facts, settings
+
+
+def _stepped(batch: Batch, input: Input, settings: Settings) -> Batch:
+    if batch.has_forecasts:
+        batch = apply_steps(batch, settings)
+        if input.vet:
+            input.vet(batch, settings)
+    return batch
+
+
 def _facts(input: Input, stored: Sequence[pa.Table]) -> Facts:
-    return _surveyed(stored, input)[1]
+    return setting_aside(lambda tables: _surveyed(tables, input)[1], stored, input)[0]
 
 
 def _work_on_stored(work: Work[T], input: Input, settings: Settings, stored: Sequence[pa.Table]) -> list[T]:
-    batch, _ = decode(stored, input)
-    return [work(apply_steps(batch, settings), settings)] if batch.has_forecasts else []
+    batch, faults = setting_aside(lambda tables: _stepped(decode(tables, input)[0], input, settings), stored, input)
+    return [work(replace(batch, faults=faults), settings)] if batch.has_forecasts else []
 
 
 @contextmanager

@@ -101,9 +101,7 @@ def _without_inexact_levels(merged: SumTables, several: Sequence[SumTables], met
     levels = {
         name: level._replace(series=_blanked(level.series, [SERIES_VALUE]))
         for name, level in merged.levels.items()
-        if same_series
-        or _apart_in_time(several)
-        or _series_in_each([one.levels[name].series for one in several]).max() < 2
+        if same_series or _series_in_each([one.levels[name].series for one in several]).max() < 2
     }
     notes = [
         f"{metric.name} is null, because it weighs each series by the time before its first origin, which the merged "
@@ -115,12 +113,6 @@ def _without_inexact_levels(merged: SumTables, several: Sequence[SumTables], met
         notes.append(f"These levels are left out, because each merged report summed other series: {', '.join(lost)}.")
     remarks = merge_remarks([*merged.remarks, *map(Remark, notes)])
     return replace(merged, series=_blanked(merged.series, [SERIES_VALUE]), levels=levels, remarks=remarks)
-
-
-def _apart_in_time(several: Sequence[SumTables]) -> bool:
-    times = ((one.periods["time"], one.period_width) for one in several if len(one.periods))
-    spans = sorted((int(time.min()), int(time.max()) + width) for time, width in times)
-    return all(end <= start for (_, end), (start, _) in pairwise(spans))
 
 
 def _blanked(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:

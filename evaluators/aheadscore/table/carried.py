@@ -19,6 +19,7 @@ VERSION = 1
 """Of what a table of scored rows carries."""
 KEYS = {"origin_col": "origin", "time_col": "time", "step_col": "step", "sample_col": "sample", "actual_col": "actual"}
 EVENT = "event"
+LAG = "aheadscore_lag"
 SCALES = ("naive", "scale", "squared_scale")
 
 

@@ -31,6 +31,7 @@ def refuse(
     bad = np.flatnonzero(bad) if bad.dtype == bool else bad
     if not (count := len(bad)):
         return
+    every_one = None if rows.line is None else rows.take(bad)
     if count > MOST_EXAMINED:
         bad = bad[rows.time.values[bad] <= np.partition(rows.time.values[bad], MOST_EXAMINED)[MOST_EXAMINED]]
     times = [rows.origin, rows.time] if by_origin and rows.roles.origin and rows.origin else [rows.time]
@@ -41,7 +42,9 @@ def refuse(
     for found in first.sort_by([(key, "ascending") for key in keys]).slice(0, EXAMPLES).to_pylist():
         shown = [*(str(found[name]) for name in rows.ids.column_names), *(own.text(found["row_min"]) for own in times)]
         examples[tuple(found[key] for key in keys)] = shown[0] if len(shown) == 1 else f"({', '.join(shown)})"
-    raise BadRows(check, cause, count, examples, fix, answers)
+    fault = BadRows(check, cause, count, examples, fix, answers)
+    fault.rows = every_one
+    raise fault
 
 
 def values_are_finite(rows: Rows, columns: Mapping[str | None, Array | None]) -> None:
@@ -81,7 +84,8 @@ def steps_are_positive(rows: Rows, step: Array) -> None:
     if step.min(initial=1) < 1 and (early := (step < 1) & (step != NO_STEP)).any():
         fix = "An origin is the last moment whose actual was known. Mark fitted rows with sample_col or train_end."
         cause, least = "[is|are] out-of-sample with a step below 1", int(step[early].min())
-        is_start = (step > 0).any() or least == 0  # a table that lies wholly before its origins is no forecast
+        # A table that lies wholly before its origins is no forecast, and a stray row is not where forecasts start.
+        is_start = ((step > 0).any() or least == 0) and 2 * np.sum(step == least) >= np.sum(step == 1)
         refuse(rows, early, Check.STEP_POSITIVE, cause, fix, [{"first_step": least}] if is_start else [])
 
 

@@ -19,17 +19,18 @@ from aheadscore.columns import Columns
 from aheadscore.errors import Check, Doubt, InputError, listing
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
-from aheadscore.read.cells import as_numbers, is_numeric, without_views
+from aheadscore.read.cells import as_numbers, as_text, is_numeric, without_views
 from aheadscore.read.date_text import period_of
 from aheadscore.read.text import conform
 from aheadscore.table import checks, reshape, totals
+from aheadscore.table.carried import LAG
 from aheadscore.table.draws import as_matrix, with_draws
 from aheadscore.table.facts import Facts
-from aheadscore.table.ids import series_codes, shared_codes
+from aheadscore.table.ids import hashed_ids, series_codes, shared_codes
 from aheadscore.table.input import Input
 from aheadscore.table.labels import count_classes, decode_classes, decode_samples, rank_vintages
 from aheadscore.table.numbering import count_of, turns
-from aheadscore.table.rows import Batch, Model, Rows, as_steps
+from aheadscore.table.rows import LINE, Batch, Model, Rows, as_steps
 from aheadscore.times.times import DAY, NULL, Times
 
 
@@ -46,6 +47,9 @@ class _Decoding:
             self._tables = [
                 reshape.as_stored_rows(*each, input.options) for each in zip(self._tables, input.roles, strict=True)
             ]
+        if input.models[0].first_read and input.actuals and (name := input.actuals.id):
+            labels = self._tables[-1]
+            self._tables[-1] = labels.set_column(labels.column_names.index(name), name, hashed_ids(labels[name]))
         self._dropped = self._drop_totals()
         self._labels: set[str] = set()
         self._sample_codes: list[tuple[int, str]] = []
@@ -94,7 +98,7 @@ class _Decoding:
             coded = any(layout.coded_samples for layout in roles.layouts)
             in_sample, codes = decode_samples(table[roles.sample], roles.sample, options, coded)
             self._sample_codes += [(number, code) for code in codes]
-        has_steps = roles.step is not None and not roles.in_columns
+        has_steps = roles.step is not None and not (roles.in_columns or roles.first_read)
         extra = [name for name in self._input.extra if name in table.column_names and roles.has_forecasts]
         if roles.in_rows:
             extra.append(roles.in_rows.label)
@@ -114,6 +118,7 @@ class _Decoding:
             vintage=None if roles.vintage is None else rank_vintages(table[roles.vintage], roles.vintage),
             columns={name: without_views(table[spelled]) for name, spelled in roles.own.items()},
             extra={name: without_views(table[name]) for name in extra},
+            line=table[LINE].to_numpy() if LINE in table.column_names else None,
             roles=roles,
             number=number,
             of_classes=options.task == "classification",
@@ -157,6 +162,8 @@ class _Decoding:
         for model, own in zip(rows.models, models, strict=True):
             named = {own.draws: model.draw_spread} | ({own.forecast: model.point} if own.forecast else {})
             checks.values_are_finite(rows, named | {own.quantiles[q]: each for q, each in model.quantiles.items()})
+        if roles.first_read:
+            return _as_first_scored(rows, table)
         return rows if self._options.train_end is None or roles.timed_by_steps else with_train_end(rows, self._options)
 
     def _model(self, table: pa.Table, column: Callable[[str], Array], roles: Columns) -> Model:
@@ -199,6 +206,19 @@ class _Decoding:
             return Counter(map(int, self._labels))
         column = self._input.roles[-1].actual
         return count_classes(self._tables[-1][column]) if column and self._labels else Counter()
+
+
+def _as_first_scored(rows: Rows, table: pa.Table) -> Rows:
+    """With the steps, samples and actuals that a table of scored rows states."""
+    step, lag = as_numbers(table["step"]), as_numbers(table[LAG])
+    return replace(
+        rows,
+        step=as_steps(step, ~np.isnan(step)),
+        lag=np.where(np.isnan(step), 1, lag).astype(np.int32),
+        counted=True,
+        in_sample=pc.equal(as_text(table["sample"]), "inSample").to_numpy(),
+        actual=as_numbers(table["actual"]),
+    )
 
 
 def _origins(table: pa.Table, roles: Columns) -> Times | None:

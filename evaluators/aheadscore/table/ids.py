@@ -13,7 +13,7 @@ from aheadscore.errors import EXAMPLES, BadRows, Check, InputError, listing
 from aheadscore.read.cells import as_text, likeness
 from aheadscore.table.checks import FILL
 from aheadscore.table.input import Input
-from aheadscore.table.numbering import count_of, encode_events, encode_series
+from aheadscore.table.numbering import count_of, encode_events, encode_series, hash_text
 from aheadscore.table.remarks import Remark
 
 
@@ -67,6 +67,11 @@ def shared_codes(
     if of_labels:
         _without_actuals(pa.table({"id": values}), codes, held[-1:])
     return [codes.pop(0) if name else None for name in names]
+
+
+def hashed_ids(ids: pa.ChunkedArray) -> pa.Array:
+    """Events' ids as scored rows keep them."""
+    return pa.array(hash_text(as_text(ids).combine_chunks()).view(np.int64), mask=ids.is_null().to_numpy())
 
 
 def _check_given(tables: Sequence[Array], values: pa.Array, cause: str) -> None:

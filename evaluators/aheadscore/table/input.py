@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -20,6 +20,7 @@ from aheadscore.read.base import Kind, Source, Window
 from aheadscore.table import carried
 from aheadscore.table.kept import reading as kept
 from aheadscore.table.reshape import whole_times
+from aheadscore.table.rows import Batch
 from aheadscore.times.times import Times
 
 MAX_MODELS = 500
@@ -41,6 +42,8 @@ class Input:
     """Columns to carry along where a table has them. The first tells a registered model's versions apart."""
     by_day: bool = False
     """The rows are a stretch of a longer record, so a table may be empty, and actuals that are absent may be late."""
+    vet: Callable[[Batch, Any], object] | None = None
+    """With `by_day`: raises what scoring a batch under the settings would, so that bad rows are set aside."""
     names: tuple[str, ...] = ()
     """What the caller calls the models."""
     total: tuple[Any, ...] = ()

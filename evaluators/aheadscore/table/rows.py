@@ -11,12 +11,15 @@ import pyarrow as pa
 
 from aheadscore.blocks import Array
 from aheadscore.columns import Columns
+from aheadscore.errors import BadRows
 from aheadscore.options import MAX_HORIZON
 from aheadscore.table.remarks import Remark
 from aheadscore.times.grid import Grid
 from aheadscore.times.times import Times
 
 NO_STEP = np.iinfo(np.int32).min
+LINE = "aheadscore_line"
+"""A column that numbers a stored table's rows, where bad ones are to be set aside."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class Rows:
     """Which actuals are zeros that stand for absent rows."""
     label: Array | None = None
     """An event's label, from whichever table has it."""
+    line: Array | None = None
     set_aside: Array | None = None
     """0, or the `Reason` why a row is counted and not scored."""
     repeats: Array | None = None
@@ -120,6 +124,8 @@ class Batch:
     forecasts: tuple[Rows, ...]
     actuals: Rows | None = None
     """Only of series that have forecasts."""
+    faults: tuple[BadRows, ...] = ()
+    """Of the rows that were set aside, and are not here."""
 
     @property
     def tables(self) -> tuple[Rows, ...]:
@@ -133,7 +139,7 @@ class Batch:
         return Batch(tuple(map(change, self.forecasts)), None if self.actuals is None else change(self.actuals))
 
     def with_forecasts(self, change: Callable[[Rows], Rows]) -> Batch:
-        return Batch(tuple(map(change, self.forecasts)), self.actuals)
+        return replace(self, forecasts=tuple(map(change, self.forecasts)))
 
 
 def as_steps(samples: Array, known: Any = True) -> Array:

@@ -123,7 +123,7 @@ class Settings:
 
     @property
     def series_columns(self) -> tuple[str, ...]:
-        return self.models[0].series or (self.actuals.series if self.actuals else ())
+        return (self.models[0].first_read or self.models[0]).series or (self.actuals.series if self.actuals else ())
 
     @property
     def upper_levels(self) -> dict[str, list[int]]:

@@ -107,7 +107,7 @@ def _with_kind_of_scores(model: Columns, number: int, facts: Facts, options: Opt
     scores = {score for own, score in facts.scores if own == number}
     positive = "1" if options.positive is None else label_text(options.positive)
     classes = {*map(label_text, scores), *facts.labels, positive}
-    if len(classes) <= 2 and all(label.lstrip("-").isdigit() for label in classes):
+    if not model.first_read and len(classes) <= 2 and all(label.lstrip("-").isdigit() for label in classes):
         return replace(model, scores="labels", positive_number=float(positive))
     if scores <= {0, 1}:
         return replace(model, scores="labels", positive_number=1.0)

@@ -76,7 +76,7 @@ class RunContent:
         """Add the scored rows, or why there are none."""
         if rows and rows.table is not None:
             self.files[ROWS_FILE] = as_parquet(rows.table)
-            self.tags[marker("rows", self.prefix)] = str(len(rows.table))
+            self.tags[marker("kept_rows", self.prefix)] = str(len(rows.table))
         elif rows:
             self.tags[marker("no_rows", self.prefix)] = rows.why_not
             self.description += f"\n\nNo rows were kept: {rows.why_not}."

@@ -15,7 +15,7 @@ from aheadscore.tracking import private
 from aheadscore.tracking.contents import FOLDER, ROWS_FILE, marker
 from aheadscore.tracking.files import get_run
 from aheadscore.tracking.keys import joined
-from aheadscore.tracking.server import reach
+from aheadscore.tracking.server import Server, reach
 
 IN_SHARED = KeptRows(None, "every user of the workspace can read what is under /Shared, unless you ask with keep_rows")
 
@@ -26,7 +26,7 @@ def is_shared(client: MlflowClient, experiment_id: str | None = None) -> bool:
         return False
     experiment_id = experiment_id or os.environ.get("MLFLOW_EXPERIMENT_ID")
     name = client.get_experiment(experiment_id).name if experiment_id else os.environ.get("MLFLOW_EXPERIMENT_NAME", "")
-    return name.removeprefix("/Workspace").startswith("/Shared/")
+    return bool(name) and Server(client).is_shared(name)
 
 
 def download(address: str, folder: Path) -> str:
@@ -34,7 +34,7 @@ def download(address: str, folder: Path) -> str:
     run_id, _, rest = address.removeprefix("runs:").strip("/").partition("/")
     with reach(create=_has_default_store()) as server:
         run = get_run(server.client, run_id)
-        holds_rows = marker("rows", rest or None) in run.data.tags
+        holds_rows = marker("kept_rows", rest or None) in run.data.tags
         if not (holds_rows or Path(rest).suffix):
             raise InputError(_why_no_rows(run, rest or None))
         path = joined(FOLDER, rest, ROWS_FILE) if holds_rows else rest
@@ -52,7 +52,7 @@ def _has_default_store() -> bool:
 
 def _why_no_rows(run: Run, prefix: str | None) -> str:
     tags, start = run.data.tags, f"The run {run.info.run_name!r}"
-    held = [joined(f"runs:/{run.info.run_id}", key.partition("/")[2]) for key in tags if _is_kind(key, "rows")]
+    held = [joined(f"runs:/{run.info.run_id}", key.partition("/")[2]) for key in tags if _is_kind(key, "kept_rows")]
     if held:
         return f"{start} has no rows under that name. Use one of: {listing(sorted(held))}."
     if why_not := tags.get(marker("no_rows", prefix)):

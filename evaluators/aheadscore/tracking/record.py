@@ -23,7 +23,8 @@ from zoneinfo import ZoneInfo
 from mlflow.entities import Run, RunTag
 from mlflow.exceptions import MlflowException
 
-from aheadscore.tracking.contents import FOLDER
+from aheadscore.tracking import private
+from aheadscore.tracking.contents import FOLDER, ROWS_FILE
 from aheadscore.tracking.files import LostFile, read_file
 from aheadscore.tracking.paragraphs import DESCRIPTION, LONGEST, alerts_note, link
 from aheadscore.tracking.registry import pages
@@ -94,15 +95,27 @@ class Entry:
 class DailyRecord:
     """The runs of one model. Reading never writes: the experiment is created with the first run."""
 
-    def __init__(self, server: Server, experiment: str, model: str, timezone: str = "UTC") -> None:
+    def __init__(
+        self, server: Server, experiment: str, model: str, timezone: str = "UTC", registered: int | None = None
+    ) -> None:
+        """`registered` is when the model was created in the registry, in milliseconds."""
         self.server, self.model, self.timezone = server, model, timezone
         self.experiment_id = server.find_experiment(experiment)
         self._experiment, self._client = experiment, server.client
-        # Runs are found by a tag whose name holds a hash of the model's, and whose value is the day. A filter cannot
-        # quote every name, and MLflow indexes the names of tags alone: a search never visits another model's runs.
-        self._key = f"key.{hashlib.sha256(model.encode()).hexdigest()[:16]}"
         self._seen: dict[VersionDay, list[Entry]] = {}
         self._searched: tuple[str, ...] = ()
+        self._latest: dict[date | None, Entry | None] = {}
+        self.identity, self._registered = model, registered
+        """The model's name and, if a deleted model of that name has a record, when this one was registered."""
+        if registered and (latest := self.latest()) and latest.tag("registered") not in ("", str(registered)):
+            self.identity, self._latest = f"{model}@{registered}", {}
+
+    @property
+    def _key(self) -> str:
+        """Runs are found by a tag of this name, whose value is the day. A filter cannot quote every model's name, and
+        MLflow indexes the names of tags alone: a search never visits another model's runs.
+        """
+        return f"key.{hashlib.sha256(self.identity.encode()).hexdigest()[:16]}"
 
     def current(self, first: date = date.min, last: date = date.max) -> dict[VersionDay, Entry]:
         """The current run of each version on each of these days, oldest day first."""
@@ -115,7 +128,12 @@ class DailyRecord:
         return {slot: entry for slot in slots if (entry := _current(found[slot]))}
 
     def latest(self, unless_scored_on: date | None = None) -> Entry | None:
-        """The run of the latest day, perhaps leaving out those that the job for one day wrote."""
+        """The latest day's run as the job first found it, perhaps leaving out those that one day's job wrote."""
+        if unless_scored_on not in self._latest:
+            self._latest[unless_scored_on] = self._find_latest(unless_scored_on)
+        return self._latest[unless_scored_on]
+
+    def _find_latest(self, unless_scored_on: date | None) -> Entry | None:
         if self.experiment_id is None:
             return None
         finished = f"{self._filter('')} AND attributes.status = 'FINISHED'"
@@ -163,6 +181,21 @@ class DailyRecord:
         for slot in slots:
             self._settle(slot)
 
+    def ensure_experiment(self) -> str:
+        self.experiment_id = self.experiment_id or self.server.ensure_experiment(self._experiment)
+        return self.experiment_id
+
+    def erase_rows_before(self, day: date) -> None:
+        """The runs of earlier days keep their reports."""
+        earlier = f" AND attributes.start_time < {self.start_of(day)}"
+        for entry in self._search("", f"AND tags.`aheadscore.kept_rows` != '0'{earlier}"):
+            self._erase_rows(entry)
+            self._client.delete_tag(entry.id, "aheadscore.kept_rows")
+            self.attach(entry, {}, {"no_rows": "they were erased, as keep_rows asks"})
+
+    def _erase_rows(self, entry: Entry) -> None:
+        private.artifact_store(self._client, entry.run).delete_artifacts(f"{FOLDER}/{ROWS_FILE}")
+
     def read(self, entry: Entry, name: str) -> bytes:
         """One of the run's files. Raises LostFile if it is gone."""
         return read_file(self._client, entry.run, f"{FOLDER}/{name}")
@@ -186,12 +219,12 @@ class DailyRecord:
 
     def _create(self, slot: VersionDay, tags: Mapping[str, str]) -> Run:
         version, day = slot
-        self.experiment_id = self.experiment_id or self.server.ensure_experiment(self._experiment)
         ours = {self._key: str(day), "model": self.model, "version": version, "day": str(day), **tags}
+        ours |= {"registered": str(self._registered)} if self._registered else {}
         # A run is written after those that it replaces, even if this worker's clock is behind.
         written = max([clock(), *(order_written(entry.run)[0] + 1 for entry in self._seen.get(slot, []))])
         return self._client.create_run(
-            self.experiment_id,
+            self.ensure_experiment(),
             start_time=self.start_of(day),
             tags={WRITTEN: str(written)} | {f"aheadscore.{name}": value for name, value in ours.items()},
             run_name=f"{self.model} v{version} {day}",
@@ -221,6 +254,9 @@ class DailyRecord:
             if entry is not current and entry.tag("status"):
                 self._finish(entry)
                 self.attach(entry, {}, self._superseding_tags(entry, current))
+                if entry.tag("kept_rows"):
+                    with suppress(MlflowException, OSError):  # some stores cannot delete, and a racing job may have
+                        self._erase_rows(entry)
                 self._client.delete_run(entry.id)
         self._seen[slot] = [current]
         return current

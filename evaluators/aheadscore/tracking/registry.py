@@ -12,7 +12,7 @@ from typing import Any, TypedDict
 
 import mlflow
 from mlflow import MlflowClient
-from mlflow.entities.model_registry import ModelVersion
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 PRODUCTION = "Production"
@@ -45,9 +45,9 @@ def registered_models(client: MlflowClient) -> dict[str, list[str] | None]:
     }
 
 
-def model_versions(client: MlflowClient, name: str) -> list[Version]:
+def model_versions(client: MlflowClient, model: RegisteredModel) -> list[Version]:
     """Every version of one model, oldest first. Only the model knows the aliases, and only its versions the stages."""
-    aliases = sorted(client.get_registered_model(name).aliases.items())
+    name, aliases = model.name, sorted(model.aliases.items())
     return [
         Version(
             version=str(number),
@@ -58,6 +58,16 @@ def model_versions(client: MlflowClient, name: str) -> list[Version]:
         )
         for number, found in sorted({int(found.version): found for found in _search_versions(client, name)}.items())
     ]
+
+
+def registered_at(client: MlflowClient, name: str) -> int | None:
+    """When a model was created, in milliseconds. None if the registry does not give it."""
+    try:
+        return client.get_registered_model(name).creation_timestamp
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "PERMISSION_DENIED", "NOT_FOUND"):
+            raise
+        return None
 
 
 def model_uri(client: MlflowClient, name: str, version: str) -> str:

@@ -18,7 +18,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from aheadscore.errors import InputError, TemporaryError
-from aheadscore.tracking.sites import Site, site_of
+from aheadscore.tracking.sites import DatabricksSite, Site, site_of
 
 # MLflow's own defaults wait four minutes for a server that is down; these give up within one.
 _UNATTENDED = {
@@ -52,6 +52,11 @@ class Server:
     @property
     def url(self) -> str:
         return self._site.url
+
+    def is_shared(self, experiment: str) -> bool:
+        """Whether every user of a Databricks workspace can read the experiment."""
+        name = self._site.experiment_name(experiment).removeprefix("/Workspace")
+        return isinstance(self._site, DatabricksSite) and name.startswith("/Shared/")
 
     def find_experiment(self, name: str) -> str | None:
         experiment = self.client.get_experiment_by_name(self._site.experiment_name(name))

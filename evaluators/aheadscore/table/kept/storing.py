@@ -36,6 +36,10 @@ class KeptRows:
         return KeptRows(carrying(self.table.drop_columns(list(filter(None, columns))), own))
 
 
+ON_SPARK = KeptRows(None, "they are on Spark")
+TOO_MANY = KeptRows(None, f"there are more than {MOST_KEPT:,}")
+
+
 def carrying(table: pa.Table, settings: dict[str, object]) -> pa.Table:
     """The table with its settings where pandas keeps a frame's `attrs` in Parquet."""
     return table.replace_schema_metadata({ATTRS: json.dumps({ROWS: settings})})

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aheadscore.read.cells import as_text
 from aheadscore.table.carried import EVENT, KEYS, SCALES, VERSION
 from aheadscore.table.events import IDENTICAL
+from aheadscore.table.ids import hashed_ids
 from aheadscore.table.kept.storing import carrying
 from aheadscore.table.kept.whole import digests
-from aheadscore.table.numbering import hash_text
 from aheadscore.table.remarks import REISSUED, merge_remarks
 from aheadscore.table.rows import Rows
 from aheadscore.table.settings import CHANGEABLE, Settings
@@ -25,11 +24,15 @@ SAMPLES = pa.array(["outOfSample", "inSample"])
 
 
 def table_of(
-    batches: Sequence[Rows], settings: Settings, models: Sequence[str], levels: Mapping[str, str] | None
+    batches: Sequence[Rows],
+    settings: Settings,
+    models: Sequence[str],
+    levels: Mapping[str, str] | None,
+    extra: Sequence[str] = (),
 ) -> pa.Table:
-    """The rows of all batches, given the models' names and the packed upper levels."""
-    options, names = settings.options, _column_names(settings, models)
-    table = pa.concat_tables([_as_table(rows, names) for rows in batches], promote_options="permissive")
+    """The rows of all batches, given the models' names and the packed upper levels, with some `extra` columns."""
+    options, names = settings.options, column_names(settings, models)
+    table = pa.concat_tables([as_table(rows, names, extra) for rows in batches], promote_options="permissive")
     remarks = merge_remarks(remark for rows in batches for remark in rows.remarks if remark.sentence not in SHOWN_AGAIN)
     sums = map(sum, zip(*map(digests, batches), strict=True))
     for number, (model, digest) in enumerate(zip(names["models"], sums, strict=True)):
@@ -48,7 +51,7 @@ def table_of(
     return carrying(table, carried)
 
 
-def _column_names(settings: Settings, models: Sequence[str]) -> dict[str, Any]:
+def column_names(settings: Settings, models: Sequence[str]) -> dict[str, Any]:
     """What each of the user's columns is called among the rows: as before or, if that is taken, after its kind."""
     options, taken = settings.options, {*KEYS.values(), *SCALES, EVENT}
 
@@ -70,12 +73,12 @@ def _column_names(settings: Settings, models: Sequence[str]) -> dict[str, Any]:
     return {"series": list(series.values()), "own": own, "models": of_models, "event": bool(settings.models[0].id)}
 
 
-def _as_table(rows: Rows, names: Mapping[str, Any]) -> pa.Table:
+def as_table(rows: Rows, names: Mapping[str, Any], extra: Sequence[str]) -> pa.Table:
     assert rows.step is not None and rows.origin is not None
     columns = {name: ids.take(rows.series) for name, ids in zip(names["series"], rows.ids.columns, strict=False)}
     if rows.roles.id:
-        ids = rows.extra[rows.roles.id].combine_chunks()
-        columns[EVENT] = ids if rows.roles.kept else hash_text(as_text(ids)).view(np.int64)
+        ids = rows.extra[rows.roles.id]
+        columns[EVENT] = ids if rows.roles.kept or rows.roles.first_read else hashed_ids(ids)
     in_sample = np.zeros(len(rows), bool) if rows.in_sample is None else rows.in_sample
     columns |= {
         "origin": rows.origin.to_arrow(),
@@ -93,4 +96,7 @@ def _as_table(rows: Rows, names: Mapping[str, Any]) -> pa.Table:
             columns[own["draws"]] = lists.cast(pa.large_list(pa.float64()))
     if rows.scale is not None:
         columns |= {name: getattr(rows, name) for name in SCALES}
-    return pa.table(columns | {own: rows.columns[name] for name, own in names["own"].items() if own not in columns})
+    columns |= {
+        own: rows.columns[name] for name, own in names["own"].items() if own not in columns and name in rows.columns
+    }
+    return pa.table(columns | {name: rows.extra[name] for name in extra if name in rows.extra})

@@ -39,5 +39,10 @@ def apply_steps(batch: Batch, settings: Settings) -> Batch:
     ]
     for wanted, step in steps:
         if wanted:
-            batch = batch.with_each(partial(step, batch=batch, settings=settings))  # type: ignore[call-arg]
+            batch = batch.with_each(partial(_taking, step, batch=batch, settings=settings))
     return batch
+
+
+def _taking(step: Step, rows: Rows, batch: Batch, settings: Settings) -> Rows:
+    """Rows that were scored before have taken their steps, and only look for their labels again."""
+    return rows if rows.roles.first_read and step is not late_labels.with_labels else step(rows, batch, settings)

@@ -67,6 +67,7 @@ def with_zeros(rows: Rows, batch: Batch, settings: Settings) -> Rows:
         time=grid.moments(np.append(positions, (holes - starts.repeat(counts)) * grid.width + first.repeat(counts))),
         actual=np.append(rows.actual, np.zeros(len(holes))),
         vintage=None,
+        line=None if rows.line is None else np.append(rows.line, np.full(len(holes), -1, np.int32)),
         columns={name: pa.chunked_array(own.chunks + new[name].chunks, own.type) for name, own in rows.columns.items()},
         filled=filled,
         remarks=(*rows.remarks, *([Remark(UNSOLD, unsold, "series")] if unsold else [])),

@@ -1,0 +1,60 @@
+"""In a stretch of a longer record, a few bad rows must not cost all the others. They are set aside, and named."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aheadscore.errors import BadRows, Check
+from aheadscore.read.cells import without_views
+from aheadscore.table.input import Input
+from aheadscore.table.rows import LINE
+
+T = TypeVar("T")
+
+MOST_FAULTS = 20
+
+
+def setting_aside(
+    work: Callable[[Sequence[pa.Table]], T], stored: Sequence[pa.Table], input: Input
+) -> tuple[T, tuple[BadRows, ...]]:
+    """The work's result on the rows that pass its checks, and the faults of those that do not.
+
+    A fault of most rows says that the table is misread, and is raised.
+    """
+    if not input.by_day:
+        return work(stored), ()
+    tables = [table.append_column(LINE, pa.array(np.arange(table.num_rows, dtype=np.int32))) for table in stored]
+    forecasts = sum(table.num_rows for table, roles in zip(stored, input.stored, strict=True) if roles.has_forecasts)
+    faults: list[BadRows] = []
+    while True:
+        try:
+            return work(tables), tuple(faults)
+        except BadRows as fault:
+            if (rows := fault.rows) is None or len(faults) == MOST_FAULTS:
+                raise
+            source, of_forecasts = rows.roles.source, rows.roles.has_forecasts
+            if 2 * len(rows) > (forecasts if of_forecasts else stored[source].num_rows):
+                raise
+            # An actual is left empty, as an absent row may stand for a zero.
+            emptied = (
+                None
+                if of_forecasts or fault.check == Check.EMPTY_TIME or fault.check == Check.GRID
+                else rows.roles.actual
+            )
+            tables[source] = _without(tables[source], rows.line, emptied)
+            faults.append(fault.with_traceback(None))
+
+
+def _without(table: pa.Table, lines: np.ndarray, emptied: str | None) -> pa.Table:
+    """The table without some lines or, if a column is named, without their values in it."""
+    table = pa.table(list(map(without_views, table.columns)), table.column_names)
+    bad = pc.is_in(table[LINE], pa.array(lines))
+    if emptied is None:
+        return table.filter(pc.invert(bad))
+    values = table[emptied].take(pa.array(np.arange(table.num_rows), mask=bad.to_numpy()))
+    return table.set_column(table.column_names.index(emptied), emptied, values)

@@ -1,0 +1,93 @@
+"""A model's forecasts that no day's run holds yet, as files in a run of their own.
+
+A file is never written twice. A job adds one with all that it has read, and only then deletes those that it has read.
+So a job that is killed loses nothing, and if two race, the next reads what both have left.
+"""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import astuple, dataclass, replace
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from aheadscore.tracking import private
+from aheadscore.tracking.record import DailyRecord, clock
+from aheadscore.tracking.server import is_outage
+from aheadscore.tracking.side_runs import digest, find_runs, one_run
+
+FOLDER = "aheadscore/pending"
+MOST_READ = 3
+"""Only on a store that cannot delete are there more, and the newest hold all that the others do."""
+_TAG = "aheadscore.pending"
+_NAME = re.compile(r"(\d+)_(\w{16})_([\d-]{10})_(-?\d+)_(\w{16})_(\d+)\.parquet")
+
+
+@dataclass(frozen=True, order=True)
+class PendingFile:
+    """Its name says enough to tell, without reading it, that the source still holds its rows."""
+
+    written: int
+    reading: str
+    """A hash of the options that chose its rows."""
+    first_day: date
+    newest_origin: int
+    digest: str
+    size: int = 0
+
+    @property
+    def path(self) -> str:
+        return f"{FOLDER}/{'_'.join(map(str, astuple(self)))}.parquet"
+
+
+class PendingRun:
+    def __init__(self, record: DailyRecord) -> None:
+        self._record, self._key = record, digest(record.identity)
+        found = find_runs(record, _TAG, self._key) if record.experiment_id else []
+        self._store = private.artifact_store(record.server.client, found[0]) if found else None
+        self._listed = (
+            {_parsed(one.path): one.file_size for one in self._store.list_artifacts(FOLDER)} if self._store else {}
+        )
+        whole = (file for file, size in self._listed.items() if file and size in (None, file.size))
+        self.files = sorted(whole, reverse=True)[:MOST_READ]
+        """The newest first."""
+
+    def read(self, file: PendingFile) -> bytes:
+        assert self._store is not None
+        with TemporaryDirectory() as folder:
+            return Path(self._store.download_artifacts(file.path, folder)).read_bytes()
+
+    def replace_all(self, file: PendingFile | None, content: bytes = b"") -> None:
+        """Leave one file, or none, in the place of those that were there."""
+        record = self._record
+        if file is not None:
+            if self._store is None:
+                record.ensure_experiment()
+                run = one_run(record, _TAG, self._key, f"Forecasts for days to come: {record.model}")
+                self._store = private.artifact_store(record.server.client, run)
+            written = max([clock(), *(one.written + 1 for one in self.files)])
+            with TemporaryDirectory() as folder:
+                (copy := Path(folder, Path(replace(file, written=written, size=len(content)).path).name)).write_bytes(
+                    content
+                )
+                self._store.log_artifact(str(copy), FOLDER)
+        # One that is not whole may still be on its way, unless a whole one has been written since.
+        newest = max((one.written for one in self.files), default=0)
+        for old in (one for one in self._listed if one and one.written <= newest):
+            assert self._store is not None
+            try:
+                self._store.delete_artifacts(old.path)
+            except Exception as error:
+                if is_outage(error):
+                    raise
+
+
+def _parsed(path: str) -> PendingFile | None:
+    if named := _NAME.fullmatch(Path(path).name):
+        with suppress(ValueError):
+            return PendingFile(
+                int(named[1]), named[2], date.fromisoformat(named[3]), int(named[4]), named[5], int(named[6])
+            )
+    return None
