@@ -105,6 +105,14 @@ def test_only_force_gives_up_history(client, tmp_path, daily, command):
     assert "2 written" in daily(config(tmp_path, actuals=short, options={"where": {"series": "a"}}), "2024-03-10")[1]
 
 
+def test_a_run_without_rows_also_keeps_its_forecasts_until_a_change_is_accepted(client, tmp_path, daily):
+    register(client, "load", "champion")
+    daily(config(tmp_path, keep_rows=False), "2024-03-10")
+    path = config(tmp_path, FORECASTS.assign(forecast=FORECASTS["forecast"] + 1))
+    assert "2 kept" in daily(path, "2024-03-10")[1]
+    assert "2 written" in daily(path, "2024-03-10", "--accept-changes")[1]
+
+
 @pytest.mark.parametrize("later_options", [{}, {"season": 1}])
 def test_forecasts_stay_as_they_were_scored_until_a_change_is_accepted(client, tmp_path, daily, later_options):
     register(client, "load", "champion")

@@ -12,7 +12,8 @@ from aheadscore.daily.calendar import TREND_DAYS
 from aheadscore.daily.config import Config
 from aheadscore.daily.deployed import Item, NothingDeployed, discover
 from aheadscore.daily.fleet import publish_fleet_page
-from aheadscore.daily.model import ModelDays, Request, open_model
+from aheadscore.daily.gathering import Request
+from aheadscore.daily.model import ModelDays, open_model
 from aheadscore.daily.opener import Resolve, from_environment
 from aheadscore.daily.publishing import publish, publish_failure
 from aheadscore.daily.review import review

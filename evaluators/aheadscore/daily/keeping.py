@@ -28,10 +28,10 @@ CHOOSING = ("where", "columns", "actuals_columns", "aggregate", "freq", "timezon
 class Keeper:
     """Decides which runs stay although their input has changed, and tells what it saw."""
 
-    def __init__(self, calendar: Calendar, force: bool, sources: Callable[[], Earliest]) -> None:
+    def __init__(self, calendar: Calendar, force: bool, accepts: bool, sources: Callable[[], Earliest]) -> None:
         """`sources` finds where the tables now begin. It is called only if rows have gone."""
         self._calendar, self._force, self.sources = calendar, force, cache(sources)
-        self._revised = False
+        self._accepts, self._revised = accepts, False
         self.kept: set[VersionDay] = set()
         self._losses: dict[str, dict[date, tuple[int, str]]] = defaultdict(dict)
         self._seen: dict[tuple[str, str], list[date]] = defaultdict(list)
@@ -49,6 +49,13 @@ class Keeper:
         if lost is None and not self._may_have_less_history(run, report):
             if was.issued not in (None, now.issued) and not reconfigured:
                 added = now.forecasts > was.forecasts
+                if was.scored and not (added or self._accepts or self.forces(run.day)):
+                    self.kept.add((run.version, run.day))
+                    self.note(
+                        run,
+                        "forecasts for {days} have changed since they were scored. To take that, pass --accept-changes",
+                    )
+                    return False
                 self.note(run, "forecasts for {days} were " + ("added" if added else "rewritten") + " afterwards")
             return True
         aged_out = lost is not None and _aged_out(was, now, self.sources())

@@ -13,6 +13,9 @@ from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mlflow.exceptions import MlflowException
+
+from aheadscore.errors import TemporaryError
 from aheadscore.tracking import private
 from aheadscore.tracking.record import DailyRecord, clock
 from aheadscore.tracking.server import is_outage
@@ -57,7 +60,12 @@ class PendingRun:
     def read(self, file: PendingFile) -> bytes:
         assert self._store is not None
         with TemporaryDirectory() as folder:
-            return Path(self._store.download_artifacts(file.path, folder)).read_bytes()
+            try:
+                return Path(self._store.download_artifacts(file.path, folder)).read_bytes()
+            except (MlflowException, OSError) as error:
+                if is_outage(error):
+                    raise
+        raise TemporaryError("The kept forecasts cannot be read. Another job may have just replaced them: try again.")
 
     def replace_all(self, file: PendingFile | None, content: bytes = b"") -> None:
         """Leave one file, or none, in the place of those that were there."""
