@@ -77,6 +77,7 @@ def test_forecasts_without_a_version_stay_with_the_one_that_was_deployed(client,
     assert set(current_runs(client, "load")) == {("1", "2024-03-04"), ("1", "2024-03-05"), ("2", "2024-03-06")}
 
     register(client, "load", "challenger")
+    path = write_config(tmp_path, PLAIN, ACTUALS, lookback=1, keep_rows=False)
     assert "Versions 2, 3 are deployed, and no version is named for 96 forecasts" in run(path)["failures"]["load"]
 
 

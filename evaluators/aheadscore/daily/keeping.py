@@ -21,6 +21,7 @@ from aheadscore.tracking.record import FINAL, Entry, VersionDay
 from aheadscore.tracking.trend import headline
 
 KEPT = "the record of {days} is kept as it was, as the sources may no longer hold all of its rows"
+CHANGED = "forecasts for {days} have changed since they were scored. To take that, pass --accept-changes"
 CHOOSING = ("where", "columns", "actuals_columns", "aggregate", "freq", "timezone", "absent", "totals", "stamp")
 """Under other values of these settings, a day has other rows."""
 
@@ -50,11 +51,7 @@ class Keeper:
             if was.issued not in (None, now.issued) and not reconfigured:
                 added = now.forecasts > was.forecasts
                 if was.scored and not (added or self._accepts or self.forces(run.day)):
-                    self.kept.add((run.version, run.day))
-                    self.note(
-                        run,
-                        "forecasts for {days} have changed since they were scored. To take that, pass --accept-changes",
-                    )
+                    self.keep(run, why=CHANGED)
                     return False
                 self.note(run, "forecasts for {days} were " + ("added" if added else "rewritten") + " afterwards")
             return True
@@ -74,11 +71,11 @@ class Keeper:
         reconfigured = setup is not None and setup.differs_from(run)
         self.keep(run, None if aged_out or reconfigured else (Extent.of_run(run).forecasts, "forecasts"))
 
-    def keep(self, run: Entry, lost: tuple[int, str] | None = None) -> None:
+    def keep(self, run: Entry, lost: tuple[int, str] | None = None, why: str = KEPT) -> None:
         """`lost` says how many of what are gone, unless that is in order."""
         self.kept.add((run.version, run.day))
         if lost is None or self._force:
-            self.note(run, KEPT)
+            self.note(run, why)
         else:
             self.lose(run, lost)
 

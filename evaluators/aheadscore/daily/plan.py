@@ -11,7 +11,7 @@ from aheadscore.daily.choices import Setup
 from aheadscore.daily.extent import Earliest, Extent
 from aheadscore.daily.fingerprints import fingerprint
 from aheadscore.daily.gathering import Gathered
-from aheadscore.daily.keeping import Keeper, begins_after
+from aheadscore.daily.keeping import CHANGED, Keeper, begins_after
 from aheadscore.daily.merging import Outcomes, merged_actuals, merged_forecasts
 from aheadscore.daily.sighting import ScoredDay
 from aheadscore.daily.stock import Stock, report_on
@@ -35,7 +35,7 @@ class Plan:
         old = stock.rows_of(run) if stock and not forced else None
         if stock is None or old is None or day.rows is None or not self._held.is_alike(run):
             if stock and old is not None and self._was_overwritten(day.slot, stock, run):
-                keeper.keep(run)
+                keeper.keep(run, why=CHANGED)
                 return None
             setup = self.setup(run.version)
             return day if keeper.gives_way(run, self._stored_report(run), day.report, day.extent, setup) else None

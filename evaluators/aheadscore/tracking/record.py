@@ -265,7 +265,8 @@ class DailyRecord:
         """MLflow still opens a deleted run, as if it were current, for whoever kept its address."""
         notice = f"**This run has been replaced.** {link('Open the current run of this day', self.link(successor))}"
         description = f"{notice}\n\n{entry.run.data.tags.get(DESCRIPTION, '')}"
-        return {"superseded_by": successor.id, "status": SUPERSEDED, DESCRIPTION: description[:LONGEST]}
+        shown = {DESCRIPTION: description[:LONGEST], "mlflow.runName": f"Replaced: {successor.run.info.run_name}"}
+        return {"superseded_by": successor.id, "status": SUPERSEDED, **shown}
 
     def _finish(self, entry: Entry) -> None:
         if entry.run.info.status != "FINISHED":
