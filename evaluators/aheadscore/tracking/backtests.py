@@ -26,25 +26,31 @@ _ABSENT = "RESOURCE_DOES_NOT_EXIST"
 
 
 def find_backtest(client: MlflowClient, version: ModelVersion, metrics: Sequence[Metric] = ()) -> Report | None:
-    """The report in the run that the version's tag names, else its model's latest evaluation, else its own run's."""
+    """The report of the version's backtest, if it has one."""
+    place = locate_backtest(client, version)
+    return read_backtest(client, *place, metrics) if place else None
 
-    def read(run: Run, prefix: str | None = None) -> Report:
-        return Report.from_bytes(read_file(client, run, joined(FOLDER, prefix, SUMS)), metrics)
 
+def read_backtest(client: MlflowClient, run: Run, prefix: str | None, metrics: Sequence[Metric]) -> Report:
+    return Report.from_bytes(read_file(client, run, joined(FOLDER, prefix, SUMS)), metrics)
+
+
+def locate_backtest(client: MlflowClient, version: ModelVersion) -> tuple[Run, str | None] | None:
+    """The run and prefix: the run that the version's tag names, else its model's latest evaluation, else its own."""
     if chosen := version_tags(version).get(BACKTEST_TAG):
         if not ((run := _live_run(client, chosen)) and holds_report(run)):
             raise InputError(
                 f"The tag {BACKTEST_TAG} of {version.name!r} version {version.version} is {chosen!r}, "
                 "which is not the id of a run that holds a report. Correct the tag or delete it."
             )
-        return read(run)
+        return run, None
     for run_id, prefix in _evaluations(client, version):
         if (run := _live_run(client, run_id)) and holds_report(run, prefix):
-            return read(run, prefix)
+            return run, prefix
     # If the run made several models, its report may be about any of them.
     run = _live_run(client, version.run_id) if version.run_id else None
     if run and holds_report(run) and not (run.outputs and len(run.outputs.model_outputs) > 1):
-        return read(run)
+        return run, None
     return None
 
 
