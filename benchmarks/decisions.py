@@ -1,6 +1,6 @@
 """How often alerts and daily verdicts are right, on real forecasts. Prints the tables of docs/alerts.md.
 
-python benchmarks/decisions.py [healthy | faults | settings | verdicts] [--data FOLDER] [--trials 16]
+python benchmarks/decisions.py [healthy | faults | scores | settings | verdicts] [--data FOLDER] [--trials 16]
 
 The data is the folder `replay` in AHEADSCORE_REFERENCE_DATA.
 """
@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import cache, partial
+from itertools import product
 from math import inf
 from pathlib import Path
 from statistics import mean, median
@@ -79,6 +80,13 @@ class Study:
                 waits.append(_wait(inverted.episodes(days), days))
         yield "scores inverted from the first day", *_summary(waits)
 
+    def scores(self) -> Rows:
+        yield "Fault, with no labels", "Data", "Trials", "Median days", "Found in 2", "Found in 28"
+        for fault, name in product(("flags every row", "flags no row"), CLASSIFIERS):
+            waits = [wait for model in MODELS for wait in self._waits(self._load(name, model), fault, _scores_alone)]
+            trials, middle, found = _summary(waits)
+            yield fault, name, trials, middle, f"{mean(wait <= 2 for wait in waits):.0%}", found
+
     def settings(self) -> Rows:
         yield "Setting", "Healthy: episodes a year", "Trials", "Errors doubled: median periods", "Found in 28"
         variants: dict[str, tuple[list[Deployment], Run]] = {
@@ -124,6 +132,11 @@ def _alone(model: Deployment, days: Sequence[Day], first: date | None) -> list[E
     return model.episodes(days, first=first)
 
 
+def _scores_alone(model: Deployment, days: Sequence[Day], first: date | None) -> list[Episode]:
+    """Those of the one rule that reads no labels."""
+    return [episode for episode in model.episodes(days, first=first) if episode.fault.rule == "scores"]
+
+
 def _beside(sibling: Sequence[Day], model: Deployment, days: Sequence[Day], first: date | None) -> list[Episode]:
     return model.episodes(days, sibling, first)
 
@@ -164,7 +177,7 @@ def _called_better(days: Sequence[Losses]) -> bool:
 
 
 def main() -> None:
-    names = ("healthy", "faults", "settings", "verdicts")
+    names = ("healthy", "faults", "scores", "settings", "verdicts")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="?", choices=names, help="all by default")
     parser.add_argument("--data", type=Path, default=Path(os.environ.get("AHEADSCORE_REFERENCE_DATA", ""), "replay"))

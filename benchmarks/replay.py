@@ -46,6 +46,10 @@ class Deployment:
         return sorted(set(self.issued["time"].dt.date))[BACKTEST_PERIODS:]
 
     @cached_property
+    def series(self) -> list[str]:
+        return list(map(str, self.rows["series"].unique()))
+
+    @cached_property
     def backtest(self) -> DaySummary:
         tested = self.issued[self.issued["time"] < str(self.days[0])]
         actuals = self._actuals(self.days[0]) if "series" in tested else None
@@ -105,9 +109,10 @@ class Deployment:
             Occasion(first, last, last, AlertConfig()),
             start=first - timedelta(revisited),
             unwatched=first,
-            deployed=["1"],
+            deployed={"1": date.min},
             lookback=LOOKBACK * self.period,
             backtests={"1": self.backtest},
+            series=lambda *_: dict.fromkeys(self.series, True),
         )
         return [episode for episode in replay.episodes if episode.version == "1"]
 
@@ -171,6 +176,10 @@ def broken(rows: pd.DataFrame, fault: str, start: date, rng: np.random.Generator
             faulty = rng.choice(values[~np.isnan(values)], values.shape)
         case "scores constant":
             faulty = np.full(values.shape, np.nanmean(values))
+        case "flags every row":
+            faulty = 0.9 + values / 10
+        case "flags no row":
+            faulty = values / 100
         case "scores inverted":
             faulty = 1 - values
     return rows.assign(**dict(zip(columns, np.where(hit[:, None], faulty, values).T, strict=True)))

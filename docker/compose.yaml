@@ -18,6 +18,7 @@ x-airflow: &airflow
   restart: unless-stopped
   environment:
     AHEADSCORE_CONFIG: /data/demo/aheadscore.yaml
+    AHEADSCORE_LAST_DAY: "2013-11-12"  # where the demo's story ends
     AHEADSCORE_MLFLOW_URL: http://127.0.0.1:5000  # where links lead, as browsers cannot reach mlflow:5000
     AIRFLOW_CONN_AHEADSCORE_MLFLOW: '{"conn_type": "aheadscore_mlflow", "host": "http://mlflow:5000"}'
     AIRFLOW_HOME: /data/airflow

@@ -16,6 +16,9 @@ from aheadscore.daily.days import last_complete_day, refuse_future, timezone_of
 from aheadscore.errors import InputError
 from aheadscore_airflow import CONFIG_VARIABLE
 
+LAST_DAY_VARIABLE = "AHEADSCORE_LAST_DAY"
+"""For data that has an end, as the demo's has: a run that names no day scores none after this one."""
+
 DAY_PARAMS = {
     "day": Param(
         None, type=["null", "string"], format="date", description="The day to score. Empty: the last complete one."
@@ -54,7 +57,7 @@ def days_of(dag_run: Any, params: Mapping[str, Any], timezone: str) -> tuple[dat
     first, last = _day(given, "day"), _day(given, "last_day")
     if last and not (first and first <= last):
         raise InputError(f"last_day is {last}, so day must be the first day of the range: {last} or earlier.")
-    first = first or _day_before(dag_run, timezone)
+    first = first or min(_day_before(dag_run, timezone), _day(os.environ, LAST_DAY_VARIABLE) or date.max)
     refuse_future(last or first, timezone, datetime.now(UTC))
     return first, last or first
 

@@ -149,6 +149,7 @@ class SummaryOperator(_JobOperator):
             "failed": list(summary["failures"]),
             "unconfigured": summary["unconfigured"],
             "alerts": summary["alerts"],
+            "states": summary["states"],
         }
         self.log.info("Summary: %s", digest)
         for outlet in self.outlets:
@@ -212,12 +213,11 @@ def _most_tasks() -> int:
 
 
 def _to_notify(results: list[Json]) -> list[Json]:
-    """For each model with an alert that is new or due for a reminder: the sentences, and the page of the first."""
-    due = {result["model"]: [alert for alert in result["alerts"] if alert["notify"]] for result in results}
+    """For each model with an alert that is new or due for a reminder: the sentences, and the page of an open one."""
     return [
-        {"model": model, "texts": [alert["text"] for alert in alerts], "url": alerts[0]["url"]}
-        for model, alerts in due.items()
-        if alerts
+        {"model": result["model"], "texts": texts, "url": result["alerts"][0]["url"]}
+        for result in results
+        if (texts := [alert["text"] for alert in result["alerts"] if alert["notify"]])
     ]
 
 

@@ -107,6 +107,8 @@ def test_a_lost_file_costs_a_note(store, tmp_path, daily, command):
     old = current_runs(store, "load")["1", "2024-03-08"].info.run_id
     for run_id, name in [(backtest, "sums.bin"), (old, "digest.json"), (old, "sums.bin")]:
         lose(store, run_id, name)
+    experiment = store.get_run(old).info.experiment_id  # the ledger has copies, until it is lost as well
+    store.delete_run(store.search_runs([experiment], "tags.`aheadscore.logbook` LIKE '%'")[0].info.run_id)
     code, out = daily(path, DAY)
     assert code == 0 and backtest in out, out
     assert all(("1", DAY) in current_runs(store, name) for name in ("load", "price"))

@@ -10,7 +10,7 @@ import pytest
 
 from aheadscore.daily import job
 from aheadscore.daily.config import load_config
-from aheadscore.tracking.paragraphs import DESCRIPTION, END, START, as_text, with_paragraph
+from aheadscore.tracking.paragraphs import DESCRIPTION, END, START, UNSEEN_START, as_text, with_paragraph
 from tests.support.fleet import register
 from tests.support.incident import BROKEN, FIRST_BAD, MODEL, OWN_WORDS, Incident
 from tests.support.pages import drawn
@@ -63,8 +63,8 @@ def test_the_registry_follows_a_version_through_its_states(client, tmp_path):
     alerts = incident.run(12)["models"][0]["alerts"]
     assert health(incident) == ("alert", "2024-03-12")
     assert incident.version.tags["aheadscore.url"] == alerts[0]["url"]
-    before, ours, after = re.split(f"{START}|{END}", incident.version.description)
-    assert (before, after) == (f"{OWN_WORDS}\n\nALERT ", "\n\nAdded later.")
+    before, ours, after = re.split(f"{UNSEEN_START}|{END}", incident.version.description)
+    assert (before, after) == (f"{OWN_WORDS}\n\nALERT", "\n\nAdded later.")
     assert BROKEN in ours and alerts[0]["url"] in ours
 
     incident.run(10)
@@ -136,6 +136,8 @@ def test_a_trend_grows_by_new_days_and_is_replaced_by_a_revision(client, tmp_pat
     second, points = trend_of(incident)
     assert second != first and points == recorded(incident) and len(points) == 5
     assert second in incident.version.description
+    replaced = client.get_run(first)
+    assert replaced.info.run_name.startswith("Replaced") and second in replaced.data.tags[DESCRIPTION]
 
     client.delete_run(second)
     incident.run(7, revised=5)
@@ -184,6 +186,11 @@ def test_our_paragraph_comes_and_goes_without_touching_the_users_text(own):
     twice = with_paragraph(with_paragraph(own, "first", state="ok"), r"second \1", state="alert")
     assert twice == with_paragraph(own, r"second \1", state="alert") and twice.startswith(own)
     assert with_paragraph(twice) == with_paragraph(with_paragraph(own, "above", first=True)) == own
+
+
+def test_a_paragraph_of_an_earlier_release_gives_way_to_one_that_starts_with_plain_words():
+    ours = with_paragraph(f"Healthy {START}in production.\n\n{END}\n\nMine.", "in production.", state="ok")
+    assert ours == f"No alert{UNSEEN_START} in production.\n\n{END}\n\nMine."
 
 
 def test_a_name_cannot_end_our_paragraph_or_become_markup():

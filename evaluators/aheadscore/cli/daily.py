@@ -48,14 +48,20 @@ def daily(
                 say(f"  {run['day']}  version {run['version']}  {run['status']:11}  {_headline(run)}")
         for line in (*(verdict["text"] for verdict in result["verdicts"]), *result["notes"]):
             say(f"  {line}")
-    for result in summary["models"]:
-        for alert in (*result["past"], *result["resolved"]):
-            say(f"RESOLVED {alert['text']}")
-        for alert in result["alerts"]:
-            say(f"{'ALERT' if alert['text'] in summary['alerts'] else 'OPEN'} {alert['text']}")
-    for line in summary["notes"] or [f"Fleet page: {summary['url']}"]:
+    for result in (*summary["models"], *summary["standing"].values()):
+        for alert in (*result.get("past", ()), *result["resolved"], *result["alerts"]):
+            say(_alert_line(alert))
+    for line in (*summary["notes"], *([f"Fleet page: {summary['url']}"] if summary["url"] else [])):
         say(line)
     finish(summary, failed=bool(summary["alerts"]))
+
+
+def _alert_line(alert: dict[str, Any]) -> str:
+    from aheadscore.pages.states import ending_of, status_of
+
+    if not alert["ended"]:
+        return f"{'ALERT' if alert['notify'] else 'OPEN'} {alert['text']}"
+    return f"{ending_of(alert).upper()} {alert['text']} ({status_of(alert)})"
 
 
 def run_job(

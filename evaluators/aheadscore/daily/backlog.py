@@ -14,7 +14,7 @@ from aheadscore.daily.calendar import Calendar, before
 from aheadscore.errors import plural
 from aheadscore.tracking.record import PROVISIONAL, DailyRecord, Entry, VersionDay
 
-_REPORTED_DAYS = 7  # for which a day that was given up on stays an alert
+_REPORTED_DAYS = 7  # for which a day that was given up on is looked for
 _NEARLY_WHOLE = 0.9  # of the usual share of actuals
 
 
@@ -58,7 +58,15 @@ class Backlog:
             )
             yield (
                 version,
-                Fault(rule="unscored", metric="rows", value=len(found), reference=0, since=first, finding=finding),
+                Fault(
+                    rule="unscored",
+                    metric="rows",
+                    value=len(found),
+                    reference=0,
+                    since=first,
+                    until=last,
+                    finding=finding,
+                ),
             )
 
     def _missed(self) -> Iterator[date]:

@@ -1,43 +1,42 @@
-"""A day's fleet page, which keeps the day's incidents when the day is run again."""
+"""A day's fleet page, with the alerts of those models too that the job could not score, or no longer visits."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
 from aheadscore.daily.config import Config
+from aheadscore.daily.ledger import LedgerRun
+from aheadscore.daily.publishing import publish_unwatched, standing_alerts, unless_refused
 from aheadscore.pages import fleet_page
 from aheadscore.tracking.fleet import FleetRun
-from aheadscore.tracking.paragraphs import DESCRIPTION, fleet_note
+from aheadscore.tracking.paragraphs import fleet_note
+from aheadscore.tracking.record import DailyRecord
 from aheadscore.tracking.server import reach
 
-Json = Mapping[str, Any]
+Json = dict[str, Any]
 
 
 def publish_fleet_page(config: Config, day: date, summary: Json) -> str:
-    """Returns the link that opens it."""
+    """Returns the link that opens it. The summary gains the `standing` alerts of the models that have no result."""
+    results, notes = {result["model"]: result for result in summary["models"]}, summary["notes"]
     with reach(config.browser_url) as server:
         run = FleetRun(server, config.settings.fleet_experiment, day, config.timezone)
-        earlier = run.earlier_alerts()
-        results = {result["model"]: result for result in summary["models"]}
-        for alert in earlier:
-            results[alert["model"]] = _recalling(alert, results.get(alert["model"]), day)
+        earlier = run.lately_alerting()
+        entries = {model: config.model(model) for model in (*earlier, *summary["failures"], *results)}
+        named = {model: entry.experiment if entry else earlier.get(model) for model, entry in entries.items()}
+        experiments = {model: experiment for model, experiment in named.items() if experiment}
+        for model in sorted(experiments.keys() - results.keys()):
+            with unless_refused(notes, f"The alerts of {model!r} are not shown."):
+                kept, entry = LedgerRun(DailyRecord(server, experiments[model], model), []), entries[model]
+                if model not in summary["failures"]:
+                    in_registry = entry.registry if entry else config.settings.registry
+                    ignored = entry is None or config.ignores(model)
+                    publish_unwatched(kept, day, "ignored" if ignored else "retired", in_registry, notes)
+                if any((alerts := standing_alerts(kept, day)).values()):
+                    summary["standing"][model] = alerts
         links = {name: server.model_link(name) for name in (*summary["failures"], *summary["unconfigured"])}
-        shown = {**summary, "models": list(results.values()), "links": links}
-        alerts = [*earlier, *(alert for result in summary["models"] for alert in result["alerts"])]
-        kept = list({_identity(alert): alert for alert in alerts}.values())
-        return run.write(fleet_page(shown), kept, {DESCRIPTION: fleet_note(shown)})
-
-
-def _recalling(alert: Json, result: Json | None, day: date) -> Json:
-    """A model's result, with an alert of an earlier job as resolved unless this job shows it too."""
-    result = result or {"model": alert["model"], "alerts": [], "resolved": []}
-    if _identity(alert) in map(_identity, (*result["alerts"], *result["resolved"])):
-        return result
-    over = {**alert, "state": "resolved", "notify": False, "ended": alert["ended"] or str(day)}
-    return {**result, "resolved": [*result["resolved"], over]}
-
-
-def _identity(alert: Json) -> tuple[str, str]:
-    return alert["model"], alert["id"]
+        shown, everyone = {**summary, "links": links}, summary["standing"] | results
+        listed = [alert for own in everyone.values() for alert in (*own["alerts"], *own["resolved"])]
+        alerting = {alert["model"]: experiments[alert["model"]] for alert in listed}
+        return run.write(fleet_page(shown), fleet_note(shown), listed, alerting)

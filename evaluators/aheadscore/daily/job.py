@@ -12,16 +12,18 @@ from aheadscore.daily.calendar import TREND_DAYS
 from aheadscore.daily.config import Config
 from aheadscore.daily.deployed import Item, NothingDeployed, discover
 from aheadscore.daily.fleet import publish_fleet_page
+from aheadscore.daily.ledger import LedgerRun
 from aheadscore.daily.model import ModelDays, Request, open_model
 from aheadscore.daily.opener import Resolve, from_environment
 from aheadscore.daily.publishing import publish, publish_failure
 from aheadscore.daily.review import review
 from aheadscore.errors import InputError, describe
-from aheadscore.tracking.record import VersionDay
-from aheadscore.tracking.server import ServerDown
+from aheadscore.pages.fleet import fleet_models
+from aheadscore.tracking.record import DailyRecord, VersionDay
+from aheadscore.tracking.server import ServerDown, reach
 from aheadscore.tracking.trend import headline
 
-__all__ = ["NothingDeployed", "check", "discover", "run", "score_model", "summarise"]
+__all__ = ["NothingDeployed", "accept", "check", "discover", "run", "score_model", "summarise"]
 
 Json = dict[str, Any]
 _COUNTS = ("rows", "missingForecast")
@@ -87,9 +89,11 @@ def score_model(
     """
     try:
         with open_model(config, item, Request(first, last or first, resolve, now, force)) as days:
-            result = _result(days, days.write_changed())
+            written, notes = days.write_changed(), list[str]()
+            kept = LedgerRun(days.record, notes)
+            result = _result(days, written, review(days, kept, written, notes))
             try:
-                result["notes"] += publish(config, days, result)
+                publish(days, kept, result, result["notes"])
             except Exception as error:  # alerts never depend on a page
                 result["notes"].append(f"The registry, trend and alert pages were not updated. {describe(error)}")
             return result
@@ -103,19 +107,43 @@ def score_model(
 def summarise(
     config: Config, day: date, results: Sequence[Json], failures: Mapping[str, str], unconfigured: Sequence[str]
 ) -> Json:
-    """The job's outcome, with the `alerts` to notify of. Its `url` opens the fleet page, or is None with a note."""
-    summary = {
+    """The job's outcome, with the `alerts` to notify of. Its `url` opens the fleet page, or is None with a note.
+
+    `states` has each model's state. `standing` has the alerts of those that have no result, as after a failure.
+    """
+    summary: Json = {
         "day": str(day),
         "timezone": config.timezone,
         "models": list(results),
         "failures": _all_failures(results, failures),
         "unconfigured": list(unconfigured),
         "alerts": [alert["text"] for result in results for alert in result["alerts"] if alert["notify"]],
+        "standing": {},
+        "url": None,
+        "notes": [],
     }
     try:
-        return {**summary, "url": publish_fleet_page(config, day, summary), "notes": []}
+        summary["url"] = publish_fleet_page(config, day, summary)
     except Exception as error:  # alerts never depend on a page
-        return {**summary, "url": None, "notes": [f"The fleet page was not written. {describe(error)}"]}
+        summary["notes"].append(f"The fleet page was not written. {describe(error)}")
+    return {
+        **summary,
+        "states": {one.model: one.state for one in fleet_models(summary) if one.configured and one.watched},
+    }
+
+
+def accept(config: Config, model: str) -> list[str]:
+    """Accept a model's open alerts, and return them in words. The next job closes them."""
+    if (entry := config.model(model)) is None:
+        raise InputError(f"No pattern under `models:` matches {model!r}.")
+    with reach(config.browser_url) as server:
+        notes: list[str] = []
+        kept = LedgerRun(DailyRecord(server, entry.experiment, model, config.timezone), notes)
+        if kept.ledger.newest is None:
+            raise InputError(
+                " ".join([*notes, f"The daily job has no record of {model!r}, so there is nothing to accept."])
+            )
+        return [episode.fault.sentence(model, episode.version) for episode in kept.accept()]
 
 
 def _each_model(config: Config, doing: str, work: Callable[[Item], Json]) -> Json:
@@ -136,8 +164,7 @@ def _each_model(config: Config, doing: str, work: Callable[[Item], Json]) -> Jso
     return {"models": results, "failures": failures, "unconfigured": found["unconfigured"]}
 
 
-def _result(days: ModelDays, written: Collection[VersionDay]) -> Json:
-    findings = review(days, written)
+def _result(days: ModelDays, written: Collection[VersionDay], findings: Json) -> Json:
     slots = sorted(days.runs, key=lambda slot: (slot[1], int(slot[0])))
     telling = max(
         days.due, key=lambda slot: (days.counts[slot]["scored"] > 0, slot[1], slot[0] == days.deployed[0]), default=None

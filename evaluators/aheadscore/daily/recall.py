@@ -1,8 +1,9 @@
-"""Bringing a logbook's days and paired losses in step with the record, reading as few files as will do."""
+"""Bringing a ledger's days and paired losses in step with the record, reading as few files as will do."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import partial
 
@@ -10,9 +11,10 @@ from pydantic import ValidationError
 
 from aheadscore.daily.alerts import HISTORY_PERIODS, Day, DaySummary, PairedDay
 from aheadscore.daily.alerts.arrivals import settled
+from aheadscore.daily.alerts.day_summary import scored_by_series
 from aheadscore.daily.alerts.limits import value_in_segment
 from aheadscore.daily.calendar import before
-from aheadscore.daily.logbook import Logbook, LoggedDay, Pairing
+from aheadscore.daily.ledger import Ledger, LoggedDay, Pairing
 from aheadscore.daily.model import DIGEST, ModelDays
 from aheadscore.errors import InputError
 from aheadscore.kernel import Pairs
@@ -24,16 +26,16 @@ from aheadscore.tracking.record import FINAL, Entry, VersionDay
 
 _LONG_AGO = date(1970, 1, 1)
 _DAYS_AT_ONCE = 32
-_CHECKED_PERIODS = 14  # their digests are read in any case, so that a lost one is named while it can be mended
 
 
 class Recall:
     """`history` has each version's days in order, and `start` is the first day whose alerts may have changed."""
 
-    def __init__(self, days: ModelDays, logbook: Logbook, written: Collection[VersionDay], notes: list[str]) -> None:
-        self._days, self._logbook, self._notes = days, logbook, notes
+    def __init__(self, days: ModelDays, ledger: Ledger, written: Collection[VersionDay], notes: list[str]) -> None:
+        self._days, self._ledger, self._notes = days, ledger, notes
+        self._own_metrics, self._series = days.job.settings.metrics, dict[VersionDay, dict[str, bool]]()
         calendar = days.calendar
-        unseen = logbook.newest + timedelta(1) if logbook.newest else calendar.first
+        unseen = ledger.newest + timedelta(1) if ledger.newest else calendar.first
         self.unwatched = max(min(unseen, calendar.first), calendar.limit)
         """The first day that this job was asked for, or that no job has run for."""
         changed = [
@@ -49,12 +51,12 @@ class Recall:
         """The metric, and the losses of all days that the two share and that can be judged."""
         versions = sorted((champion, challenger), key=int)
         metric = default_metric(self._days.slicer.settings_of(self._days.job.settings, *versions))
-        pairing, history = self._logbook.pairings.get(name := " ".join(versions)), self.history
+        pairing, history = self._ledger.pairings.get(name := " ".join(versions)), self.history
         if pairing is None or pairing.metric != metric:
-            pairing = self._logbook.pairings[name] = Pairing(metric=metric)
+            pairing = self._ledger.pairings[name] = Pairing(metric=metric)
             history = self._whole_history(versions)
         first, second = ({day.day: day for day in settled(history.get(version, []))} for version in versions)
-        runs = {day: " ".join(self._logbook.days[v][day].run_id for v in versions) for day in first.keys() & second}
+        runs = {day: " ".join(self._ledger.days[v][day].run_id for v in versions) for day in first.keys() & second}
         stale = sorted(day for day in runs if pairing.runs.get(day) != runs[day] and not self._is_past(day, pairing))
         paired = self._pair(versions, metric, stale)
         for day in stale:
@@ -63,37 +65,45 @@ class Recall:
         flip = champion != versions[0]
         return metric, {day: one.swapped() if flip else one for day, one in pairing.days.items()}
 
+    def series(self, version: str, day: date) -> dict[str, bool]:
+        """Each series of a day's run, and whether it was scored. Empty if the run or its sums are gone."""
+        slot, record = (version, day), self._days.record
+        if slot not in self._series:
+            self._series[slot] = {}
+            if run := self._days.runs.get(slot) or record.current(day, day).get(slot):
+                with suppress(InputError):
+                    self._series[slot] = scored_by_series(Report.from_bytes(record.read(run, SUMS), self._own_metrics))
+        return self._series[slot]
+
     def _is_past(self, day: date, pairing: Pairing) -> bool:
         return day in pairing.days and day < self._days.calendar.start
 
     def _is_news(self, version: str, day: date, written: Collection[VersionDay]) -> bool:
         """Whether no review has seen the day's run. The job that wrote it may have been killed before its own."""
-        run, logged = self._days.runs[version, day], self._logbook.days.get(version, {}).get(day)
+        run, logged = self._days.runs[version, day], self._ledger.days.get(version, {}).get(day)
         if (version, day) in written or (logged and logged.run_id != run.id):
             return True
         return not run.tag("review") and (logged is None or logged.digest.signs is not None)
 
     def _catch_up(self) -> None:
-        days, logbook, calendar = self._days, self._logbook, self._days.calendar
-        check_from = min(calendar.start, calendar.trailing(_CHECKED_PERIODS))
-        for version, own in logbook.days.items():
+        days, ledger, calendar = self._days, self._ledger, self._days.calendar
+        for version, own in ledger.days.items():
             for day in [
                 day for day in own if calendar.start <= day <= calendar.last and (version, day) not in days.runs
             ]:
                 del own[day]
-        self._log(list(days.runs.values()), check_from)
-        known_from = logbook.since or date.max
+        self._log(list(days.runs.values()))
+        known_from = ledger.since or date.max
         if self._from < known_from:
             self._log(days.record.current(self._from, min(before(known_from, 1), calendar.last)).values())
-            if logbook.since is None or before(known_from, 1) <= calendar.last:
-                logbook.since = self._from
+            if ledger.since is None or before(known_from, 1) <= calendar.last:
+                ledger.since = self._from
 
-    def _log(self, runs: Iterable[Entry], check_from: date = date.max) -> None:
+    def _log(self, runs: Iterable[Entry]) -> None:
         for run in runs:
-            own = self._logbook.days.setdefault(run.version, {})
-            known = run.day in own and own[run.day].run_id == run.id
-            if (not known or run.day >= check_from) and (found := self._read(run)):
-                own[run.day] = own[run.day] if known and found.run_id == run.id else found
+            own = self._ledger.days.setdefault(run.version, {})
+            if (run.day not in own or own[run.day].run_id != run.id) and (found := self._read(run)):
+                own[run.day] = found
 
     def _read(self, run: Entry) -> LoggedDay | None:
         slot = run.version, run.day
@@ -114,21 +124,20 @@ class Recall:
 
     def _add_segments(self) -> None:
         limits = [limit for limit in self._days.entry.alerts.limits if limit.segment]
-        own_metrics = self._days.job.settings.metrics
         for (version, day), run in self._days.runs.items():
-            logged = self._logbook.days.get(version, {}).get(day)
+            logged = self._ledger.days.get(version, {}).get(day)
             if (
                 logged
                 and day >= self._days.calendar.start
                 and any(str(one) not in logged.in_segments for one in limits)
             ):
                 try:
-                    report = Report.from_bytes(self._days.record.read(run, SUMS), own_metrics)
+                    report = Report.from_bytes(self._days.record.read(run, SUMS), self._own_metrics)
                 except InputError as error:
                     self._notes.append(f"The limits on segments are not checked on {day}. {error}")
                     continue
                 values = {str(limit): value_in_segment(limit, report) for limit in limits}
-                self._logbook.days[version][day] = logged.model_copy(update={"in_segments": values})
+                self._ledger.days[version][day] = logged.model_copy(update={"in_segments": values})
 
     def _history(self, first: date) -> dict[str, list[Day]]:
         """A day counts as final once its actuals have had the lookback to arrive in."""
@@ -138,14 +147,18 @@ class Recall:
             overdue = not day.final and day.day < before(calendar.last, calendar.lookback)
             return day.model_copy(update={"final": True}) if overdue else day
 
+        def counts(version: str, day: date) -> bool:
+            reaches = first <= day or self._ledger.precedes_open_alert(version, day, calendar.period)
+            return reaches and day <= calendar.last
+
         found = {
-            version: [as_of_now(own[day]) for day in sorted(own) if first <= day <= calendar.last]
-            for version, own in self._logbook.days.items()
+            version: [as_of_now(own[day]) for day in sorted(own) if counts(version, day)]
+            for version, own in self._ledger.days.items()
         }
         return {version: own for version, own in found.items() if own}
 
     def _whole_history(self, versions: Collection[str]) -> dict[str, list[Day]]:
-        """Two versions that are paired for the first time may share days from before the logbook's."""
+        """Two versions that are paired for the first time may share days from before the ledger's."""
         if self._days.record.experiment_id is None:
             return self.history
         runs = self._days.record.current(_LONG_AGO, before(self._from, 1))

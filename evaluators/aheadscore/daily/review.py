@@ -3,105 +3,105 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from datetime import date
+from collections.abc import Collection
+from datetime import date, timedelta
 from functools import cache, partial
 from typing import Any
 
 from aheadscore.daily.alerts import HISTORY_PERIODS, DaySummary, Occasion, PairedDay, Replay, compare_days
 from aheadscore.daily.alerts.arrivals import settled
 from aheadscore.daily.calendar import before
-from aheadscore.daily.logbook import LogbookRun
+from aheadscore.daily.ledger import Backtest, LedgerRun
 from aheadscore.daily.model import ModelDays
+from aheadscore.daily.publishing import linked, unless_refused
 from aheadscore.daily.recall import Recall
-from aheadscore.errors import TemporaryError, describe, plural
+from aheadscore.errors import plural
 from aheadscore.pages import to_html
 from aheadscore.results.comparison import Comparison
-from aheadscore.tracking.alert_runs import alert_link
-from aheadscore.tracking.backtests import find_backtest
+from aheadscore.tracking.backtests import BACKTEST_TAG, locate_backtest, read_backtest
 from aheadscore.tracking.files import LostFile
 from aheadscore.tracking.logging import FOLDER
 from aheadscore.tracking.paragraphs import alerts_note
 from aheadscore.tracking.record import Entry, VersionDay
-from aheadscore.tracking.server import is_outage
+from aheadscore.tracking.registry import version_tags
 from aheadscore.tracking.side_runs import digest
 
 ALERTS = "alerts.json"
 COMPARISON_PAGE = "comparison.html"
+_HANDOVER = 2  # periods that a newly deployed version may take to replace another's forecasts
 Json = dict[str, Any]
 Findings = dict[str, list[Any]]
 """Lists of `alerts`, `resolved` alerts, `verdicts` and `notes`, as JSON. A backfill's older alerts are `past`."""
 
 
-def review(days: ModelDays, written: Collection[VersionDay]) -> Findings:
+def review(days: ModelDays, kept: LedgerRun, written: Collection[VersionDay], notes: list[str]) -> Findings:
     """The findings of the job's last day. Each day that is new or has changed gets its own on the way."""
-    notes: list[str] = []
-    calendar, logbook_run = days.calendar, LogbookRun(days.record)
-    logbook = logbook_run.read(notes)
-    recall = Recall(days, logbook, written, notes)
-    newest = max(calendar.last, logbook.newest or calendar.last)
+    calendar, ledger = days.calendar, kept.ledger
+    recall = Recall(days, ledger, written, notes)
+    newest = max(calendar.last, ledger.newest or calendar.last)
+    deployed = {version: ledger.deployed.get(version, newest) for version in days.deployed}
+    _look_up_backtests(days, kept, recall, notes)
     replay = Replay(
         days.record.model,
         recall.history,
-        logbook.episodes,
+        ledger.episodes,
         Occasion(calendar.first, calendar.last, newest, days.entry.alerts, days.force),
         start=recall.start,
         unwatched=recall.unwatched,
-        deployed=days.deployed,
+        deployed={version: day + timedelta(_HANDOVER * calendar.period) for version, day in deployed.items()},
         lookback=calendar.lookback,
-        backtests=dict(_backtests(days, recall, notes)),
+        backtests={version: found.digest for version, found in ledger.backtests.items()},
         faults=days.faults,
+        acceptances=kept.acceptances,
+        series=recall.series,
     )
-    presenter = _Presenter(days, recall, replay, notes)
-    with _unless_refused(notes, "The alerts and verdicts were not stored with their days."):
+    presenter = _Presenter(days, kept, recall, replay, notes)
+    with unless_refused(notes, "The alerts and verdicts were not stored with their days."):
         for (_, day), run in sorted(days.runs.items(), key=lambda each: each[0][1]):
             if recall.start <= day <= calendar.last:
                 presenter.attach(run)
 
-    logbook.newest, logbook.episodes = newest, replay.episodes
-    logbook.forget_before(before(newest, HISTORY_PERIODS * calendar.period + calendar.catch_up))
-    with _unless_refused(notes, "The alerts were not recorded, so open ones will count as new again."):
-        logbook_run.write(logbook)
+    ledger.newest, ledger.episodes, ledger.deployed = newest, replay.episodes, deployed
+    ledger.forget_before(before(newest, HISTORY_PERIODS * calendar.period + calendar.catch_up), calendar.period)
+    with unless_refused(notes, "The alerts were not recorded, so open ones will count as new again."):
+        kept.write()
     return presenter.findings(notes)
 
 
-def _backtests(days: ModelDays, recall: Recall, notes: list[str]) -> Iterator[tuple[str, DaySummary]]:
-    client = days.record.server.client
+def _look_up_backtests(days: ModelDays, kept: LedgerRun, recall: Recall, notes: list[str]) -> None:
+    """Bring the ledger's backtests up to date. Each is looked for once a day, and read only if it is another."""
+    client, known, found = days.record.server.client, kept.ledger.backtests, dict[str, Backtest]()
     registered = {one["version"] for one in (*days.item["versions"], *days.item["others"])}
     active = {version for version, day in days.runs if day >= recall.start} | set(days.deployed)
-    for version in sorted(registered & active & recall.history.keys()):
-        if "backtest" not in days.entry.alerts.disable:
-            with _unless_refused(notes, f"Version {version} is not checked against a backtest."):
-                if report := find_backtest(
-                    client, client.get_model_version(days.record.model, version), days.entry.own_metrics
-                ):
-                    yield version, DaySummary.of(report)
-
-
-@contextmanager
-def _unless_refused(notes: list[str], consequence: str) -> Iterator[None]:
-    """A refused write or a lost file becomes a note, so that it hides no alert. An outage is left to be retried."""
-    try:
-        yield
-    except Exception as error:
-        if is_outage(error) or isinstance(error, TemporaryError):
-            raise
-        notes.append(f"{consequence} {describe(error)}")
+    wanted = registered & active & recall.history.keys() if days.entry.alerts.watches("backtest") else set()
+    for number in sorted(wanted):
+        with unless_refused(notes, f"Version {number} is not checked against a backtest."):
+            version, old = kept.version(number), known.get(number, Backtest(looked_up=""))
+            occasion = f"{days.calendar.last} {version_tags(version).get(BACKTEST_TAG, '')}"
+            if old.looked_up == occasion and not days.force:
+                found[number] = old
+            elif place := locate_backtest(client, version):
+                source = f"{place[0].info.run_id} {place[1] or ''}"
+                summary = old.digest if old.source == source and not days.force else None
+                summary = summary or DaySummary.of(read_backtest(client, *place, days.entry.own_metrics))
+                found[number] = Backtest(looked_up=occasion, source=source, digest=summary)
+            else:
+                found[number] = Backtest(looked_up=occasion)
+    kept.ledger.backtests = found
 
 
 class _Presenter:
     """Gives each day's alerts and verdicts their links, and stores them with the day's runs."""
 
-    def __init__(self, days: ModelDays, recall: Recall, replay: Replay, notes: list[str]) -> None:
+    def __init__(self, days: ModelDays, kept: LedgerRun, recall: Recall, replay: Replay, notes: list[str]) -> None:
         self._days, self._record, self._replay, self._champion = days, days.record, replay, days.deployed[0]
-        self._history, self._links = recall.history, dict[str, str | None]()
+        self._history, self._kept = recall.history, kept
         self._shown: dict[str, Json] = {}
         self._settled = {(version, one.day) for version, own in recall.history.items() for one in settled(own)}
         self._paired: dict[str, tuple[str, dict[date, PairedDay]]] = {}
         for version in days.deployed[1:]:
             if {version, self._champion} <= recall.history.keys():
-                with _unless_refused(notes, f"Version {version} is not compared with the champion."):
+                with unless_refused(notes, f"Version {version} is not compared with the champion."):
                     self._paired[version] = recall.paired_days(self._champion, version)
         self._compare = cache(partial(_compare, self._paired, self._champion))
 
@@ -160,14 +160,8 @@ class _Presenter:
             return []
 
     def _linked(self, alerts: list[Json]) -> Findings:
-        found: Findings = {"alerts": [], "resolved": []}
-        for alert in alerts:
-            if alert["id"] not in self._links:
-                self._links[alert["id"]] = alert_link(self._record, {**alert, "url": None})
-            url = self._links[alert["id"]]
-            linked = {**alert, "text": f"{alert['text']} See {url}" if url else alert["text"], "url": url}
-            self._shown[alert["id"]] = linked
-            found["resolved" if alert["state"] == "resolved" else "alerts"].append(linked)
+        found = linked(self._kept, alerts)
+        self._shown |= {alert["id"]: alert for own in found.values() for alert in own}
         return found
 
     def _verdict(self, comparison: Comparison, run: Entry, day: date) -> Json:

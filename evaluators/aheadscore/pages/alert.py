@@ -13,6 +13,7 @@ import pandas as pd
 from aheadscore.pages.charts import Chart, Line, Span
 from aheadscore.pages.over_time import series_chart
 from aheadscore.pages.rendering import Assessment, Finding, Tile, render
+from aheadscore.pages.states import ending_of, status_of
 from aheadscore.pages.trend import Run, by_day, lead_metric, metric_line, times_of
 from aheadscore.pages.view import View
 from aheadscore.pages.words import built_in, clip, day_name, metric_label, sentence, statement
@@ -38,17 +39,14 @@ class Blamed(NamedTuple):
     charts: list[Chart]
 
 
-def status_of(alert: Json) -> str:
-    return f"Resolved on {alert['ended']}" if alert["ended"] else f"Open since {alert['since']}"
-
-
 def alert_page(alert: Json, evidence: Evidence) -> str:
     since = date.fromisoformat(alert["since"])
     views = {day: View(report) for day, report in sorted(evidence.reports.items())}
     names = list(alert["series"] or _worst(views, since))
     tiles = [Tile("First bad day", day_name(since))]
     if alert["ended"]:
-        tiles.append(Tile("Good again", day_name(date.fromisoformat(alert["ended"]))))
+        label, note = ("Closed", f"as {alert['reason']}") if alert.get("reason") else ("Good again", "")
+        tiles.append(Tile(label, day_name(date.fromisoformat(alert["ended"])), note))
     if alert["series"]:
         tiles.append(Tile("Most to blame", clip(names[0], 40), ", ".join(names[1:])))
     tiles.append(Tile("Rule", alert["rule"], "all steps" if alert["bin"] == "all" else _bin_words(alert, views)))
@@ -71,7 +69,8 @@ def _headline(alert: Json) -> str:
     """The finding up to its grounds. A metric's name at its start is spelled as in prose."""
     first, space, rest = clip(alert["finding"].partition(": ")[0], 200).partition(" ")
     own_name = first == alert["metric"] and not built_in(first)
-    return "Resolved: " * bool(alert["ended"]) + (first if own_name else sentence(metric_label(first))) + space + rest
+    ending = f"{ending_of(alert)}: " if alert["ended"] else ""
+    return ending + (first if own_name else sentence(metric_label(first))) + space + rest
 
 
 def _bin_words(alert: Json, views: Mapping[date, View]) -> str:

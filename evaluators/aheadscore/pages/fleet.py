@@ -12,6 +12,7 @@ from typing import Any
 from aheadscore.errors import plural
 from aheadscore.pages.charts import STYLES, Chart, Span
 from aheadscore.pages.rendering import TEMPLATES, Assessment, Tile, Tone, render
+from aheadscore.pages.states import State, state_of, status_of, still_open
 from aheadscore.pages.trend import Run, by_day, lead_metric, metric_line, times_of
 from aheadscore.pages.words import clip, day_name, figure, metric_label, sentence
 from aheadscore.times.times import DAY
@@ -25,6 +26,7 @@ STATUSES: dict[str, Tone] = {
     "Not configured": "mixed",
     "Waiting for actuals": "neutral",
     "Nothing due": "neutral",
+    "Not watched": "neutral",
     "Scored": "good",
 }
 
@@ -36,6 +38,8 @@ class Model:
     model: str
     failure: str | None = None
     configured: bool = True
+    watched: bool = True
+    """False for one that is listed only because its alerts were closed when the job stopped visiting it."""
     url: str | None = None
     experiment_url: str | None = None
     versions: Sequence[Mapping[str, Any]] = ()
@@ -47,14 +51,27 @@ class Model:
     notes: Sequence[str] = ()
 
     @property
+    def state(self) -> State:
+        return state_of(self.failure, self.alerts, any(run["scored"] for run in self.runs or self.trend))
+
+    @property
     def status(self) -> str:
-        if self.failure is not None or not self.configured:
-            return "Failed" if self.configured else "Not configured"
-        if self.alerts:
-            return "Alert"
+        if not self.configured:
+            return "Not configured"
+        if self.state in ("failed", "alert"):
+            return self.state.capitalize()
         if not self.runs:
-            return "Nothing due"
-        return "Scored" if any(run["scored"] for run in self.runs) else "Waiting for actuals"
+            return "Nothing due" if self.watched else "Not watched"
+        return "Scored" if self.state == "ok" else "Waiting for actuals"
+
+    @property
+    def open_alerts(self) -> list[Mapping[str, Any]]:
+        return still_open(self.alerts)
+
+    @property
+    def ended_alerts(self) -> list[tuple[str, Mapping[str, Any]]]:
+        """Each with the words for how it ended."""
+        return [(status_of(alert), alert) for alert in (*self.alerts, *self.resolved) if alert.get("ended")]
 
     @property
     def metric(self) -> str | None:
@@ -78,7 +95,7 @@ class Model:
     def chart(self) -> Chart | None:
         if (metric := self.metric) is None:
             return None
-        trends, alerting = self.by_version(), {alert["version"] for alert in self.alerts}
+        trends, alerting = self.by_version(), {alert["version"] for alert in self.open_alerts}
         drawn = sorted(trends, key=lambda version: version not in alerting)[: len(STYLES)]
         lines = [
             metric_line(f"version {clip(version, 12)}", trends[version], metric, style)
@@ -111,13 +128,13 @@ class Model:
 def fleet_models(summary: Mapping[str, Any]) -> list[Model]:
     """The models of a daily job's summary, those that need attention first."""
     known, links, order = Model.__dataclass_fields__, summary.get("links", {}), list(STATUSES)
-    scored = {result["model"] for result in summary["models"]}  # these carry their own failure, if any
-    unscored = {name: message for name, message in summary["failures"].items() if name not in scored}
-    models = [
-        *(Model(**{key: value for key, value in result.items() if key in known}) for result in summary["models"]),
-        *(Model(name, failure=message, url=links.get(name)) for name, message in unscored.items()),
-        *(Model(name, configured=False, url=links.get(name)) for name in summary["unconfigured"]),
-    ]
+    results = {result["model"]: result for result in summary["models"]}  # these carry their own failure, if any
+    unscored: dict[str, dict[str, Any]] = {name: {"failure": message} for name, message in summary["failures"].items()}
+    unscored |= {name: {"configured": False} for name in summary["unconfigured"]}
+    for name, alerts in summary.get("standing", {}).items():
+        unscored[name] = {**unscored.get(name, {"watched": False}), **alerts}
+    results = {name: {"model": name, "url": links.get(name), **facts} for name, facts in unscored.items()} | results
+    models = [Model(**{key: value for key, value in result.items() if key in known}) for result in results.values()]
     return sorted(models, key=lambda model: (order.index(model.status), model.model))
 
 
@@ -125,6 +142,7 @@ def fleet_page(summary: Mapping[str, Any]) -> str:
     """The page of a daily job's summary."""
     models = fleet_models(summary)
     counts = Counter(model.status for model in models)
+    counts["Alert"] = sum(bool(model.open_alerts) for model in models)  # a model that failed may have one too
     cards, rows = _fit(models)
     tiles = [
         Tile(status, f"{counts[status]:,}") for status, tone in STATUSES.items() if counts[status] or tone == "bad"
@@ -142,7 +160,7 @@ def fleet_page(summary: Mapping[str, Any]) -> str:
 
 
 def fleet_verdict(models: Sequence[Model]) -> tuple[Tone, str]:
-    counts = Counter(model.status for model in models)
+    counts = Counter(model.status for model in models if model.watched)
     total = plural(counts.total(), "model")
     if troubled := counts["Failed"] + counts["Alert"]:
         return "bad", f"{troubled:,} of {total} need{'s' * (troubled == 1)} attention"

@@ -8,9 +8,10 @@ from datetime import date
 from typing import Any
 
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
 
 from aheadscore.errors import InputError
-from aheadscore.pages.trend import accuracy_words
+from aheadscore.pages.states import state_of, still_open
 from aheadscore.tracking.paragraphs import LONGEST, alert_line, as_text, bullets, link, with_paragraph
 from aheadscore.tracking.registry import tag_version, version_tags
 
@@ -27,45 +28,42 @@ class Health:
     """The first follows the word for the state."""
 
     @classmethod
-    def of(cls, result: Json, version: str, report_link: str | None, trend_link: str | None) -> Health:
-        """From a model's result of the daily job. `report_link` is that of the version's last day with actuals."""
-        alerts = [one for one in result["alerts"] if one["version"] == version and not one["ended"]]
-        due, trend = ([run for run in result[key] if run["version"] == version] for key in ("runs", "trend"))
-        last = next((run for run in reversed(trend) if run["scored"]), None)
-        failure, scored = result.get("failure"), any(run["scored"] for run in due or trend)
-        state = "failed" if failure else "alert" if alerts else "ok" if scored else "waiting"
+    def of(
+        cls, result: Json, version: str, as_of: date, latest: tuple[date, str] | None, links: Mapping[str, str | None]
+    ) -> Health:
+        """From a model's result. `latest` is the version's last day with actuals, and its accuracy in words."""
+        alerts = still_open(one for one in result["alerts"] if one["version"] == version)
+        due, trend = ([run for run in result.get(key, ()) if run["version"] == version] for key in ("runs", "trend"))
+        failure = result["failure"]
+        state = state_of(failure, alerts, any(run["scored"] for run in due or trend))
         where = f"for {'actuals' if due else 'forecasts'}." if state == "waiting" else "in production."
-        accuracy = f" On {last['day']}: {as_text(accuracy_words(last['metrics']))}." if last else ""
+        accuracy = f" On {latest[0]}: {as_text(latest[1])}." if latest else ""
+        failures = [f"The job for {as_of} failed. {as_text(failure)}"] if failure else []
         verdicts = (
             f"{as_text(one['text'])} {link('Open the comparison', one['url'])}"
-            for one in result["verdicts"]
+            for one in result.get("verdicts", ())
             if one["challenger"] == version
         )
-        links = {"Latest report": report_link, "Trend": trend_link, "All days": result["experiment_url"]}
-        url = alerts[0]["url"] if alerts else report_link or result["experiment_url"]
+        url = next(filter(None, [*(alert["url"] for alert in alerts), *links.values()]), None)
         return cls(
-            {HEALTH: state, URL: url, **({LAST_DAY: last["day"]} if last else {})},
+            {AS_OF: str(as_of), HEALTH: state, URL: url, **({LAST_DAY: str(latest[0])} if latest else {})},
             [
                 where + accuracy,
-                bullets([*([as_text(failure)] if failure else []), *map(alert_line, alerts), *verdicts]),
+                bullets([*failures, *map(alert_line, alerts), *verdicts]),
                 " · ".join(link(name, address) for name, address in links.items() if address),
             ],
         )
-
-    @classmethod
-    def failed(cls, day: date, message: str, url: str) -> Health:
-        blocks = [f"in production. It could not be scored for {day}. {as_text(message)}"]
-        return cls({HEALTH: "failed", URL: url}, [*blocks, link("All days", url)])
 
 
 RETIRED = Health(dict.fromkeys((HEALTH, LAST_DAY, URL, AS_OF)))
 """Nobody watches a version that is no longer deployed, so it shows no health."""
 
 
-def show_health(client: MlflowClient, model: str, number: str, day: date, health: Health) -> None:
-    """Write what differs. A job for an earlier day than the one shown, such as a backfill, changes nothing."""
-    version = client.get_model_version(model, number)
-    if health is not RETIRED and version_tags(version).get(AS_OF, "") > str(day):
+def show_health(client: MlflowClient, version: ModelVersion, day: date, health: Health) -> None:
+    """Write what differs. A job for an earlier day than the one shown, such as a backfill, can only clear a failure."""
+    shown = version_tags(version)
+    clears = shown.get(HEALTH) == "failed" != health.tags[HEALTH]
+    if health is not RETIRED and shown.get(AS_OF, "") > str(day) and not clears:
         return
     state = health.tags[HEALTH]
     description = with_paragraph(version.description, *health.blocks, state=state)
@@ -75,7 +73,7 @@ def show_health(client: MlflowClient, model: str, number: str, day: date, health
     if not fits:
         description = with_paragraph(version.description)
     if description != (version.description or ""):  # first, so that an edit by the user has least time to be lost
-        client.update_model_version(model, number, description)
-    tag_version(client, version, {AS_OF: str(day), **health.tags})
+        client.update_model_version(version.name, version.version, description)
+    tag_version(client, version, health.tags)
     if not fits:
         raise InputError(f"Its description leaves no room for a paragraph within MLflow's {LONGEST:,} characters.")

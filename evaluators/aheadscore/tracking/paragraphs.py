@@ -20,9 +20,11 @@ DESCRIPTION = "mlflow.note.content"
 LONGEST = 5_000
 """The most characters that MLflow keeps of a description."""
 START, END = "<!-- aheadscore -->", "<!-- /aheadscore -->"
-STATES = {"ok": "Healthy", "alert": "ALERT", "failed": "FAILED", "waiting": "Waiting"}
-"""One may stand before the first mark, since the registry's table shows only the start of a description, as it is."""
-_OURS = re.compile(rf"(?:(?:{'|'.join(STATES.values())}) )?{START}(?:(?!{START}).)*?{END}", re.DOTALL)
+STATES = {"ok": "No alert", "alert": "ALERT", "failed": "FAILED", "waiting": "Waiting"}
+UNSEEN_START = "\N{INVISIBLE SEPARATOR}"
+"""Follows a state's word in place of START, as the registry's table shows the start of a description as plain text."""
+_STARTS = rf"(?:(?:Healthy|ALERT|FAILED|Waiting) )?{START}|(?:{'|'.join(STATES.values())}){UNSEEN_START}"
+_OURS = re.compile(rf"(?:{_STARTS})(?:(?!{START}|{UNSEEN_START}).)*?{END}", re.DOTALL)
 _MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_ROOM = 3_000
 
@@ -31,7 +33,7 @@ Json = Mapping[str, Any]
 
 def as_text(text: object, most: int = 600) -> str:
     """Text that Markdown shows as it is, within one line."""
-    line = " ".join(clip(text, most).split())
+    line = " ".join(clip(text, most).replace(UNSEEN_START, "").split())
     return _MARKUP.sub(r"\\\g<0>", line).replace("&", "&amp;").replace("<", "&lt;")
 
 
@@ -53,7 +55,7 @@ def alert_line(alert: Json) -> str:
 def with_paragraph(description: str | None, *blocks: str, state: str | None = None, first: bool = False) -> str:
     """The description with these blocks in place of our earlier ones, or else at its end. No blocks remove ours."""
     text, body = description or "", "\n\n".join(filter(None, blocks))
-    start = f"{STATES[state]} {START}" if state else f"{START}\n\n"
+    start = f"{STATES[state]}{UNSEEN_START} " if state else f"{START}\n\n"
     paragraph = f"{start}{body}\n\n{END}" if body else ""
     if not (ours := _OURS.search(text)):
         return "\n\n".join(filter(None, [paragraph, text] if first else [text, paragraph]))
@@ -78,7 +80,7 @@ def alerts_note(run: Run, alerts: Sequence[Json]) -> dict[str, str]:
     return run_note(run, *(["**Alerts on this day**", bullets(map(alert_line, alerts))] if alerts else []))
 
 
-def fleet_note(summary: Json) -> str:
+def fleet_note(summary: Json) -> list[str]:
     """For the fleet's run: the page's headline, and a line for each failure and alert."""
     models, lines = fleet_models(summary), []
     for model in models:
@@ -86,4 +88,5 @@ def fleet_note(summary: Json) -> str:
             failure = as_text(f"{model.model} failed: {model.failure}", 300)
             lines.append(f"{failure} {link('Open the model', model.url)}")
         lines += map(alert_line, model.alerts)
-    return with_paragraph("", f"**{fleet_verdict(models)[1]}**", bullets(lines))
+        lines += (f"{status}. {alert_line(alert)}" for status, alert in model.ended_alerts if alert.get("reason"))
+    return [f"**{fleet_verdict(models)[1]}**", bullets(lines)]

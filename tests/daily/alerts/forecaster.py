@@ -46,7 +46,13 @@ def replay(days, today=None, backtest=None, sibling=None, lookback=7, **config):
     first, today = days[0].day, today or days[-1].day
     history = {"3": days} | ({"4": sibling} if sibling else {})
     occasion = Occasion(first, today, today, AlertConfig.model_validate(config))
-    given = {"start": first, "unwatched": first, "deployed": ["3"], "lookback": lookback, "backtests": {"3": backtest}}
+    given = {
+        "start": first,
+        "unwatched": first,
+        "deployed": {"3": first},
+        "lookback": lookback,
+        "backtests": {"3": backtest},
+    }
     return Replay("load", history, [], occasion, **given)
 
 
@@ -62,9 +68,9 @@ def open_alerts(days, **given):
 class Forecaster:
     """Forecasts four hourly series 48 hours ahead, with errors of spread 1 against a seasonal naive's 4."""
 
-    def __init__(self):
+    def __init__(self, days=60):
         rng = np.random.default_rng(0)
-        series, hour = np.indices((len(SERIES), 24 * 100)).reshape(2, -1)
+        series, hour = np.indices((len(SERIES), 24 * (40 + days))).reshape(2, -1)
         time = pd.Timestamp(START) + pd.to_timedelta(hour - 24 * 40, "h")
         rows = pd.DataFrame({"series": SERIES[series], "time": time, "y": rng.normal(50, 3, len(hour))})
         rows = pd.concat([rows.assign(step=rows.time.dt.hour + ahead) for ahead in (1, 25)], ignore_index=True)

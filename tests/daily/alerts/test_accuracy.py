@@ -26,7 +26,10 @@ def test_the_alert_says_what_where_since_when_and_who(model, healthy):
     values = [day.digest.cells["S+25:S+48"].values["mase"] for day in healthy + faulty]
     assert (alert["value"], alert["reference"]) == pytest.approx((np.mean(values[20:]), np.median(values[:20])))
     assert alert["text"].startswith("load version 3, bin S+25:S+48, since 2024-03-21: the model or its inputs")
-    assert alert["text"].endswith("did not suffer alike. Series most to blame: 'south'.")
+    assert alert["text"].endswith(
+        "did not suffer alike. Series most to blame: 'south'. Check what changed in the model or its inputs on that "
+        "day, and retrain if the data itself has changed."
+    )
 
 
 def test_a_fault_with_many_symptoms_is_one_episode_that_lasts_until_recovery(model, healthy):
@@ -163,7 +166,9 @@ def test_a_classifier_that_is_inverted_from_its_first_day(model, scores):
 
 
 def test_probabilities_that_rank_well_but_are_worse_than_the_base_rate(model):
-    fault = open_alerts(classified(model, 8, probabilities, lambda forecast: 0.9 + forecast / 10))["naive"]
+    fault = open_alerts(classified(model, 8, probabilities, lambda forecast: 0.9 + forecast / 10), disable="scores")[
+        "naive"
+    ]
     assert fault.reference == pytest.approx(0.25 * 0.75, abs=0.02) and fault.value > 0.5
 
 

@@ -14,7 +14,9 @@ def job(days, episodes, number, newest=None):
     occasion = Occasion(today, today, newest or today, AlertConfig.model_validate({"limits": LIMITS}))
     history = {"3": [day for day in days if day.day <= today]}
     copies = [episode.model_copy(deep=True) for episode in episodes]
-    return Replay("load", history, copies, occasion, start=today, unwatched=today, deployed=["3"], lookback=7)
+    return Replay(
+        "load", history, copies, occasion, start=today, unwatched=today, deployed={"3": day_of(0)}, lookback=7
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

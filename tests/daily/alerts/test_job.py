@@ -106,7 +106,7 @@ def test_a_backfill_gives_each_day_its_alerts_and_a_revision_keeps_them(run, cli
     assert tags(client, "alerts", "new_alerts") == expected | {6: "1 1"}
     assert stored(client, 2)["alerts"][0]["value"] > 4
 
-    assert states(run(table, 1, 6, alerts={"disable": LIMIT["disable"]})).count("resolved") == 2
+    assert states(run(table, 1, 6, alerts={"disable": LIMIT["disable"]})).count("closed") == 2
     assert set(tags(client, "alerts").values()) == {"0"}
 
 
@@ -124,7 +124,8 @@ def test_a_version_that_lost_its_alias_is_judged_until_it_stops(run, client):
     old, new = forecasts(bad=range(9)), forecasts(version=2)
     table = pd.concat([old[old.time < "2024-03-03"], new])
     assert [(one["version"], one["rule"]) for one in run(table, 1, 2)["alerts"]] == [("1", "limit")]
-    assert states(run(table, 3)) == ["resolved"]
+    (alert,) = run(table, 3)["resolved"]
+    assert (alert["state"], alert["reason"]) == ("closed", "its version was retired")
 
 
 def test_a_limit_on_a_segment(run):
@@ -143,6 +144,10 @@ def test_a_lost_file_is_only_a_note(run, client):
     run(table, 1, 2)
     lost = current_runs(client, "m")["1", "2024-03-02"]
     file_of(lost, "digest.json").unlink()
+    assert run(table, 2)["notes"] == [], "the ledger has a copy"
+    client.delete_run(
+        client.search_runs([lost.info.experiment_id], "tags.`aheadscore.logbook` LIKE '%'")[0].info.run_id
+    )
     result = run(table, 3, lookback=2)
     assert any(lost.info.run_id in note and "scored again" in note for note in result["notes"])
 

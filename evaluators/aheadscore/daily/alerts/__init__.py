@@ -7,7 +7,7 @@
 from aheadscore.daily.alerts.alert import Fault
 from aheadscore.daily.alerts.config import AlertConfig, Limit
 from aheadscore.daily.alerts.day_summary import Day, DaySummary
-from aheadscore.daily.alerts.episodes import Episode, Occasion
+from aheadscore.daily.alerts.episodes import Acceptance, Ending, Episode, Occasion
 from aheadscore.daily.alerts.limits import check_limits
 from aheadscore.daily.alerts.probe import Probe, probe_batch
 from aheadscore.daily.alerts.replay import Replay
@@ -18,9 +18,11 @@ from aheadscore.daily.alerts.window import RECENT_PERIODS
 __all__ = [
     "HISTORY_PERIODS",
     "RECENT_PERIODS",
+    "Acceptance",
     "AlertConfig",
     "Day",
     "DaySummary",
+    "Ending",
     "Episode",
     "Fault",
     "Limit",

@@ -7,8 +7,24 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from aheadscore.daily.alerts.config import Rule, Segment
+from aheadscore.daily.alerts.config import Rule, Segment, limit_kind
 from aheadscore.errors import listing
+
+_WHAT_TO_CHECK = {
+    "missing": "that the job which makes the forecasts ran, and wrote all of its rows",
+    "overdue": "the feed of actuals, and that it still names the series as the forecasts do",
+    "frozen": "that the model's inputs are refreshed before it runs",
+    "units": "for a change of unit or scaling in the inputs, the output or the actuals",
+    "dead": "those series' inputs for gaps",
+    "shifted": "the time zone of both tables, and whether a timestamp marks the start or the end of its sample",
+    "scores": "the model's features for one that is empty, stuck or rescaled",
+    "record": "what changed in the model or its inputs on that day, and retrain if the data itself has changed",
+    "backtest": "that production has the same inputs as the backtest, and that the backtest saw nothing of the future",
+    "naive": "the model's inputs, and consider serving the reference meanwhile",
+    "bias": "for a change in the level of the actuals since the model was trained",
+    "coverage": "how the interval is made, and calibrate it on recent errors",
+    "limit": "that day's report for where the error lies",
+}
 
 
 class Fault(BaseModel, frozen=True):
@@ -22,6 +38,8 @@ class Fault(BaseModel, frozen=True):
     value: float
     reference: float
     since: date
+    until: date | None = None
+    """The last of the days that it is about, for a fault that concerns only some past days."""
     series: tuple[str, ...] = ()
     finding: str
 
@@ -30,7 +48,7 @@ class Fault(BaseModel, frozen=True):
         """Faults of one kind on consecutive days are one episode. Each bound of each limit is a kind of its own."""
         if self.rule != "limit":
             return self.rule
-        return repr((self.metric.lower(), self.bin, sorted(self.segment.items()), self.reference))
+        return limit_kind(self.metric, self.bin, self.segment, self.reference)
 
     def sentence(self, model: str, version: str) -> str:
         where = "all steps" if self.bin == "all" else f"bin {self.bin}"
@@ -40,6 +58,8 @@ class Fault(BaseModel, frozen=True):
             parts.append(f"Also in {listing(self.other_bins, 5)}.")
         if self.series:
             parts.append(f"Series most to blame: {listing(self.series)}.")
+        if self.rule in _WHAT_TO_CHECK:
+            parts.append(f"Check {_WHAT_TO_CHECK[self.rule]}.")
         return " ".join(parts)
 
 
@@ -48,3 +68,7 @@ class Sighting(NamedTuple):
 
     fault: Fault
     day: date
+    proven_from: date | None = None
+    """The days from this one on would be enough to raise the alert. None if the sighting's own day is."""
+    calm: bool = False
+    """The day itself was ordinary, though too few have been to end the alert."""

@@ -12,6 +12,7 @@ from aheadscore.blocks import Array
 from aheadscore.daily.alerts.accuracy import (
     LEAST_SPREAD,
     against_siblings,
+    averaged,
     behind_record,
     fault_of,
     mean_and_usual,
@@ -58,27 +59,33 @@ class ClassCounts:
 def against_record(track: Track, loss: Loss, siblings: Mapping[str, Sequence[Day]]) -> Iterator[Watch]:
     """The loss has risen by more than the base rate's or another version's, or the AUC has fallen."""
     outcomes, own, auc = ClassCounts.of(track), track.means(loss.term), track.values(AUC.name)
-    risen = rise_of(own)
+    risen = rise_of(track, loss)
     describe = partial(behind_record, track, loss, "the base rate")
     # A day on which nothing happens is of another kind than one with events, so each is set against its like.
     ratio, eventful = log_ratio(own, outcomes.base_brier), (outcomes.positives > 0).tolist()
-    with_events = above_record(np.where(eventful, ratio, np.nan), LEAST_SPREAD, risen)
+    with_events = above_record(np.where(eventful, ratio, np.nan), track.usual, LEAST_SPREAD, risen)
     without = above_record(
-        np.where(eventful, np.nan, ratio), LEAST_SPREAD, lambda day, start: min(risen(day, start), ratio[day])
+        np.where(eventful, np.nan, ratio),
+        track.usual,
+        LEAST_SPREAD,
+        lambda day, start: min(risen(day, start), ratio[day]),
     )
-    yield track.watch(lambda day, start: (with_events if eventful[day] else without)(day, start), 0.5, 4, describe)
+    yield track.watch(
+        lambda day, start: (with_events if eventful[day] else without)(day, start), 0.5, 4, describe, risen
+    )
     if np.isnan(outcomes.positives).all():  # `metrics` leaves out the counts, so the base rate is not known
         yield track.watch(risen, 1, 4, partial(behind_record, track, loss, None))
     yield from against_siblings(track, loss, siblings, risen)
 
-    def describe_fall(bad: slice) -> Fault:
-        value, usual = mean_and_usual(auc, bad)
+    def describe_fall(bad: list[int]) -> Fault:
+        value, usual = mean_and_usual(track, auc, bad)
         finding = (
-            f"the scores tell the classes apart less well: a day's AUC is {number(value)}, down from {number(usual)}"
+            f"the scores tell the classes apart less well: {averaged('AUC', value, track, bad)}, "
+            f"against the usual {number(usual)}"
         )
         return fault_of("record", track, bad, AUC.name, (value, usual), finding, loss.name)
 
-    yield track.watch(above_record(-auc, 0.03), 0.75, 4, describe_fall)
+    yield track.watch(above_record(-auc, track.usual, 0.03), 0.75, 4, describe_fall)
 
 
 def behind_base_rate(track: Track, loss: Loss, backtest: DaySummary) -> Array:
@@ -96,22 +103,24 @@ def against_base_rate(track: Track, loss: Loss) -> Iterator[Watch]:
             track.values("truePositive") / outcomes.positives + track.values("trueNegative") / outcomes.negatives
         ) / 2
 
-    def describe_inverted(bad: slice) -> Fault:
+    def describe_inverted(bad: list[int]) -> Fault:
         value = float(np.nanmean(auc[bad]))
-        finding = f"the classes are probably swapped: a day's AUC is {number(value)}, where guessing gives 0.5"
+        finding = f"the classes are probably swapped: {averaged('AUC', value, track, bad)}, where guessing gives 0.5"
         return fault_of("naive", track, bad, AUC.name, (value, 0.5), finding, loss.name)
 
-    yield track.watch(above_zero(0.5 - auc, np.maximum(outcomes.auc_noise, 0.03)), 0.5, 6, describe_inverted)
+    yield track.watch(
+        above_zero(0.5 - auc, track.usual, np.maximum(outcomes.auc_noise, 0.03)), 0.5, 6, describe_inverted
+    )
     if loss.name != "brier":
         return
     total, rows = track.sums(loss.term)
     base = outcomes.base_brier * rows
 
-    def describe(bad: slice) -> Fault:
+    def describe(bad: list[int]) -> Fault:
         value, reference = track.pooled(loss.term, bad), np.nansum(base[bad]) / np.nansum(rows[bad])
         finding = (
-            f"the probabilities mislead: {loss.name} is {number(value)}, "
-            f"clearly worse than the base rate's {number(reference)}"
+            f"the probabilities mislead: {averaged(loss.name, value, track, bad)}, "
+            f"against the base rate's {number(reference)}"
         )
         return fault_of("naive", track, bad, loss.name, (value, reference), finding, loss.name)
 
@@ -119,4 +128,4 @@ def against_base_rate(track: Track, loss: Loss) -> Iterator[Watch]:
     ratio = np.min([log_ratio(trailing(total, days), trailing(base, days)) for days in POOLED_DAYS], axis=0)
     events = np.minimum(*(trailing(count, max(POOLED_DAYS)) for count in (outcomes.positives, outcomes.negatives)))
     excess = np.where((events >= LEAST_EVENTS) & (rows > 0), ratio - np.log(WORSE_THAN_BASE_RATE), np.nan)
-    yield track.watch(above_zero(excess, 0.2), 0.5, 6, describe)
+    yield track.watch(above_zero(excess, track.usual, 0.2), 0.5, 6, describe)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -15,7 +15,7 @@ from aheadscore.errors import did_you_mean
 from aheadscore.metrics import BUILT_IN, Metric, known
 
 ArrivalRule = Literal["missing", "overdue", "lost", "unscored", "invalid"]
-BrokenRule = Literal["frozen", "units", "dead", "shifted"]
+BrokenRule = Literal["frozen", "units", "dead", "shifted", "scores"]
 AccuracyRule = Literal["record", "backtest", "naive", "bias", "coverage"]
 Rule = Literal[ArrivalRule, BrokenRule, AccuracyRule]
 Segment = dict[str, str | bool | int | float]
@@ -26,6 +26,11 @@ _NO_SUMS: dict[str, Array] = defaultdict(lambda: np.ones(1))
 def output_names(metrics: Iterable[Metric]) -> list[str]:
     """The names under which these metrics give values."""
     return [name for metric in metrics for name in ([metric.name] if metric.ranked else metric.evaluate(_NO_SUMS))]
+
+
+def limit_kind(metric: str, bin_name: str, segment: Segment, bound: float) -> str:
+    """What tells one bound of one limit from all others."""
+    return repr((metric.lower(), bin_name, sorted(segment.items()), bound))
 
 
 class Limit(BaseModel):
@@ -60,6 +65,12 @@ class Limit(BaseModel):
             raise ValueError("min is above max, so no value could pass")
         return self
 
+    @property
+    def bounds(self) -> dict[str, tuple[float, int]]:
+        """By the kind of fault that breaks it, each bound and its sign: 1 for the upper and -1 for the lower."""
+        given = ((bound, sign) for bound, sign in ((self.max, 1), (self.min, -1)) if bound is not None)
+        return {limit_kind(self.metric, self.bin, self.segment, bound): (bound, sign) for bound, sign in given}
+
     def __str__(self) -> str:
         places = [f"{column}={value}" for column, value in self.segment.items()]
         places += [] if self.bin == "all" else [f"bin {self.bin}"]
@@ -79,6 +90,10 @@ class AlertConfig(BaseModel):
     @classmethod
     def _one_or_many(cls, rules: object) -> object:
         return (rules,) if isinstance(rules, str) else rules
+
+    def watches(self, kind: str) -> bool:
+        """Whether a kind of fault is looked for: its rule is not switched off, or its limit is still set."""
+        return kind not in self.disable if kind in get_args(Rule) else any(kind in one.bounds for one in self.limits)
 
     def check_metric_names(self, own: Iterable[Metric]) -> None:
         """Raise a ValueError for a limit on a metric that is neither built in nor among the user's own."""

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from aheadscore.daily.alerts.probe import Probe, Signs
-from aheadscore.daily.alerts.series_ranks import list_series, rank_series
+from aheadscore.daily.alerts.series_ranks import list_series, rank_series, series_name
 from aheadscore.kernel.sum_tables import SAMPLES, SumTables
 from aheadscore.metrics import Metric, interval_metrics, known
 from aheadscore.results import Report
@@ -80,6 +81,8 @@ class DaySummary(BaseModel, frozen=True):
     """By topic, the series that add most to it."""
     series: tuple[str, ...] | None
     """Every series' name, if there are few."""
+    unscored: tuple[str, ...] | None = None
+    """Those of `series` with no scored row. None if they are not known."""
     baseline: str | None = None
     """The column that stands in for the seasonal naive."""
     events: bool = False
@@ -96,7 +99,8 @@ class DaySummary(BaseModel, frozen=True):
         losses = [loss for loss in LOSSES if loss.term in held]
         losses = [loss for loss in losses if loss.name != "brier" or settings["scores"] == "probabilities"]
         rows = counts["rows"] - counts["duplicates"]
-        series = report.sum_tables.series[report.sum_tables.series["sample"] == SAMPLES.index(SAMPLE)]
+        series, ids = _series_of(report), report.sum_tables.id_columns
+        names = list_series(series, ids)
         return cls(
             rows=rows,
             scored=counts["scored"],
@@ -109,13 +113,14 @@ class DaySummary(BaseModel, frozen=True):
             swings=_swings(report.sum_tables),
             blame=rank_series(
                 series,
-                report.sum_tables.id_columns,
+                ids,
                 {loss.name: loss.term for loss in losses},
                 {interval.term: interval.nominal for interval in _intervals(report.metrics)},
             ),
-            series=list_series(series, report.sum_tables.id_columns),
+            series=names,
+            unscored=None if names is None else list_series(series[series["rows"] == 0], ids),
             baseline=settings.get("baseline_col"),
-            events=settings["task"] == "classification" and not report.sum_tables.id_columns,
+            events=settings["task"] == "classification" and not ids,
             signs=probe.signs if probe else None,
             shadow=_shadow(report, probe) if probe else {},
         )
@@ -128,6 +133,11 @@ class DaySummary(BaseModel, frozen=True):
     @property
     def bins(self) -> list[str]:
         return [name for name in self.cells if name != "all"]
+
+    @property
+    def unit(self) -> str:
+        """What one day of the record stands for, in a word."""
+        return "day" if self.spacing < 7 else {7: "week", 31: "month", 93: "quarter"}.get(self.spacing, "period")
 
     @property
     def naive(self) -> str:
@@ -155,6 +165,19 @@ class Day(BaseModel, frozen=True):
     digest: DaySummary
     in_segments: dict[str, float | None] = {}
     """The value of each limit that names a segment."""
+    troubled: bool = False
+    """It lies within an episode, and so is no part of what is usual."""
+
+
+def scored_by_series(report: Report) -> dict[str, bool]:
+    """For each series with out-of-sample rows, whether any of them was scored."""
+    series = _series_of(report)
+    names = map(series_name, series[list(report.sum_tables.id_columns)].to_numpy(object))
+    return dict(zip(names, (series["rows"] > 0).tolist(), strict=True))
+
+
+def _series_of(report: Report) -> pd.DataFrame:
+    return report.sum_tables.series[report.sum_tables.series["sample"] == SAMPLES.index(SAMPLE)]
 
 
 def _intervals(metrics: Iterable[Metric]) -> list[Interval]:

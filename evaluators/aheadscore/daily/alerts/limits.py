@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from aheadscore.daily.alerts.alert import Fault
+from aheadscore.daily.alerts.alert import Fault, Sighting
 from aheadscore.daily.alerts.blame import most_to_blame
 from aheadscore.daily.alerts.config import AlertConfig, Limit, output_names
 from aheadscore.daily.alerts.cusum import RECORD_DAYS
 from aheadscore.daily.alerts.day_summary import LOSSES, SAMPLE, Day
-from aheadscore.daily.alerts.track import Finder
+from aheadscore.daily.alerts.track import Check
 from aheadscore.daily.alerts.window import PointForecasts, samples_in_period
 from aheadscore.engines import Job
 from aheadscore.errors import InputError, did_you_mean, listing
@@ -49,32 +49,36 @@ def _named(metric: str, values: Mapping[str, float]) -> float | None:
     return values.get(metric, next((value for name, value in values.items() if name.lower() == metric.lower()), None))
 
 
-def beyond_limit(limit: Limit, days: Sequence[Day]) -> Finder:
-    """Checks the latest value up to each day."""
+def beyond_limit(limit: Limit, bound: float, sign: int, days: Sequence[Day]) -> Check:
+    """Checks the latest value up to each day against one bound: an upper one if `sign` is 1, and a lower if -1."""
     values = [(position, value) for position, day in enumerate(days) if (value := value_of(limit, day)) is not None]
 
-    def find(position: int) -> Fault | None:
+    def find(position: int) -> Sighting | None:
         so_far = [each for each in values if each[0] <= position]
-        for bound, sign, side in ((limit.max, 1, "above"), (limit.min, -1, "below")):
-            if bound is None or not so_far or sign * so_far[-1][1] <= sign * bound:
-                continue
-            within = max((at for at, value in so_far if sign * value <= sign * bound), default=-1)
-            bad = [days[at] for at, _ in so_far if at > within]
-            value, earlier = so_far[-1][1], days[max(within + 1 - RECORD_DAYS, 0) : within + 1]
-            return Fault(
-                rule="limit",
-                bin=limit.bin,
-                segment=limit.segment,
-                metric=limit.metric,
-                value=value,
-                reference=bound,
-                since=bad[0].day,
-                series=() if limit.segment else most_to_blame(_topic(limit.metric, value, bad[-1]), bad, earlier),
-                finding=f"{limit.metric} is {number(value)} on {bad[-1].day}, {side} the limit of {bound:g}",
-            )
-        return None
+        if not so_far or sign * so_far[-1][1] <= sign * bound:
+            return None
+        within = max((at for at, value in so_far if sign * value <= sign * bound), default=-1)
+        bad = [days[at] for at, _ in so_far if at > within]
+        value, earlier = so_far[-1][1], days[max(within + 1 - RECORD_DAYS, 0) : within + 1]
+        side = "above" if sign > 0 else "below"
+        fault = Fault(
+            rule="limit",
+            bin=limit.bin,
+            segment=limit.segment,
+            metric=limit.metric,
+            value=value,
+            reference=bound,
+            since=bad[0].day,
+            series=() if limit.segment else most_to_blame(_topic(limit.metric, value, bad[-1]), bad, earlier),
+            finding=f"{limit.metric} is {number(value)} on {bad[-1].day}, {side} the limit of {bound:g}",
+        )
+        return Sighting(fault, days[position].day)
 
-    return find
+    def well_from(position: int, _: Fault) -> int | None:
+        beyond = max((at for at, value in values if at <= position and sign * value > sign * bound), default=-1)
+        return next((at for at, _ in values if beyond < at <= position), None) if position in dict(values) else None
+
+    return Check(days, find, well_from)
 
 
 def _topic(name: str, value: float, day: Day) -> str:

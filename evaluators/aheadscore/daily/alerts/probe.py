@@ -71,6 +71,8 @@ class Signs(BaseModel, frozen=True):
     lead: int = 0
     """The longest step among the latest forecasts of each time."""
     scores: ScoreRange | None = None
+    flagged: tuple[int, int] = (0, 0)
+    """How many of a classifier's rows are at or above its threshold, and how many have a score."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Probe:
 def probe_batch(batch: Batch, earlier: Rows, settings: Settings) -> Probe:
     """Look at one version's rows of one day, with their history, and at its `earlier` forecasts."""
     if settings.task == "classification":
-        return Probe(Signs(scores=_score_range(batch.forecasts[0]) if settings.models[0].scores != "labels" else None))
+        return Probe(_classifier_signs(batch.forecasts[0], settings))
     grid = settings.grid
     if not (window := RecentPeriods.of(batch, earlier, grid, periods_needed(grid))):
         return Probe()
@@ -109,11 +111,16 @@ def probe_batch(batch: Batch, earlier: Rows, settings: Settings) -> Probe:
         return Probe(signs, shadow_errors(window, grid))
 
 
-def _score_range(table: Rows) -> ScoreRange | None:
+def _classifier_signs(table: Rows, settings: Settings) -> Signs:
     scores = point_forecasts(table)
     if not len(scores := scores[~np.isnan(scores)]):
-        return None
-    return ScoreRange(rows=len(scores), lowest=scores.min(), highest=scores.max(), total=scores.sum())
+        return Signs()
+    if settings.models[0].scores == "labels":
+        return Signs(flagged=(int(np.count_nonzero(scores)), len(scores)))
+    return Signs(
+        scores=ScoreRange(rows=len(scores), lowest=scores.min(), highest=scores.max(), total=scores.sum()),
+        flagged=(int(np.sum(scores >= settings.threshold)), len(scores)),
+    )
 
 
 def _repeats(window: RecentPeriods, ids: Array) -> Repeats:
@@ -199,6 +206,7 @@ def _merge_signs(several: Sequence[Signs]) -> Signs:
         misfit=_add_pairs([signs.misfit for signs in several]),
         lead=max(signs.lead for signs in several),
         scores=_merge_ranges(ranges) if ranges else None,
+        flagged=(sum(signs.flagged[0] for signs in several), sum(signs.flagged[1] for signs in several)),
     )
 
 

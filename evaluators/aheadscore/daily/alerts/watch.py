@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
 import numpy as np
 
-from aheadscore.daily.alerts import accuracy, arrivals, broken, classifiers
-from aheadscore.daily.alerts.alert import Sighting
+from aheadscore.daily.alerts import accuracy, arrivals, broken, classifiers, scores
+from aheadscore.daily.alerts.alert import Fault, Sighting
 from aheadscore.daily.alerts.config import AlertConfig
 from aheadscore.daily.alerts.day_summary import LOSSES, Day, DaySummary, Loss
 from aheadscore.daily.alerts.limits import beyond_limit, value_of
-from aheadscore.daily.alerts.track import Finder, Track, Watch, strongest
+from aheadscore.daily.alerts.track import Check, Track, Watch, strongest
 
 HISTORY_PERIODS = 200
-"""How far the rules look back: a full record, and then a fault that has lasted as long."""
+"""How far the rules look back, apart from the record before an episode that is still open."""
 
 
 class Rules:
@@ -29,69 +28,79 @@ class Rules:
         config: AlertConfig,
         siblings: Mapping[str, Sequence[Day]] | None = None,
         backtest: DaySummary | None = None,
+        accepted: date = date.min,
     ) -> None:
-        """`days` are in order, and `siblings` are the other versions' days."""
+        """`days` are in order, and `siblings` are the other versions' days. Faults up to `accepted` are known."""
         self._days, self._config, self.notes = days, config, list[str]()
-        self._totals = Counter[date]()
-        for own in (days, *(siblings or {}).values()):
-            self._totals.update({day.day: day.digest.forecasts for day in own})
         self._settled = settled = arrivals.settled(days)
         others = {version: found for version, own in (siblings or {}).items() if (found := arrivals.settled(own))}
         with np.errstate(all="ignore"):
-            direct = [broken.frozen(days), broken.out_of_size(days)]
-            judging = [*map(strongest, self._watches(others, backtest)), *self._limits()] if settled else []
-        self._finders = [(days, direct), (settled, judging)]
+            self._checks = self._direct_checks(accepted) if days else {}
+            if settled:
+                self._checks |= {rule: strongest(settled, own) for rule, own in self._watches(others, backtest)}
+                self._checks |= self._limits()
 
     def on(self, today: date) -> list[Sighting]:
         """The faults of the latest day up to `today` that each rule can judge, those that name a cause first."""
-        found = []
-        for days, finders in self._finders:
-            if position := bisect_right(days, today, key=lambda day: day.day):
-                with np.errstate(all="ignore"):
-                    faults = [find(position - 1) for find in finders]
-                found += [Sighting(fault, days[position - 1].day) for fault in faults if fault]
-        return found
+        positions = ((check, _position(check, today)) for check in self._checks.values())
+        with np.errstate(all="ignore"):
+            return [found for check, position in positions if position >= 0 and (found := check.find(position))]
 
-    def arrivals_on(self, today: date, lookback: int, deployed: bool) -> list[Sighting]:
-        """What should have arrived by `today`. Only a deployed version owes forecasts."""
-        days = [day for day in self._days if day.day <= today][-arrivals.TRAILING_DAYS :]
-        if not days:
-            return []
-        missing = deployed and arrivals.missing_forecasts(days, today, self._totals)
-        faults = [missing, arrivals.overdue_actuals(days, today, lookback)]
-        return [Sighting(fault, today) for fault in faults if fault]
+    def good_days(self, fault: Fault, today: date) -> Sequence[Day]:
+        """The days up to `today` on which a fault's rule has seen it to be gone. None, if the rule cannot tell."""
+        check = self._checks.get("units" if fault.rule == "dead" else fault.kind)
+        if check is None or (position := _position(check, today)) < 0:
+            return ()
+        if fault.rule == "frozen" and "scores" in self._checks and self._scores_astray(fault, today):
+            return ()
+        first = check.well_from(position, fault)
+        return () if first is None else check.days[first : position + 1]
 
-    def has_stopped(self, today: date) -> bool:
-        """Whether forecasts would have been due again since the last, had the version gone on."""
-        position = bisect_right(self._days, today, key=lambda day: day.day)
-        return not position or (today - self._days[position - 1].day).days >= self._days[position - 1].digest.spacing
+    def _scores_astray(self, fault: Fault, today: date) -> bool:
+        """Scores that were all equal are not mended by differing a little, if they still flag every row."""
+        check = self._checks["scores"]
+        return check.well_from(_position(check, today), fault) is None
 
-    def _watches(self, siblings: Mapping[str, Sequence[Day]], backtest: DaySummary | None) -> Iterator[list[Watch]]:
+    def _direct_checks(self, accepted: date) -> dict[str, Check]:
+        """Those that need no actuals of the day."""
+        days = self._days
+        drifting = any(day.digest.signs and day.digest.signs.flagged[1] for day in days)
+        checks = {"scores": strongest(days, scores.drifting_scores(days))} if drifting else {}
+        unaccepted = [day for day in days if day.day > accepted]
+        return checks | {"frozen": broken.frozen(days), "units": broken.out_of_size(unaccepted)}
+
+    def _watches(
+        self, siblings: Mapping[str, Sequence[Day]], backtest: DaySummary | None
+    ) -> Iterator[tuple[str, list[Watch]]]:
         """Those of each rule."""
         days, tracks = self._settled, Track.each(self._settled)
         digests = [day.digest for day in days]
         loss, classifier = self._shared_loss(digests, "earlier days"), digests[-1].classifies
-        yield list(broken.shifted(days))
+        yield "shifted", list(broken.shifted(days))
         if loss:
             against_record = classifiers.against_record if classifier else accuracy.against_record
-            yield [watch for track in tracks for watch in against_record(track, loss, siblings)]
+            yield "record", [watch for track in tracks for watch in against_record(track, loss, siblings)]
         if backtest and (tested := self._backtest_loss(backtest, digests)):
-            yield [watch for track in tracks for watch in _against_backtest(track, tested, backtest)]
+            yield "backtest", [watch for track in tracks for watch in _against_backtest(track, tested, backtest)]
         if classifier:
-            yield [watch for track in tracks if loss for watch in classifiers.against_base_rate(track, loss)]
+            yield "naive", [watch for track in tracks if loss for watch in classifiers.against_base_rate(track, loss)]
             return
-        yield [watch for track in tracks for watch in accuracy.against_naive(track)]
-        yield [watch for track in tracks for watch in accuracy.lasting_bias(track)]
+        yield "naive", [watch for track in tracks for watch in accuracy.against_naive(track)]
+        yield "bias", [watch for track in tracks for watch in accuracy.lasting_bias(track)]
         intervals = digests[-1].intervals
-        yield [watch for one in intervals for track in tracks for watch in accuracy.low_coverage(track, one)]
+        yield (
+            "coverage",
+            [watch for one in intervals for track in tracks for watch in accuracy.low_coverage(track, one)],
+        )
 
-    def _limits(self) -> Iterator[Finder]:
+    def _limits(self) -> Iterator[tuple[str, Check]]:
         for limit in self._config.limits:
             if all(value_of(limit, day) is None for day in self._settled):
                 bins = ", ".join(self._settled[-1].digest.cells)
                 hint = "" if limit.bin in self._settled[-1].digest.cells else f" The bins are {bins}."
                 self.notes.append(f"The limit on {limit} has no value to check.{hint}")
-            yield beyond_limit(limit, self._settled)
+            for kind, (bound, sign) in limit.bounds.items():
+                yield kind, beyond_limit(limit, bound, sign, self._settled)
 
     def _backtest_loss(self, backtest: DaySummary, digests: Sequence[DaySummary]) -> Loss | None:
         loss = self._shared_loss([backtest, *digests], "the backtest")
@@ -119,6 +128,11 @@ class Rules:
         if len(scales) > 1 or digests[-1].scale == "window":  # a window scale is another one each day
             del shared[0]
         return shared[0] if shared else None
+
+
+def _position(check: Check, today: date) -> int:
+    """That of the check's latest day up to `today`, or -1."""
+    return bisect_right(check.days, today, key=lambda day: day.day) - 1
 
 
 def _against_backtest(track: Track, loss: Loss, backtest: DaySummary) -> Iterator[Watch]:
