@@ -141,7 +141,12 @@ def test_a_day_with_no_data_keeps_the_last_accuracy_until_an_earlier_day_clears_
 def test_an_alert_that_is_over_says_so_and_links_lead_to_the_open_one(client, tmp_path):
     register(client, "load", "champion", created="2024-01-01")
     config = load_config(
-        write_config(tmp_path, GOOD.mask(GOOD["time"].dt.day.isin([9, 11]), BAD, axis=0), ACTUALS, alerts=LIMIT)
+        write_config(
+            tmp_path,
+            GOOD.mask(GOOD["time"].dt.day.isin([9, 11]), BAD, axis=0),
+            ACTUALS,
+            alerts=LIMIT | {"disable": ["units", "record", "naive"]},
+        )
     )
     job.run(config, date(2024, 3, 8))
     (result,) = job.run(config, date(2024, 3, 11))["models"]

@@ -35,7 +35,10 @@ def publish_fleet_page(config: Config, day: date, summary: Json) -> str:
                     publish_unwatched(kept, day, "ignored" if ignored else "retired", in_registry, notes)
                 if any((alerts := standing_alerts(kept, day)).values()):
                     summary["standing"][model] = alerts
-        links = {name: server.model_link(name) for name in (*summary["failures"], *summary["unconfigured"])}
+        links = {
+            name: server.model_link(name)
+            for name in (*summary["failures"], *summary["unconfigured"], *summary["standing"])
+        }
         shown, everyone = {**summary, "links": links}, summary["standing"] | results
         listed = [alert for own in everyone.values() for alert in (*own["alerts"], *own["resolved"])]
         alerting = {alert["model"]: experiments[alert["model"]] for alert in listed}

@@ -100,12 +100,13 @@ def outline(found):
 
 
 def stays_open_and_then_ends(rule, days, **given):
-    (episode,) = going = jobs(days, MENDED, **given)
-    assert (episode.fault.rule, episode.ended) == (rule, None)
+    going = jobs(days, MENDED, **given)
+    assert [(one.fault.rule, one.ended) for one in going] == [(rule, None)]
+    (episode,) = going
     assert abs((episode.fault.since - day_of(FIRST)).days) <= 1
-    (episode,) = jobs(days, END, MENDED, going, **given)
-    assert (episode.mended, episode.reason) == (day_of(MENDED), None)
-    return episode
+    over = jobs(days, END, MENDED, going, **given)
+    assert outline(over) == [(rule, episode.fault.since, day_of(MENDED), None)]
+    return over[0]
 
 
 @pytest.mark.parametrize("rule", FAULTS)

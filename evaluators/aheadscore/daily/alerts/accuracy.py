@@ -25,7 +25,8 @@ WORSE_THAN_BACKTEST = 1.4
 WORSE_THAN_NAIVE = 1.1
 LEAN = 0.3  # of the mean absolute error
 MISSES = 1.5  # times the share that should fall outside an interval
-BIAS_DAYS = 28
+BEYOND_CHANCE = 3  # standard errors
+SCATTER_DAYS = 14
 WIDTH_DAYS = 14
 
 
@@ -109,7 +110,7 @@ def against_naive(track: Track) -> Iterator[Watch]:
 
 
 def lasting_bias(track: Track) -> Iterator[Watch]:
-    """The days lean one way by a good part of the usual error, and so do the last weeks taken together.
+    """The days lean one way by a good part of the usual error, and taken together by more than chance would.
 
     A slow seller's forecast is a little high on most days and far too low on a few, which is no bias.
     """
@@ -124,14 +125,16 @@ def lasting_bias(track: Track) -> Iterator[Watch]:
     lean = (
         error / rows / np.maximum(np.fmax(usual_error, size / rows), 1e-300)
     )  # a hard day leans no further for its size
-    pooled = trailing(error, BIAS_DAYS) / np.maximum(trailing(size, BIAS_DAYS), 1e-300)
+
+    def pooled_excess(sign: int, day: int, start: int) -> float:
+        rising, record = slice(start, day + 1), track.usual_before(start)
+        scatter = np.nanstd(error[record if len(record) >= SCATTER_DAYS else slice(day + 1)])
+        chance = BEYOND_CHANCE * scatter * np.sqrt(day + 1 - start)
+        return float(sign * np.nansum(error[rising]) - max(LEAN * np.nansum(size[rising]), chance))
+
     for sign, side in ((1, "high"), (-1, "low")):
         score = above_zero(sign * lean - LEAN, track.usual, 0.2)
-        yield track.watch(_only_where(sign * pooled > LEAN, score), 0.5, 8, partial(describe, side))
-
-
-def _only_where(counts: Array, score: Score) -> Score:
-    return lambda day, start: score(day, start) if counts[day] else min(score(day, start), 0)
+        yield track.watch(score, 0.5, 8, partial(describe, side), confirms=partial(pooled_excess, sign))
 
 
 def low_coverage(track: Track, interval: Interval) -> Iterator[Watch]:

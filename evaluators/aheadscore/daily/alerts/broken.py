@@ -45,7 +45,8 @@ def frozen(days: Sequence[Day]) -> Check:
                 streak.append(position)
             else:
                 mend = position if streak else mend
-                shares += [*(repeats[each].series / repeats[each].compared for each in streak[:1]), share]
+                ordinary = (each for each in (*streak[:1], position) if not days[each].troubled)
+                shares += [repeats[each].series / repeats[each].compared for each in ordinary]
                 streak = []
         proven = sum(repeats[each].values for each in streak[:LEAST_REPEATED]) >= LEAST_REPEATED
         onsets.append(streak[0] if proven and found.compared else None)

@@ -124,8 +124,12 @@ def against_base_rate(track: Track, loss: Loss) -> Iterator[Watch]:
         )
         return fault_of("naive", track, bad, loss.name, (value, reference), finding, loss.name)
 
+    def pooled(values: Array, days: int) -> Array:
+        """An ordinary day is not pooled with those of an episode that is over."""
+        return np.where(track.usual, trailing(values * track.usual, days), trailing(values, days))
+
     # A good model of rare events loses a little on most days and wins it back on a few, so days are pooled.
-    ratio = np.min([log_ratio(trailing(total, days), trailing(base, days)) for days in POOLED_DAYS], axis=0)
+    ratio = np.min([log_ratio(pooled(total, days), pooled(base, days)) for days in POOLED_DAYS], axis=0)
     events = np.minimum(*(trailing(count, max(POOLED_DAYS)) for count in (outcomes.positives, outcomes.negatives)))
     excess = np.where((events >= LEAST_EVENTS) & (rows > 0), ratio - np.log(WORSE_THAN_BASE_RATE), np.nan)
     yield track.watch(above_zero(excess, track.usual, 0.2), 0.5, 6, describe)

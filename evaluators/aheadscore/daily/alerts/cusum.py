@@ -53,7 +53,7 @@ class Rise:
     allowance: float
     threshold: float
     scores: list[float]
-    """Clipped, and NaN for a day that cannot be judged."""
+    """NaN for a day that cannot be judged."""
     heights: list[float]
     """The sum, as a share of its threshold."""
     onsets: list[int | None]
@@ -67,15 +67,22 @@ class Rise:
 
     def proven_from(self, first: int, last: int) -> int:
         """The latest day from which the days up to the `last` reach the threshold by themselves, or the `first`."""
-        latest_first = np.nancumsum(np.array(self.scores[first : last + 1][::-1]) - self.allowance)
+        latest_first = np.nancumsum(np.clip(self.scores[first : last + 1][::-1], -CLIP, CLIP) - self.allowance)
         enough = np.flatnonzero(latest_first >= self.threshold)
         return last - int(enough[0]) if len(enough) else first
 
 
-def accumulate(days: int, score: Score, allowance: float, threshold: float, stand_in: Score | None = None) -> Rise:
+def accumulate(
+    days: int,
+    score: Score,
+    allowance: float,
+    threshold: float,
+    stand_in: Score | None = None,
+    confirms: Score | None = None,
+) -> Rise:
     """An alert opens when the scores, less the allowance, add up to the threshold. A few quiet days end it.
 
-    While it is open, the `stand_in` judges the days that `score` cannot.
+    While it is open, the `stand_in` judges the days that `score` cannot. It opens only once `confirms` is positive.
     """
     rise = Rise(allowance, threshold, [], [], [], [])
     total, start, quiet, unknown, mend = 0.0, 0, 0, 0, 0
@@ -89,8 +96,7 @@ def accumulate(days: int, score: Score, allowance: float, threshold: float, stan
         if isnan(unusual):
             unknown += 1
         else:
-            unusual = min(max(unusual, -CLIP), CLIP)
-            total = min(max(total + unusual - allowance, 0), threshold)
+            total = min(max(total + min(max(unusual, -CLIP), CLIP) - allowance, 0), threshold)
             quiet, unknown = (quiet + 1 if unusual < allowance else 0), 0
         rise.scores.append(unusual)
         if onset is not None and quiet >= QUIET_DAYS:
@@ -98,7 +104,7 @@ def accumulate(days: int, score: Score, allowance: float, threshold: float, stan
             total, onset = 0.0, None
         elif onset is None and unknown > MOST_UNKNOWN:
             total = 0.0
-        elif onset is None and total == threshold:
+        elif onset is None and total == threshold and (confirms is None or confirms(day, start) > 0):
             onset = start + _likeliest_start([score(each, start) for each in range(start, day + 1)])
         rise.heights.append(total / threshold)
         rise.onsets.append(onset)
@@ -143,6 +149,6 @@ def _likeliest_start(scores: list[float]) -> int:
 def _likeliest_end(scores: list[float]) -> int:
     """Where the scores fall for good below half of their mean. Chance may have kept the alert open after that."""
     judged = np.flatnonzero(~np.isnan(scores))
-    known = np.array(scores)[judged]
+    known = np.clip(scores, -CLIP, 4 * CLIP)[judged]
     excess = np.cumsum(known[:-QUIET_DAYS] - known[:-QUIET_DAYS].mean() / 2)
     return int(judged[np.argmax(excess) + 1])

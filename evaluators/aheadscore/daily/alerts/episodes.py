@@ -114,7 +114,8 @@ class Episode(BaseModel):
             return False
         if self.ended and self.ended <= day:
             return not self.reason and (sighting.proven_from or sighting.day) < (self.mended or self.ended)
-        return cause.rule in SWEEPING or fault.since <= cause.since + WEEK
+        same_series = bool(fault.series) and fault.series[0] in cause.series
+        return cause.rule in SWEEPING or same_series or fault.since <= cause.since + WEEK
 
     def as_json(self, model: str, day: date, state: State, sighting: Sighting | None = None) -> Json:
         """The alert as shown on a day, but for its link."""

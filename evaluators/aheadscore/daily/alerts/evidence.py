@@ -10,7 +10,7 @@ from datetime import date, timedelta
 from aheadscore.daily.alerts import arrivals
 from aheadscore.daily.alerts.alert import Fault, Sighting
 from aheadscore.daily.alerts.config import AlertConfig
-from aheadscore.daily.alerts.cusum import LEAST_RECORD, QUIET_DAYS
+from aheadscore.daily.alerts.cusum import LEAST_RECORD, QUIET_DAYS, RECORD_DAYS
 from aheadscore.daily.alerts.day_summary import Day, DaySummary
 from aheadscore.daily.alerts.episodes import SWEEPING, SYMPTOMS, WEEK, Acceptance, Ending, Episode
 from aheadscore.daily.alerts.watch import Rules
@@ -18,6 +18,7 @@ from aheadscore.daily.alerts.watch import Rules
 GONE_AFTER = 28  # days, or as many as `GONE_PERIODS` take
 GONE_PERIODS = 4
 _MOST_LOOKED_AT = 7  # days in which each series of an alert must be seen well
+_HARMLESS = 1 / 3  # of the days on record
 _SPOILING = (*SWEEPING, "units", "dead")
 """The rules whose episodes make a day's accuracy unusual."""
 _ARRIVAL = ("missing", "overdue", "unscored")
@@ -168,8 +169,17 @@ def _spans(episodes: Sequence[Episode], today: date, rules: Collection[str]) -> 
 
 
 def _marked(days: Sequence[Day], spans: Spans, least: int = LEAST_RECORD) -> Sequence[Day]:
-    """The days, with those in the spans marked. A span with too few days before it is all that is known as usual."""
-    spans = tuple(span for span in spans if sum(day.day < span[0] for day in days) >= least)
+    """The days, with those in the spans marked.
+
+    A span with fewer than `least` days before it is all that is known as usual. One that is over, and is short beside
+    the record before it, stays too: a record without any of its hard spells would make the next look like a fault.
+    """
+
+    def spoils(first: date, end: date) -> bool:
+        before, within = sum(day.day < first for day in days), sum(first <= day.day < end for day in days)
+        return before >= least and (end == date.max or within >= _HARMLESS * min(before, RECORD_DAYS))
+
+    spans = tuple(span for span in spans if spoils(*span))
     troubled = {day.day for day in days for first, end in spans if first <= day.day < end}
     return [day.model_copy(update={"troubled": True}) if day.day in troubled else day for day in days]
 

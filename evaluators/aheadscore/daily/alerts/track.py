@@ -82,10 +82,16 @@ class Track:
         return np.array([day.digest.shadow.get(self.bin, UNKNOWN) for day in self.days]).T
 
     def watch(
-        self, score: Score, allowance: float, threshold: float, describe: Describe, stand_in: Score | None = None
+        self,
+        score: Score,
+        allowance: float,
+        threshold: float,
+        describe: Describe,
+        stand_in: Score | None = None,
+        confirms: Score | None = None,
     ) -> Watch:
         allowance += 0 if self.bin == "all" else BIN_ALLOWANCE
-        return Watch(self.bin, accumulate(len(self.days), score, allowance, threshold, stand_in), describe)
+        return Watch(self.bin, accumulate(len(self.days), score, allowance, threshold, stand_in, confirms), describe)
 
 
 @dataclass(frozen=True)

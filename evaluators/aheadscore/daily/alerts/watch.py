@@ -51,15 +51,12 @@ class Rules:
         check = self._checks.get("units" if fault.rule == "dead" else fault.kind)
         if check is None or (position := _position(check, today)) < 0:
             return ()
-        if fault.rule == "frozen" and "scores" in self._checks and self._scores_astray(fault, today):
-            return ()
-        first = check.well_from(position, fault)
+        first, drift = check.well_from(position, fault), self._checks.get("scores")
+        if fault.rule == "frozen" and drift and first is not None:
+            # Scores that were all equal are not mended by differing a little, if they still flag every row.
+            usual_from = None if drift.find(position) else drift.well_from(position, fault)
+            first = None if usual_from is None else max(first, usual_from)
         return () if first is None else check.days[first : position + 1]
-
-    def _scores_astray(self, fault: Fault, today: date) -> bool:
-        """Scores that were all equal are not mended by differing a little, if they still flag every row."""
-        check = self._checks["scores"]
-        return check.well_from(_position(check, today), fault) is None
 
     def _direct_checks(self, accepted: date) -> dict[str, Check]:
         """Those that need no actuals of the day."""
