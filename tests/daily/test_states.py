@@ -12,6 +12,7 @@ from aheadscore.daily.ledger import LedgerRun
 from aheadscore.tracking.paragraphs import DESCRIPTION
 from tests.support.fleet import issued, readings, register, write_config
 
+pytestmark = pytest.mark.slow
 ACTUALS = readings("2024-02-20", "2024-03-20", freq="6h")
 GOOD = issued(ACTUALS, horizon=4, every=4)
 BAD = GOOD.assign(forecast=GOOD["forecast"] + 30)

@@ -25,6 +25,7 @@ _KEY = "aheadscore.trend_key"
 _SHOWN = "aheadscore.shown"
 _POINTS = "aheadscore.points"
 _NOTED_DAYS = 100
+_ONE_BATCH = 900  # points; MLflow splits a larger one
 _ABOUT = (
     "The out-of-sample accuracy of this version, day by day. Open **Model metrics**, and set a chart's x-axis to "
     "**Time (wall)** to see dates. The step is the day, counted from 1 January 1970."
@@ -131,9 +132,11 @@ def _log(record: DailyRecord, run: Run, days: Days, hashes: Mapping[str, str], s
     for day, values in sorted(days.items()):
         midnight, step = record.start_of(day), (day - EPOCH).days
         points += [Point(PREFIX + name, value, midnight, step) for name, value in values.items()]
+    noted = json.dumps(dict(sorted(hashes.items())[-_NOTED_DAYS:]))
+    marks = [RunTag(_POINTS, noted), RunTag(_SHOWN, shown)]
     with record.server.unless_deleted(run_id):
-        client.log_batch(run_id, metrics=points, synchronous=True)
-        if run.info.status != "FINISHED":
+        if run.info.status != "FINISHED" or len(points) > _ONE_BATCH:  # the marks must come after all of the points
+            client.log_batch(run_id, metrics=points, synchronous=True)
             client.set_terminated(run_id)
-        noted = json.dumps(dict(sorted(hashes.items())[-_NOTED_DAYS:]))
-        client.log_batch(run_id, tags=[RunTag(_POINTS, noted), RunTag(_SHOWN, shown)], synchronous=True)
+            points = []
+        client.log_batch(run_id, metrics=points, tags=marks, synchronous=True)

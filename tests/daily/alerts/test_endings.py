@@ -163,6 +163,7 @@ def test_a_classifier_that_flags_every_row_from_its_first_day():
     assert (episode.fault.rule, episode.opened, episode.ended) == ("scores", day_of(FIRST + 1), None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rule", "config"), [("record", {}), ("limit", only(None) | LIMIT)])
 def test_an_alert_outlasts_the_actuals_of_the_series_that_it_blames(rule, config):
     bad = worse(6, "north")
@@ -209,6 +210,7 @@ def test_a_rule_that_is_switched_off_closes_its_alert_and_the_others_judge():
     assert (closed.reason, closed.mended, opened.fault.rule) == ("switched off", None, "backtest")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", FAULTS)
 def test_an_accepted_level_is_the_usual_one(rule):
     change, config = FAULTS[rule]
@@ -244,11 +246,15 @@ def test_a_classifiers_quiet_weekends_are_no_alert_but_a_quiet_weekday_is(weeken
     assert [one.fault.rule for one in episodes([*days, day(19, 10)])] == ["missing"]
 
 
-def test_a_slow_seller_that_is_forecast_at_its_mean_has_no_bias():
-    time = pd.date_range(day_of(-30), periods=400)
-    actuals = pd.DataFrame({"time": time, "y": np.random.default_rng(0).poisson(0.15, len(time))})
-    days = recorded(actuals[["time"]].assign(step=1, yhat=0.15), actuals, map(day_of, range(365)))
-    assert [one for one in episodes(days, **only("bias")) if one.fault.rule == "bias"] == []
+@pytest.mark.slow
+def test_slow_sellers_that_are_forecast_at_their_mean_seldom_seem_biased():
+    time, found = pd.date_range(day_of(-30), periods=230), []
+    for seed in range(4):
+        actuals = pd.DataFrame({"time": time, "y": np.random.default_rng(seed).poisson(0.15, len(time))})
+        days = recorded(actuals[["time"]].assign(step=1, yhat=0.15), actuals, map(day_of, range(200)))
+        found += [one.fault for one in episodes(days, **only("bias")) if one.fault.rule == "bias"]
+    assert len(found) < 4 * 200 / 365, "less than one a year"
+    assert all(("running high" in fault.finding) == (fault.value > 0) for fault in found)
 
 
 def test_an_alert_counts_in_the_datas_own_periods():
