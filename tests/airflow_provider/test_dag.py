@@ -89,6 +89,7 @@ def test_an_alert_fails_its_models_task_once_and_needs_no_fleet_page(home, tmp_p
         first, second = run_days(home, configure(tmp_path, {"load": GOOD, "worse": WORSE}, days), days)
     assert {task for task, state in first.tasks.items() if state != "success"} == {"alerts[worse]"}
     assert (first.state, first.alerted, second.state, second.alerted) == ("failed", True, "success", False)
+    assert "'states': {'worse': 'alert', 'load': 'ok'}" in (home / "airflow.log").read_text()
 
 
 def test_no_deployed_model_fails_the_run(home, tmp_path):

@@ -39,6 +39,13 @@ def test_a_run_scores_the_day_given_or_the_last_complete_local_one(dag_run, zone
     assert days_of(dag_run, NO_DAYS, zone) == (day, day)
 
 
+def test_a_run_that_names_no_day_stops_where_the_data_is_said_to_end(monkeypatch):
+    monkeypatch.setenv("AHEADSCORE_LAST_DAY", "2013-11-12")
+    assert days_of(run(logical_date="2024-03-06T09:00Z"), NO_DAYS, "UTC") == (date(2013, 11, 12),) * 2
+    assert days_of(run(interval_end="2013-10-29T06:00Z"), NO_DAYS, "UTC") == (date(2013, 10, 28),) * 2
+    assert days_of(run(day="2013-11-20"), NO_DAYS, "UTC") == (date(2013, 11, 20),) * 2
+
+
 def test_a_range_of_days():
     assert days_of(run(last_day="2024-03-09"), {"day": "2024-03-01"}, "UTC") == (date(2024, 3, 1), date(2024, 3, 9))
 

@@ -59,6 +59,7 @@ def ran(tmp_path_factory):
     """The stack after its first scheduled run, a backfill of one day, and the runs that those triggered."""
     with compose_stack(tmp_path_factory.mktemp("stack")) as stack:
         (stack.folder / "dags/follower.py").write_text(FOLLOWER)
+        stack.extra_variables["AHEADSCORE_LAST_DAY"] = ""  # as for a user's own models, whose data has no end
         stack.up("airflow-migrate", "seed")
         move_actuals_to_a_warehouse(stack)
         stack.up("airflow-dag-processor", "airflow-scheduler")

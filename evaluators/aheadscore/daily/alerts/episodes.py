@@ -113,7 +113,9 @@ class Episode(BaseModel):
         if not related or day < self.opened:
             return False
         if self.ended and self.ended <= day:
-            return not self.reason and (sighting.proven_from or sighting.day) < (self.mended or self.ended)
+            # The rules learn of the end only on the next day, and until then pool their days with the episode's.
+            unproven = day == self.ended or (sighting.proven_from or sighting.day) < (self.mended or self.ended)
+            return unproven and not self.reason
         same_series = bool(fault.series) and fault.series[0] in cause.series
         return cause.rule in SWEEPING or same_series or fault.since <= cause.since + WEEK
 
