@@ -8,9 +8,8 @@ What users say is kept in the tags of another run, which no job writes, so that 
 from __future__ import annotations
 
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cache, cached_property, partial
 
-from mlflow.entities.model_registry import ModelVersion
 from pydantic import BaseModel, ValidationError
 
 from aheadscore.daily.alerts import Acceptance, Day, DaySummary, Episode, PairedDay
@@ -87,7 +86,8 @@ class LedgerRun:
     def __init__(self, record: DailyRecord, notes: list[str]) -> None:
         self.record, self._key, self._stored = record, digest(record.model), ""
         self.side = SideRuns(record.server, record.experiment_id, record.model) if record.experiment_id else None
-        self._versions: dict[str, ModelVersion] = {}
+        self.version = cache(partial(record.server.client.get_model_version, record.model))
+        """A version in the registry, by its number. Each is fetched once."""
         self.ledger = Ledger()
         run = next(iter(self.side.find(_TAG, self._key)), None) if self.side else None
         if run and _WRITTEN in run.data.tags:
@@ -105,12 +105,6 @@ class LedgerRun:
             self.record.server.client.log_text(run.info.run_id, text, f"{FOLDER}/{FILE}")
             self.side.tag(run, {_WRITTEN: FILE})
             self._stored = text
-
-    def version(self, number: str) -> ModelVersion:
-        """A version in the registry, fetched once."""
-        if number not in self._versions:
-            self._versions[number] = self.record.server.client.get_model_version(self.record.model, number)
-        return self._versions[number]
 
     @cached_property
     def acceptances(self) -> list[Acceptance]:
