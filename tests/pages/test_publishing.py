@@ -73,7 +73,7 @@ def test_the_registry_follows_a_version_through_its_states(client, tmp_path):
     incident.forecasts = incident.forecasts.drop(columns="time").drop(columns="origin")
     assert MODEL in incident.run(13)["failures"]
     assert health(incident) == ("failed", "2024-03-12")
-    assert "no column of time" in incident.version.description
+    assert "is known to be the time" in incident.version.description
 
 
 @pytest.mark.slow
