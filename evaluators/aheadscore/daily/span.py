@@ -49,8 +49,10 @@ def report_span(
             try:
                 stored = part is None and Report.from_bytes(record.read(run, SUMS), entry.own_metrics)
             except InputError as error:
-                notes.append(f"{run.day} is left out. {error} Delete that run, and score its day again.")
-                continue
+                if (part := rows_in(record, run)) is None:
+                    notes.append(f"{run.day} is left out. {error} Delete that run, and score its day again.")
+                    continue
+                stored = False
             found.append((run, stored or report_on(part, entry.own_metrics)))
             if with_rows:
                 tables.append(part or _all_rows(record, run))
