@@ -19,7 +19,8 @@ from aheadscore.kernel import Pairs, SumTables
 from aheadscore.kernel.scoring import merge_batches, packed_levels, scored_rows, sum_each_model, sum_shared_rows
 from aheadscore.keywords import OptionKeywords, shows_options
 from aheadscore.metrics import BUILT_IN, Metric
-from aheadscore.metrics.choosing import default_loss, find_loss, usual_loss
+from aheadscore.metrics.catalog import MAE, MAE_AND_RMSE, RMSSE, WRMSSE
+from aheadscore.metrics.choosing import default_loss, find_order, usual_loss
 from aheadscore.options import Options, parse_options
 from aheadscore.read.frames import rereadable
 from aheadscore.reading import Reading, reading_of
@@ -79,15 +80,25 @@ def compare(
     *,
     champion_col: str | None = None,
     challenger_col: str | None = None,
+    require: str = "better",
+    margin: float = 10,
+    max_skipped: float = 5,
+    allow: str | Sequence[str] = (),
     **options: Unpack[OptionKeywords],
 ) -> Comparison:
     """Test whether a challenger beats a champion on the out-of-sample rows that both forecast.
 
     Pass two tables, or one table with `champion_col` and `challenger_col`. `metric` is any mean or ratio of a row
-    loss, such as mae (the default), rmse, wape, mase, pinball or your own; for classifiers, brier by default.
+    loss, such as mae (the default), rmse, wape, mase, pinball or your own. If most actuals are 0 the default is rmse,
+    and for classifiers brier.
+
+    `result.passed` is the gate. The challenger must be as `require` says: "better", or "not-worse" by more than
+    `margin` percent. No finding may stand against it either, unless its kind is in `allow`.
     """
     from aheadscore.results.comparison import Comparison, loss_for
+    from aheadscore.results.gate import Gate
 
+    gate = Gate(require, margin, max_skipped, allow)
     if challenger is None and None in (champion_col, challenger_col):
         raise InputError("Pass the challenger's table, or name two columns: champion_col=..., challenger_col=...")
     parsed = parse_options(options)
@@ -101,7 +112,8 @@ def compare(
             job, _two_names([model.name for model in job.input.models], tables), loss, None, with_reports=False
         )
 
-    return Comparison.of(Call(lambda own: open_input(models, actuals, _computing(loss, own)), work, options).run())
+    board = Call(lambda own: open_input(models, actuals, _computing(loss, own)), work, options).run()
+    return Comparison.of(board, gate)
 
 
 @shows_options
@@ -116,10 +128,12 @@ def rank(
     """Rank any number of models on the out-of-sample rows that all of them forecast.
 
     The models are a table's columns (all, or `forecast_col=[...]`), its rows (`model_col`), or a dict of name: table.
-    `metric` is as in `compare`. `baseline` names the model that the column `skill` is measured against.
+    `metric` is as in `compare`, or wrmsse. `baseline` names the model that the column `skill` is measured against.
     """
     parsed = parse_options(options)
-    loss = None if metric is None else find_loss(metric, parsed.metrics or ())
+    loss = None if metric is None else find_order(metric, parsed.metrics or ())
+    if loss is WRMSSE and parsed.hierarchy is None:
+        raise InputError("wrmsse is a mean over the levels of a hierarchy. Name them with hierarchy=..., or use rmsse.")
     baseline, (forecasts, actuals) = _as_name(baseline), _rereadable(forecasts, actuals)
 
     def work(job: Job) -> Leaderboard:
@@ -188,22 +202,25 @@ def _rank(
 ) -> Leaderboard:
     from aheadscore.results.leaderboard import Leaderboard
 
-    def or_usual(settings: Settings) -> Metric:
-        return loss or usual_loss(settings.offer())
+    named = RMSSE if loss is WRMSSE else loss
 
-    sums_and_pairs = job.map(lambda batch, own: sum_shared_rows(batch, own, or_usual(own), with_reports))
-    by_batch, pairs = zip(*sums_and_pairs, strict=True)
-    chosen = or_usual(job.settings)
-    settings = job.settings.compared_by(chosen)
-    sums, level_pairs = merge_batches(by_batch, settings, chosen) if with_reports else ([], {})
-    merged = Pairs.merge(pairs)
-    if not with_reports:
-        settings = replace(
-            settings, remarks=(*settings.remarks, *map(Remark, _further_notes(job, merged.remarks, False)))
-        )
-    return Leaderboard(
-        names, settings, _explained(sums, settings, job) if sums else [], merged, level_pairs, chosen, baseline
+    def summed(settings: Settings) -> Metric:
+        usual = named or usual_loss(settings.offer())
+        return MAE_AND_RMSE if named is None and usual is MAE else usual
+
+    has_reports = with_reports or job.input.options.hierarchy is not None  # the levels are scored through them
+    by_batch, pairs = zip(
+        *job.map(lambda batch, own: sum_shared_rows(batch, own, summed(own), has_reports)), strict=True
     )
+    merged = Pairs.merge(pairs)
+    chosen = named or usual_loss(job.settings.offer(), merged.zero_share)
+    settings = job.settings.compared_by(chosen)
+    sums, level_pairs = merge_batches(by_batch, settings, chosen) if has_reports else ([], {})
+    if not with_reports:
+        notes = _further_notes(job, merged.remarks, False)
+        settings = replace(settings, remarks=(*settings.remarks, *map(Remark, notes)))
+    reports = _explained(sums, settings, job) if with_reports else []
+    return Leaderboard(names, settings, reports, merged, level_pairs, chosen, baseline, asked=loss)
 
 
 def _as_name(model: object) -> str | None:

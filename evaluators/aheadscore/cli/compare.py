@@ -1,6 +1,7 @@
 """`aheadscore compare`."""
 
 import json
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,11 +12,8 @@ import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, Loss, table_of, with_options
 from aheadscore.cli.output import Log, Title, check_output, log_runs, tell, write_file
 
-NOT_WORSE_ORIGINS = 8
-"""A test on fewer is so weak that a worse model would pass."""
 
-
-class Gate(StrEnum):
+class Requirement(StrEnum):
     BETTER = "better"
     NOT_WORSE = "not-worse"
 
@@ -35,7 +33,16 @@ def compare(
     metric: Loss = None,
     champion_col: Annotated[str | None, _column("champion")] = None,
     challenger_col: Annotated[str | None, _column("challenger")] = None,
-    require: Annotated[Gate, typer.Option(help="What the challenger must be for exit code 0.")] = Gate.BETTER,
+    require: Annotated[
+        Requirement, typer.Option(help="What the challenger must be for exit code 0.")
+    ] = Requirement.BETTER,
+    margin: Annotated[
+        float, typer.Option(min=0, metavar="PERCENT", help="The most extra error that counts as not worse.")
+    ] = 10,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="Waive a finding: skipped, segment, interval or no-demand. Repeatable."),
+    ] = None,
     max_skipped: Annotated[
         float,
         typer.Option(min=0, max=100, metavar="PERCENT", help="The most of the champion's rows that it may lack."),
@@ -47,7 +54,7 @@ def compare(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Test whether a challenger beats the champion. Exit 0 if it does and 1 if not, to gate a deployment.
+    """Test whether a challenger beats the champion. Exit 0 if it passes the gate and 1 if not.
 
     \b
     Examples:
@@ -58,7 +65,17 @@ def compare(
         check_output(html, champion, challenger, actuals)
     first, second, known = (table_of(table, connection) for table in (champion, challenger, actuals))
     result = aheadscore.compare(
-        first, second, known, metric, champion_col=champion_col, challenger_col=challenger_col, **options
+        first,
+        second,
+        known,
+        metric,
+        champion_col=champion_col,
+        challenger_col=challenger_col,
+        require=require.value,
+        margin=margin,
+        max_skipped=max_skipped,
+        allow=allow or (),
+        **options,
     )
     if html:
         write_file(html, aheadscore.to_html(result, title))
@@ -67,13 +84,7 @@ def compare(
     if as_json:
         tell([result.chosen, *(f"Note: {note}" for note in result.notes)])
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else str(result))
-    if result.verdict == "worse" or result.p_value is None or (require == Gate.BETTER and result.verdict != "better"):
-        missed = f"the verdict is {result.verdict}" + ("" if result.p_value is not None else ", with no test possible")
-    elif result.verdict != "better" and result.overall.origins < NOT_WORSE_ORIGINS:
-        missed = f"not-worse needs {NOT_WORSE_ORIGINS} origins, and there are {result.overall.origins}"
-    elif result.skipped > max_skipped / 100:
-        missed = f"the challenger lacks {result.skipped:.1%} of the champion's rows, over --max-skipped {max_skipped:g}"
-    else:
-        return
-    typer.echo(f"Gate missed: {missed}.", err=True)
-    raise typer.Exit(1)
+    if not result.passed:
+        if as_json or not sys.stdout.isatty():  # a terminal has just shown it
+            tell([result.outcome])
+        raise typer.Exit(1)

@@ -63,13 +63,20 @@ def score(
     first, *others = reports.values()
     if as_json:
         tell(_what_to_know(reports))
-        document = {model: report.to_dict() for model, report in reports.items()} if others else first.to_dict()
+        document = {model: _as_json(report) for model, report in reports.items()} if others else _as_json(first)
         typer.echo(json.dumps(document, indent=2, allow_nan=False))
     elif board is not None or not others:
         typer.echo(str(first if board is None else board))
     else:
         each = (f"{printable(model)}\n{report}" for model, report in reports.items())
         typer.echo("\n\n".join(["The models share no scored out-of-sample row, so they are not ranked.", *each]))
+
+
+def _as_json(report: "aheadscore.Report") -> dict[str, Any]:
+    """The accuracy JSON, with `slices` if segments or levels were asked for."""
+    from aheadscore.results.figures import as_records
+
+    return report.to_dict() | ({"slices": as_records(slices)} if len(slices := report.slices()) else {})
 
 
 def _by_series(reports: Mapping[str, "aheadscore.Report"]) -> Any:
@@ -87,6 +94,7 @@ def _what_to_know(reports: Mapping[str, "aheadscore.Report"]) -> Iterator[str]:
     for model, report in reports.items():
         prefix = f"{model}: " if len(reports) > 1 else ""
         yield prefix + what_was_chosen(report.settings, report.counts)
+        yield from (f"{prefix}{finding}" for finding in report.findings if finding.text not in report.notes)
         yield from (f"Note: {prefix}{note}" for note in report.notes)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from aheadscore.blocks import Array, fill, find
 from aheadscore.kernel.aligned import Aligned
 from aheadscore.kernel.sum_by import sum_arrays
-from aheadscore.kernel.sum_tables import EXTRACT_TIMES, FrameOrColumns, coarsen, worst_series
+from aheadscore.kernel.sum_tables import FrameOrColumns, coarsen, last_largest, worst_series, worst_stretch
 from aheadscore.times.times import DAY, HOUR, MONDAY
 
 
@@ -28,7 +28,7 @@ def over_time(
 
 
 def worst_extracts(table: Aligned, model: int, series: FrameOrColumns, codes: Array, loss: str) -> FrameOrColumns:
-    """For the last times of the worst series, the forecast from the nearest origin. `codes` are those of `series`."""
+    """The worst stretch of each of the worst series, at its worst steps. `codes` are those of `series`."""
     worst = worst_series(series, loss)
     sample = int(np.asarray(series["sample"])[worst[0]]) if len(worst) else 0
     wanted = codes[worst].tolist()
@@ -39,7 +39,12 @@ def worst_extracts(table: Aligned, model: int, series: FrameOrColumns, codes: Ar
         chosen = np.logical_or.reduce([own == code for code in wanted if low <= code <= high], initial=False)
         return chosen if table.rows.in_sample is None else chosen & (table.rows.in_sample[block] == sample)
 
-    shared = table.block(_latest(table, find(len(table), is_wanted)))
+    positions = find(len(table), is_wanted)
+    if left_out := table.block(positions).left_out():
+        positions = positions[~np.logical_or.reduce(list(left_out.values()))]
+    series_of = table.rows.series[positions]
+    drawn = [_worst_rows(table, model, positions[series_of == code]) for code in sorted(wanted)]
+    shared = table.block(np.concatenate([positions[:0], *drawn]))
     rows = shared.of(model)
     bounds = list(rows.quantiles.values()) if len(rows.quantiles) > 1 else [np.full(len(rows), np.nan)]
     values = {
@@ -55,13 +60,16 @@ def worst_extracts(table: Aligned, model: int, series: FrameOrColumns, codes: Ar
     return samples | ids | values
 
 
-def _latest(table: Aligned, positions: Array) -> Array:
-    """Of some series' rows, the scored one with the least step at each of a series' last times."""
-    if left_out := table.block(positions).left_out():
-        positions = positions[~np.logical_or.reduce(list(left_out.values()))]
-    rows = table.block(positions)
-    last = np.zeros(table.rows.series_count, rows.slot.dtype)
-    rows.series.fold(np.maximum, last, rows.slot)
-    late = table.block(positions[rows.slot > rows.series.look_up(last) - EXTRACT_TIMES])
-    order = np.lexsort((late.step, late.slot))
-    return late.which[order[np.diff(late.slot[order], prepend=-1) > 0]]
+def _worst_rows(table: Aligned, model: int, positions: Array) -> Array:
+    """Of one series' scored rows, one for each time of its worst stretch: that nearest to the step with most error."""
+    block = table.block(positions)
+    losses = block.of(model).pinball if table.rows.models[model].point is None else block.of(model).abs_error
+    losses, slots = np.nan_to_num(losses, posinf=0), block.slot - block.slot.min()
+    counts = np.bincount(slots)
+    times = np.flatnonzero(counts)
+    times = times[worst_stretch(np.bincount(slots, losses)[times] / counts[times])]
+    within = np.flatnonzero((slots >= times[0]) & (slots <= times[-1]))
+    slots, steps = slots[within], block.step[within].astype(np.int64)
+    worst_step = last_largest(np.bincount(steps, losses[within]) / np.bincount(steps).clip(1))
+    order = np.lexsort((steps, np.abs(steps - worst_step), slots))
+    return positions[within[order[np.diff(slots[order], prepend=-1) > 0]]]

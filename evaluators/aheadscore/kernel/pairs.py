@@ -13,11 +13,11 @@ import pandas as pd
 
 from aheadscore.blocks import Array, each_block
 from aheadscore.kernel.aligned import Aligned
-from aheadscore.kernel.sum_by import GroupSums
+from aheadscore.kernel.sum_by import GroupSums, sum_arrays
 from aheadscore.kernel.sum_tables import add_up, as_frame, label_columns
 from aheadscore.table.remarks import Remark, merge_remarks
 
-NO_LOSS = "noLoss"
+NO_LOSS, DEMAND = "noLoss", "demand"
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,15 @@ class Pairs:
     most_origins: int | None
     """If times are integers, the most origins that one series has."""
     remarks: tuple[Remark, ...]
+    coverage: tuple[pd.DataFrame, ...]
+    """For each model, by origin: `rows`, and the terms of its leading intervals' coverage with their counts."""
+    demand: dict[str, float]
+    """For a quantity: the rows with `zeros`, the total `actual` and `absActual`, and each model's total forecast."""
+
+    @property
+    def zero_share(self) -> float:
+        """The share of the scored rows whose actual is 0."""
+        return self.demand.get("zeros", 0) / max(self.counts["shared"] + self.counts[NO_LOSS], 1)
 
     @classmethod
     def merge(cls, several: Sequence[Pairs]) -> Pairs:
@@ -55,6 +64,8 @@ class Pairs:
             tuple(map(sum, zip(*(pairs.issued for pairs in several), strict=True))),
             None if first.most_origins is None else max(pairs.most_origins or 0 for pairs in several),
             merge_remarks(remark for pairs in several for remark in pairs.remarks),
+            tuple(add_up(own, ["origin"]) for own in zip(*(pairs.coverage for pairs in several), strict=True)),
+            {name: sum(pairs.demand[name] for pairs in several) for name in first.demand},
         )
 
     def losses(self) -> pd.DataFrame:
@@ -63,7 +74,13 @@ class Pairs:
         return self.sums[["origin", "step", "day", "rows", "weight"]].assign(**totals)
 
 
-def collect_pairs(table: Aligned, sums: Mapping[str, GroupSums], labels: Mapping[str, dict[str, Any]]) -> Pairs:
+def collect_pairs(
+    table: Aligned,
+    sums: Mapping[str, GroupSums],
+    labels: Mapping[str, dict[str, Any]],
+    covered: Sequence[Sequence[str]],
+) -> Pairs:
+    """The sums of the groupings as `Pairs`. `covered` names each model's terms of coverage."""
     loss, models, origins = table.loss, range(len(table.rows.models)), sums["origins"]
     assert loss is not None
     names = list(loss.stored_terms(table.settings.options.weight_col is not None))
@@ -89,9 +106,26 @@ def collect_pairs(table: Aligned, sums: Mapping[str, GroupSums], labels: Mapping
             np.bincount(issues.keys["series"], (issues.keys["sample"] == 0) & (issues.rows > 0)).max(initial=0)
         )
     by_series = frame("series", sums["series"].rows)
-    return Pairs(
-        loss.loss, by_origin, by_series, counts | {"forecast": forecast}, tuple(issued), most_origins, table.remarks
+    coverage = tuple(_coverage(origins, model, names) for model, names in enumerate(covered))
+    counts["forecast"], demand = (
+        forecast,
+        _demand(table, sums["samples"]) if table.settings.task == "forecasting" else {},
     )
+    return Pairs(loss.loss, by_origin, by_series, counts, tuple(issued), most_origins, table.remarks, coverage, demand)
+
+
+def _coverage(origins: GroupSums, model: int, names: Sequence[str]) -> pd.DataFrame:
+    kept = np.flatnonzero((origins.keys["sample"] == 0) & (origins.rows > 0)) if names else slice(0)
+    columns = {"rows": origins.rows[kept]}
+    for name in names:
+        columns[name], columns[f"{name}:rows"] = origins.total((model, name))[kept], origins.count((model, name))[kept]
+    return as_frame(sum_arrays({"origin": origins.keys["origin"][kept]}, columns))
+
+
+def _demand(table: Aligned, samples: GroupSums) -> dict[str, float]:
+    points = (str(number) for number, model in enumerate(table.rows.models) if model.point is not None)
+    names = ("zeros", "actual", "absActual", *points)
+    return {name: float(samples.total((DEMAND, name))[samples.keys["sample"] == 0].sum()) for name in names}
 
 
 def _count_forecasts(table: Aligned) -> list[int]:

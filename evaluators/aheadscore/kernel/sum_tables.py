@@ -27,6 +27,7 @@ FLAGGED = ("zeroActual", "noScale", "crossedQuantiles", "missingQuantile")
 
 MAX_SEGMENTS = 10_000
 MOST_PERIODS = 500
+MOST_ORIGINS = 64
 WORST_SERIES = 4
 EXTRACT_TIMES = 300
 # Each width is a multiple of the one before, so that a coarser tally can be made from a finer one.
@@ -91,6 +92,26 @@ class Level(NamedTuple):
     series: pd.DataFrame
 
 
+class OriginSums(NamedTuple):
+    """By sample, origin and step: `rows`, and the terms of skill and coverage, whose scatter says what is chance."""
+
+    columns: dict[str, Array]
+    width: int = 1
+    """How many ticks' origins are pooled under the first of them."""
+
+    @classmethod
+    def pooled(cls, several: Sequence[OriginSums]) -> OriginSums:
+        """The sums that all of them have, with neighbouring origins pooled until few are left."""
+        names = [name for name in several[0].columns if all(name in one.columns for one in several)]
+        columns = {name: np.concatenate([one.columns[name] for one in several]) for name in names}
+        starts, width = pd.unique(columns["origin"]), max(one.width for one in several)
+        while len(starts := np.unique(starts // width * width)) > MOST_ORIGINS:
+            width *= 2
+        columns["origin"] = starts.searchsorted(columns["origin"], "right") - 1
+        found = sum_arrays({name: columns.pop(name) for name in ("sample", "origin", "step")}, columns)
+        return cls(found | {"origin": starts[found["origin"]]}, width)
+
+
 @dataclass(frozen=True)
 class SumTables:
     """In each frame, `rows` counts scored rows. A term has its sum and, as `term:rows`, its rows or their weight."""
@@ -107,7 +128,7 @@ class SumTables:
     week: pd.DataFrame
     """The same by sample, weekday (Monday is 0) and hour (-1 for daily data). Empty for coarser data."""
     extracts: pd.DataFrame
-    """The latest forecasts of the worst series: sample, ids, time, step, actual, forecast, lower, upper."""
+    """The worst stretch of each of the worst series: sample, ids, time, step, actual, forecast, lower, upper."""
     rankings: Rankings
     """For the rows of `cells`."""
     revised: int
@@ -121,6 +142,8 @@ class SumTables:
     levels: Mapping[str, Level] = field(default_factory=dict)
     members: Any = None
     """A batch's partial sums for the levels, which `merge_batches` turns into `levels`."""
+    origins: OriginSums | None = None
+    """None without skill or coverage, and in reports that were stored before these sums were kept."""
 
     def arrays(self, table: str) -> FrameOrColumns:
         """One of the tables as it is held, for a caller that only reads its columns."""
@@ -153,6 +176,7 @@ class SumTables:
         answers = {one.same_forecasts for one in several} - {None}
         calibrations = [one.calibration for one in several if one.calibration is not None]
         segments = [one.segments for one in several if one.segments is not None]
+        origins = [one.origins for one in several if one.origins is not None]
         return cls(
             cells,
             series,
@@ -160,7 +184,7 @@ class SumTables:
             width,
             first.dated,
             add_up([one.week for one in several], ["sample", "weekday", "hour"]),
-            _latest(worst.merge(pd.concat(frames[1::2])), keys),
+            _worst_stretches(worst.merge(pd.concat(frames[1::2])), keys),
             rankings,
             sum(one.revised for one in several),
             all(answers) if answers else None,
@@ -172,6 +196,7 @@ class SumTables:
                 for name in first.levels
                 if all(name in one.levels for one in several)
             },
+            origins=OriginSums.pooled(origins) if len(origins) == len(several) else None,
         )
 
 
@@ -287,6 +312,21 @@ def _among(keys: pd.DataFrame, frame: pd.DataFrame) -> Array:
     return keys.index.isin(found)
 
 
-def _latest(extracts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    nearest = extracts.sort_values(["time", "step"]).drop_duplicates([*keys, "time"])
-    return nearest.groupby(keys).tail(EXTRACT_TIMES).reset_index(drop=True)
+def last_largest(values: Array) -> int:
+    """The position of the last value that is the largest, apart from rounding."""
+    return int(np.flatnonzero(values >= values.max() * (1 - 1e-9))[-1])
+
+
+def worst_stretch(losses: Array) -> slice:
+    """The run of as many times as a chart can show that has the most loss. Of equal ones it is the latest."""
+    running = np.append(0, np.nan_to_num(losses, posinf=0).cumsum())
+    length = min(EXTRACT_TIMES, len(losses))
+    start = last_largest(running[length:] - running[: len(running) - length])
+    return slice(start, start + length)
+
+
+def _worst_stretches(extracts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    once = extracts.sort_values(["time", "step"]).drop_duplicates([*keys, "time"])
+    errors = (once["forecast"] - once["actual"]).abs().to_numpy()
+    kept = [own[worst_stretch(errors[own])] for own in once.groupby(keys).indices.values()]
+    return once.iloc[np.sort(np.concatenate([np.empty(0, np.intp), *kept]))].reset_index(drop=True)

@@ -11,13 +11,23 @@ import pandas as pd
 from aheadscore.blocks import Array, has_nan
 from aheadscore.kernel.aligned import Aligned, Block, ModelBlock
 from aheadscore.kernel.extracts import over_time, worst_extracts
-from aheadscore.kernel.pairs import NO_LOSS, Pairs, collect_pairs
+from aheadscore.kernel.pairs import DEMAND, NO_LOSS, Pairs, collect_pairs
 from aheadscore.kernel.segments import segment_keys
 from aheadscore.kernel.shortcuts import same_from_every_origin
 from aheadscore.kernel.sum_by import LEFT_OUT, GroupSums, Key, Tally, sum_by
-from aheadscore.kernel.sum_tables import CELL_KEYS, FLAGGED, Segments, SumTables, add_up, add_up_ranked, as_frame
-from aheadscore.metrics import Metric
-from aheadscore.metrics.catalog import leading_loss
+from aheadscore.kernel.sum_tables import (
+    CELL_KEYS,
+    FLAGGED,
+    OriginSums,
+    Segments,
+    SumTables,
+    add_up,
+    add_up_ranked,
+    as_frame,
+)
+from aheadscore.metrics import SKILL, Metric, Offer
+from aheadscore.metrics.catalog import coverage_terms, leading_loss
+from aheadscore.metrics.choosing import leading_coverages
 from aheadscore.metrics.stand_ins import values_of_own
 
 SIGNED_ERROR, SCORES = "signed error", "scores"
@@ -61,7 +71,10 @@ def sum_table(table: Aligned, metrics: Sequence[Sequence[Metric]]) -> tuple[list
         if table.timeline.grid.unit == "integer":
             groupings["issues"] = ["sample", "series", "origin"]
     models = [_ModelSums(table, number, metrics[number] if metrics else None) for number in range(len(settings.models))]
-    if any(model.calibrated for model in models):
+    if any(model.scattered for model in models):
+        groupings["scatter"] = ["sample", "origin", "step"]
+    counts_demand = table.loss is not None and settings.task == "forecasting"
+    if counts_demand or any(model.calibrated for model in models):
         groupings["samples"] = ["sample"]
 
     def add(tally: Tally, which: slice) -> None:
@@ -77,6 +90,8 @@ def sum_table(table: Aligned, metrics: Sequence[Sequence[Metric]]) -> tuple[list
                 tally.mark("zeroActual", block.actual == 0, REPORTED)
             if has_nan(block.scale):
                 tally.mark("noScale", np.isnan(block.scale), REPORTED)
+        if counts_demand:
+            _add_demand(tally, block)
         for model in models:
             model.add(tally, block.of(model.number))
         tally.count(block.weight)
@@ -94,7 +109,17 @@ def sum_table(table: Aligned, metrics: Sequence[Sequence[Metric]]) -> tuple[list
     )
     labels = {name: labels_of(found) for name, found in sums.items() if name in (*REPORTED, "origins")}
     reports = [model.sum_tables(sums, labels) for model in models] if metrics else []
-    return reports, None if table.loss is None else collect_pairs(table, sums, labels)
+    covered = [list(model.covered) for model in models]
+    return reports, None if table.loss is None else collect_pairs(table, sums, labels, covered)
+
+
+def _add_demand(tally: Tally, block: Block) -> None:
+    """Add the totals that show whether the actuals are sparse, and whether a model forecasts next to nothing."""
+    if block.has_zero_actual:
+        tally.mark((DEMAND, "zeros"), block.actual == 0, ["samples"])
+    points = {str(n): block.of(n).forecast for n, own in enumerate(block.table.rows.models) if own.point is not None}
+    for name, values in {"actual": block.actual, "absActual": block.abs_actual, **points}.items():
+        tally.mark((DEMAND, name), values if block.weight is None else values * block.weight, ["samples"])
 
 
 class _ModelSums:
@@ -111,12 +136,18 @@ class _ModelSums:
         leading = leading_loss(options.task, point=self._model.point is not None)
         self._leading, self._reported = leading.loss, {} if metrics is None else terms_of([leading, *metrics])
         tested = terms_of([loss]) if loss else {}
-        self._terms = self._reported | tested
+        offered = Offer(quantiles=list(self._model.quantiles)).applicable() if loss else metrics or ()
+        coverages = leading_coverages([metric for metric in offered if metric.built_in])
+        self.covered = {name: (one, term) for one in coverages for name, term in coverage_terms(one).items()}
+        self._terms = self._reported | tested | self.covered
+        self.scattered = [name for name in SKILL.terms if name in self._reported]
+        self.scattered += self.covered if self._reported else []
         wanted = {
-            "series": self._terms,
+            "series": self._reported | tested,
             "cells": self._reported,
             "times": [leading.loss] if self._reported else [],
-            "origins": tested,
+            "origins": tested | self.covered if loss else {},
+            "scatter": self.scattered,
         }
         self._into = {name: [grouping for grouping, names in wanted.items() if name in names] for name in self._terms}
         self._counted_loss = loss.prefix + loss.loss if loss and loss.loss and number == 0 else None
@@ -180,7 +211,13 @@ class _ModelSums:
             table.remarks,
             self._calibration(sums["samples"]) if self.calibrated else None,
             segments,
+            origins=self._by_origin(sums["scatter"]) if self.scattered else None,
         )
+
+    def _by_origin(self, sums: GroupSums) -> OriginSums:
+        columns = sums.keys | {"rows": sums.rows} | {name: sums.total((self.number, name)) for name in self.scattered}
+        columns |= {f"{name}:rows": sums.count((self.number, name)) for name in self.scattered if name in self.covered}
+        return OriginSums.pooled([OriginSums({name: values[sums.rows > 0] for name, values in columns.items()})])
 
     def _columns(self, sums: GroupSums) -> dict[str, Array]:
         columns = {"rows": sums.rows} | {name: sums.total(name) for name in LEFT_OUT}

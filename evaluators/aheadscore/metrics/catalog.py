@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from aheadscore.blocks import Array, blocks
@@ -402,6 +404,9 @@ DEFAULT_LOSSES = ("mae", "pinball", "brier", "errorRate")
 _BY_NAME = {metric.name: metric for metric in BUILT_IN}
 LEADING_LOSSES = (ERROR_RATE, _BY_NAME["mae"], _BY_NAME["pinball"])
 SKILL, BIAS, AUC, CONFUSION_MATRIX = (_BY_NAME[name] for name in ("skill", "bias", "AUC", "confusionMatrix"))
+MAE, RMSE, RMSSE, WRMSSE = (_BY_NAME[name] for name in ("mae", "rmse", "rmsse", "wrmsse"))
+MAE_AND_RMSE = replace(MAE, terms={**ABS_ERROR, **SQUARED_ERROR})
+"""What to sum while it is not yet known whether the actuals are sparse."""
 
 
 def leading_loss(task: str, point: bool) -> Metric:
@@ -459,3 +464,15 @@ def interval_metrics(lower: float, upper: float) -> tuple[Metric, ...]:
             elsewhere="M4 reports it for the 95% interval.",
         ),
     )
+
+
+def coverage_terms(coverage: Metric) -> dict[str, Term]:
+    """A coverage's term, then the same without the bounds, which counts often hit exactly."""
+    assert coverage.interval is not None
+    (lower, upper), (name,) = coverage.interval, coverage.terms
+
+    def inside(rows: Rows) -> Array:
+        low, high = rows.quantiles[lower], rows.quantiles[upper]
+        return _alongside((low < rows.actual) & (rows.actual < high), high - low)
+
+    return {**coverage.terms, f"{name}Strictly": inside}

@@ -7,12 +7,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from aheadscore.errors import InputError, did_you_mean, listing
-from aheadscore.metrics.catalog import BUILT_IN, CONFUSION, DEFAULT_LOSSES, PLAIN_LOSSES, interval_metrics
+from aheadscore.metrics.catalog import (
+    BUILT_IN,
+    CONFUSION,
+    DEFAULT_LOSSES,
+    MAE,
+    PLAIN_LOSSES,
+    RMSE,
+    WRMSSE,
+    interval_metrics,
+)
 from aheadscore.metrics.metric import Metric
 
 CLASS_NEEDS = ("classes", "scores", "probabilities")
 UNMET = {"labels": ("scores", "probabilities"), "scores": ("probabilities",)}
 """The needs that each kind of classifier output cannot meet. Such metrics are in the report, with no value."""
+LEADING_LEVELS = (0.5, 0.8, 0.95)
+SPARSE = 0.5
+"""With a larger share of zero actuals the median is 0, so absolute error prefers a forecast of 0."""
 LACKING = {
     "point": "a point forecast from every model",
     "quantiles": "quantiles that every model forecasts",
@@ -53,6 +65,15 @@ class Offer:
         }
         metrics = [metric for metric in catalog if held.get(metric.needs or "")]
         return metrics + [metric for interval in intervals for metric in interval_metrics(*interval)]
+
+
+def leading_coverages(metrics: Sequence[Metric]) -> list[Metric]:
+    """The coverage of each central interval or, of many, of those nearest to 50%, 80% and 95%. Narrowest first."""
+    found = {metric.target: metric for metric in metrics if metric.interval and metric.target}
+    nearest = {
+        min(found, key=lambda target: (round(abs(target - level), 9), -target)) for level in LEADING_LEVELS if found
+    }
+    return [found[target] for target in sorted(found if len(found) <= len(LEADING_LEVELS) else nearest)]
 
 
 def choose_metrics(asked: Iterable[object] | None, offer: Offer) -> tuple[Metric, ...]:
@@ -114,6 +135,11 @@ def find_loss(metric: str | Metric, own: Iterable[object] = ()) -> Metric:
     return found
 
 
+def find_order(metric: str | Metric, own: Iterable[object] = ()) -> Metric:
+    """The metric to order a leaderboard by: as `find_loss`, or WRMSSE, which gives an order but no test."""
+    return WRMSSE if isinstance(metric, str) and known(metric) is WRMSSE else find_loss(metric, own)
+
+
 def allows(offer: Offer, loss: Metric) -> bool:
     names = {metric.name for metric in offer.applicable((*BUILT_IN, *PLAIN_LOSSES))}
     return not loss.built_in or (loss.name in names and loss.needs not in UNMET.get(offer.scores or "", ()))
@@ -124,10 +150,11 @@ def default_loss(shared: Offer) -> Metric | None:
     return next((loss for loss in map(find_loss, DEFAULT_LOSSES) if allows(shared, loss)), None)
 
 
-def usual_loss(shared: Offer) -> Metric:
+def usual_loss(shared: Offer, zero_share: float = 0) -> Metric:
+    """What to compare by when no metric is named: RMSE in place of MAE if most of the scored actuals are 0."""
     if (loss := default_loss(shared)) is None:
         raise InputError("The models share neither a point forecast nor a quantile. Name theirs with quantile_cols=...")
-    return loss
+    return RMSE if loss is MAE and zero_share > SPARSE else loss
 
 
 def check_loss(loss: Metric, shared: Offer) -> None:

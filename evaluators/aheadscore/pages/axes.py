@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from aheadscore.blocks import Array
-from aheadscore.pages.words import as_datetime
+from aheadscore.results.words import as_datetime
 from aheadscore.times.times import DAY
 
 MOST_TICKS = 6

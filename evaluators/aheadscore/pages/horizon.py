@@ -8,10 +8,11 @@ import numpy as np
 
 from aheadscore.metrics import AUC, BIAS, SKILL, Metric
 from aheadscore.pages.axes import Axis, count_axis, value_axis
-from aheadscore.pages.charts import MOST_TIPS, Chart, Line, Span, level
-from aheadscore.pages.view import Measure, View
-from aheadscore.pages.words import figures
+from aheadscore.pages.charts import MOST_TIPS, Band, Chart, Line, Span, level
+from aheadscore.pages.view import View
 from aheadscore.results.notes import SAMPLE_WORDS
+from aheadscore.results.view import Measure
+from aheadscore.results.words import figures
 
 MOST_SPANS = 60
 MOST_OWN = 6
@@ -65,7 +66,9 @@ def _chart(view: View, measure: Measure, spans: Sequence[Span], leads: bool) -> 
         tips = [
             (step, "\n".join([_step_words(view, step), *texts])) for step, *texts in zip(steps, *columns, strict=True)
         ]
+    band = None
     if metric is SKILL:
+        band = Band("likely range", steps, *view.skill_band) if np.isfinite(view.skill_band[0]).any() else None
         caption = f"The share of the {view.naive}'s absolute error that the model avoids."
     if metric.target is not None:
         lines.append(level("nominal" if metric.built_in else "target", x, metric.target))
@@ -73,9 +76,9 @@ def _chart(view: View, measure: Measure, spans: Sequence[Span], leads: bool) -> 
         lines.append(level(GUIDES[metric][0], x, GUIDES[metric][1]))
     if not leads:
         lines = [line._replace(label="") if line.style == "main" else line for line in lines]
-    y = value_axis(_anchors(metric), *(line.y for line in lines))
+    y = value_axis(_anchors(metric), *(line.y for line in lines), *(np.clip(view.skill_band, -1, 1) if band else ()))
     spans = spans if leads else [span._replace(label="") for span in spans]
-    return Chart(measure.heading, x, y, lines, spans=spans, tips=tips, caption=caption, gaps=False)
+    return Chart(measure.heading, x, y, lines, band, spans=spans, tips=tips, caption=caption, gaps=False)
 
 
 def _is_mean_error(metric: Metric) -> bool:

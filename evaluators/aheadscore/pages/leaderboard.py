@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +12,16 @@ import numpy as np
 from aheadscore.errors import plural
 from aheadscore.pages.axes import value_axis
 from aheadscore.pages.charts import STYLES, Chart, Line
-from aheadscore.pages.findings import NOTABLE_MISSING, NOTABLE_SHARE
 from aheadscore.pages.horizon import step_axis
-from aheadscore.pages.rendering import Assessment, Finding, Tile, render
-from aheadscore.pages.verdict import judge
+from aheadscore.pages.rendering import Tile, render
 from aheadscore.pages.view import View
-from aheadscore.pages.words import clip, few_names, figure, figures, segment_name, sentence
+from aheadscore.results.comparison_text import closeness
+from aheadscore.results.difference import MARGIN
 from aheadscore.results.figures import UNDEFINED, p_value, percent
 from aheadscore.results.leaderboard import Leaderboard
+from aheadscore.results.leaderboard_text import gap_columns
+from aheadscore.results.leads import Lead, by_size
+from aheadscore.results.words import clip, figure, figures, segment_name, sentence
 
 DIGITS = 4
 """Good models are often close."""
@@ -25,7 +29,7 @@ MOST_COLUMNS = 8
 MOST_VALUES = 30
 MOST_KEYS = 8
 LONGEST_LABEL = 14
-MOST_OTHER_METRICS = 3
+MOST_OTHER_METRICS = 2
 
 
 class RankingLine(NamedTuple):
@@ -33,7 +37,8 @@ class RankingLine(NamedTuple):
 
     rank: int
     model: str
-    tied: bool | None
+    standing: str
+    """Against the best, in words."""
     length: float
     """That of its bar, in percent."""
     cells: Sequence[str]
@@ -44,12 +49,9 @@ class ValuesByKey(NamedTuple):
 
     key: str
     models: Sequence[str]
-    rows: Sequence[tuple[str, str, int, str | None, Sequence[str]]]
-    """The value's name, its words, its rows, its winner and the models' figures."""
+    rows: Sequence[tuple[str, str, Lead, Sequence[str]]]
+    """The value's name, its words, who leads in it and the models' figures."""
     left_out: int
-    upsets: Sequence[str]
-    """The values in which the overall best does not win."""
-    upset_share: float
 
 
 def leaderboard_page(board: Leaderboard, title: str | None) -> str:
@@ -59,9 +61,10 @@ def leaderboard_page(board: Leaderboard, title: str | None) -> str:
     headings, entries = _ranking(board, best)
     return render(
         "leaderboard.html",
-        title=title or f"{plural(len(board), 'model')} by {board.loss.label}",
+        title=title or f"{plural(len(board), 'model')} by {board.order.label}",
         board=board,
-        verdict=_verdict(board, best, breakdowns),
+        verdict=replace(board.assessment, tiles=_tiles(board, best)),
+        labels=_labels(board),
         headings=headings,
         entries=entries,
         against=clip(board.baseline or f"the {best.naive}"),
@@ -70,37 +73,23 @@ def leaderboard_page(board: Leaderboard, title: str | None) -> str:
     )
 
 
-def _verdict(board: Leaderboard, best: View, breakdowns: Sequence[ValuesByKey]) -> Assessment:
-    name, frame = clip(board.best, 60), board.to_frame()
-    findings = [Finding(board.summary), *_reservations(board, best, breakdowns)]
-    values = figures(frame["value"][:2], board.loss.unit, DIGITS)
-    tiles = [Tile(f"Best {board.loss.label}", values[0], name)]
+def _tiles(board: Leaderboard, best: View) -> list[Tile]:
+    frame = board.to_frame()
+    values = figures(frame["value"][:2], board.order.unit, DIGITS)
+    tiles = [Tile(f"Best {board.order.label}", values[0], board.best)]
     if len(board) > 1:
         tiles.append(Tile("Runner-up", values[1], frame["model"][1]))
     if board.tied is not None:
-        tiles.append(Tile("Tied with the best", f"{len(board.tied) - 1:,}", "by the paired test"))
+        tiles.append(Tile("Not shown to be worse", f"{len(board.tied) - 1:,}", "other models, by the paired test"))
     if np.isfinite(skill := frame["skill"][0]):
         tiles.append(Tile("Its skill", figure(skill), f"0 is {board.baseline or f'the {best.naive}'}, 1 is perfect"))
-    if board.tied is None:
-        return Assessment("neutral", f"{name} leads on these rows, with no test possible", findings, tiles).qualified()
-    if rivals := board.tied[1:]:
-        headline = f"{name} leads, but cannot be told from {few_names(rivals, 2, quoted=False)}"
-        return Assessment("neutral", headline, findings, tiles).qualified()
-    return Assessment("good", f"The best model is {name}", findings, tiles).qualified()
+    return tiles
 
 
-def _reservations(board: Leaderboard, best: View, breakdowns: Sequence[ValuesByKey]) -> Iterator[Finding]:
-    name = clip(board.best, 60)
-    if (own := judge(best)).tone in ("bad", "mixed"):  # it may only be the best of a bad lot
-        words = own.headline.partition("; otherwise")[0]
-        yield Finding(f"On its own, {name} is judged: {own.headline}.", f"the winner has a flaw ({words.lower()})")
-    if (missing := board.missing[board.best]) >= NOTABLE_MISSING:
-        lacks = f"lacks {percent(missing)} of the rows"
-        yield Finding(f"{name} {lacks} that others forecast, and they may be the hard ones.", f"the winner {lacks}")
-    for one in breakdowns:
-        if one.upsets:
-            upset = f"by {clip(one.key, 40)}, others win {len(one.upsets):,} of {len(one.rows) + one.left_out:,}"
-            yield Finding(f"{sentence(upset)}: {few_names(one.upsets)}.", upset * (one.upset_share >= NOTABLE_SHARE))
+def _standing(board: Leaderboard, model: str, tied: bool | None) -> str:
+    if model == board.best:
+        return "best"
+    return "no test" if tied is None else closeness(board.gaps[model], MARGIN) if tied else "worse"
 
 
 def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[RankingLine]]:
@@ -111,7 +100,8 @@ def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[RankingLin
         return [percent(share) if np.isfinite(share) else UNDEFINED for share in values]
 
     columns = {
-        sentence(board.loss.label): figures(frame["value"], board.loss.unit, DIGITS),
+        sentence(board.order.label): figures(frame["value"], board.order.unit, DIGITS),
+        **{sentence(name): cells for name, cells in gap_columns(board.models, board.gaps).items()},
         "p-value": [p_value(p) for p in frame["p_value"]],
         "Series won": shares(frame["win_share"]),
         "Skill": figures(frame["skill"]),
@@ -123,7 +113,10 @@ def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[RankingLin
     sizes = np.nan_to_num(np.abs(frame["value"].to_numpy(float)))
     lengths = 100 * sizes / (sizes.max() or 1)
     lines = zip(frame["rank"], frame["model"], frame["tied"].tolist(), lengths, *columns.values(), strict=True)
-    return list(columns), [RankingLine(rank, model, tied, length, cells) for rank, model, tied, length, *cells in lines]
+    return list(columns), [
+        RankingLine(rank, model, _standing(board, model, tied), length, cells)
+        for rank, model, tied, length, *cells in lines
+    ]
 
 
 def _leading(board: Leaderboard, most: int) -> list[str]:
@@ -133,11 +126,12 @@ def _leading(board: Leaderboard, most: int) -> list[str]:
 
 
 def _by_step(board: Leaderboard, best: View) -> Chart | None:
-    if len(by_step := board.values_by("step")) < 2:
+    if len(by_step := dict(board.contests("step"))) < 2:
         return None
     steps, models = np.array(list(by_step)), _leading(board, len(STYLES))
+    labels, values = _labels(board), np.array([contest.losses.values for contest in by_step.values()])
     lines = [
-        Line(_label(board, model), steps, np.array([values[model] for _, values in by_step.values()]), style)
+        Line(labels[model], steps, values[:, board.names.index(model)], style)
         for model, style in zip(models, STYLES, strict=False)
     ]
     caption = f"{len(models)} of the {len(board):,} models." * (len(models) < len(board))
@@ -145,26 +139,32 @@ def _by_step(board: Leaderboard, best: View) -> Chart | None:
     return Chart(sentence(board.loss.label), step_axis(best), y, lines, caption=caption, gaps=False)
 
 
-def _label(board: Leaderboard, model: str) -> str:
-    """Short enough for the end of a line. The place tells apart names that are cut alike."""
-    return (
-        model if len(model) <= LONGEST_LABEL else f"{board.models.index(model) + 1}. {clip(model, LONGEST_LABEL - 3)}"
-    )
+def _labels(board: Leaderboard) -> dict[str, str]:
+    """By model, a name that is short enough for a column or the end of a line, and like no other.
+
+    Long names lose the words with which all of them start or end, and gain their place in the ranking.
+    """
+    long = {model: re.findall(r"[^\W_]+|.", model, re.DOTALL) for model in board.models if len(model) > LONGEST_LABEL}
+    for end in (0, -1):
+        while len(long) > 1 and all(own[1:] for own in long.values()) and len({own[end] for own in long.values()}) == 1:
+            for own in long.values():
+                del own[end]
+    return {
+        model: f"{place}. {clip(''.join(long[model]), LONGEST_LABEL - 3)}" if model in long else model
+        for place, model in enumerate(board.models, 1)
+    }
 
 
 def _breakdown(board: Leaderboard, best: View, key: str) -> ValuesByKey:
-    found, winners, models = board.values_by(key), board.winners(key), _leading(board, MOST_COLUMNS)
-    upsets = [value for value, winner in winners.items() if winner != board.best]
-    shown = list(found) if len(found) <= MOST_VALUES else sorted(found, key=lambda value: value not in upsets)
+    leads, models = board.leads(key), _leading(board, MOST_COLUMNS)
+    in_own_order = key not in board.settings.get("by", ()) and len(leads) <= MOST_VALUES
     rows = [
         (
-            segment_name(value),
-            best.lead_times.get(value, "") if key == "bin" else "",
-            found[value][0],
-            winners.get(value),
-            figures((found[value][1][model] for model in models), board.loss.unit, DIGITS),
+            segment_name(lead.value),
+            best.lead_times.get(lead.value, "") if key == "bin" else "",
+            lead,
+            figures((lead.values[model] for model in models), board.loss.unit, DIGITS),
         )
-        for value in shown[:MOST_VALUES]
+        for lead in (leads if in_own_order else by_size(leads, board.best)[:MOST_VALUES])
     ]
-    share = 0 if key == "level" else sum(found[value][0] for value in upsets) / max(board.rows, 1)
-    return ValuesByKey(key, models, rows, len(found) - len(rows), [*map(segment_name, upsets)], share)
+    return ValuesByKey(key, models, rows, len(leads) - len(rows))

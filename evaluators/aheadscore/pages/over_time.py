@@ -12,9 +12,9 @@ from aheadscore.metrics import SKILL
 from aheadscore.pages.axes import Axis, time_axis, value_axis
 from aheadscore.pages.charts import MOST_TIPS, Band, Chart, Line
 from aheadscore.pages.view import MOST_SERIES, View
-from aheadscore.pages.words import against, figures, moment
-from aheadscore.results.lead_times import span
+from aheadscore.results.lead_times import lead_time, span
 from aheadscore.results.notes import SAMPLE_WORDS
+from aheadscore.results.words import against, figures, moment
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
@@ -42,11 +42,11 @@ def over_time(view: View) -> Chart | None:
 
 
 def against_actuals(view: View) -> list[Chart]:
-    """The latest forecasts of the series that were kept: those that lose to the naive, then those with most error."""
+    """The worst stretch of each kept series: those that clearly lose to the naive, then those with most error."""
     if view.events:
         return []
     ids, extracts = view.report.sum_tables.id_columns, view.own(view.report.sum_tables.extracts)
-    worst = pd.concat([view.losing_series.head(MOST_SERIES), view.worst_series])
+    worst = pd.concat([view.clear_losers.head(MOST_SERIES), view.worst_series])
     worst, kept, charts = worst[~worst.index.duplicated()], extracts[ids].to_numpy(object), []
     for key, name, words in zip(worst[ids].to_numpy(object), view.names(worst), _standing(view, worst), strict=True):
         if (own := (kept == key).all(axis=1)).any():
@@ -75,7 +75,7 @@ def series_chart(view: View, name: str, rows: pd.DataFrame) -> Chart:
         band = Band(label, time, lower, upper)
     caption = ""
     if step.min() > 0:
-        caption = f"Forecast {'up to ' * (len(set(step)) > 1)}{view.distance(step.max())} ahead."
+        caption = f"Forecast {lead_time(int(step.min()), int(step.max()), view.report.settings['freq'])}."
     x = time_axis(int(time[0]), int(time[-1]), view.report.sum_tables.dated)
     y = value_axis(actual, forecast, lower, upper)
     return Chart(name, x, y, [line for line in lines if len(line.known)], band, caption=caption)

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -14,42 +12,10 @@ from aheadscore import __version__
 from aheadscore.errors import plural
 from aheadscore.pages import words
 from aheadscore.results.figures import percent
+from aheadscore.results.findings.finding import Assessment, Finding, Tile, Tone
+from aheadscore.results.words import error_change
 
-Tone = Literal["good", "mixed", "bad", "neutral"]
-"""Each has a shape of its own as well as a colour."""
-
-
-class Tile(NamedTuple):
-    """A headline figure."""
-
-    label: str
-    value: str
-    note: str = ""
-
-
-class Finding(NamedTuple):
-    """A sentence under a verdict. `caveat` is set on one that qualifies it, in words that can open a headline."""
-
-    text: str
-    caveat: str = ""
-
-
-@dataclass(frozen=True)
-class Assessment:
-    """The top of a page."""
-
-    tone: Tone
-    headline: str
-    findings: Sequence[Finding] = ()
-    tiles: Sequence[Tile] = ()
-
-    def qualified(self) -> Assessment:
-        """With its caveats first. One of them turns good news amber, and leads the headline."""
-        findings = sorted(self.findings, key=lambda finding: not finding.caveat)
-        if self.tone != "good" or not findings or not findings[0].caveat:
-            return replace(self, findings=findings)
-        headline = f"{words.sentence(findings[0].caveat)}; otherwise {self.headline[:1].lower()}{self.headline[1:]}"
-        return replace(self, tone="mixed", headline=headline, findings=findings)
+__all__ = ["TEMPLATES", "Assessment", "Finding", "Tile", "Tone", "render"]
 
 
 def _is_web_address(url: object) -> bool:
@@ -69,7 +35,7 @@ TEMPLATES.tests |= {"web_address": _is_web_address, "finite": lambda value: valu
 TEMPLATES.filters |= {
     "clip": words.clip,
     "count": "{:,.0f}".format,
-    "error_change": words.error_change,
+    "error_change": error_change,
     "figure": words.figure,
     "metric_label": words.metric_label,
     "percent": percent,

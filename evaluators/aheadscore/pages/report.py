@@ -10,11 +10,10 @@ from aheadscore.pages.classes import class_charts
 from aheadscore.pages.horizon import by_step
 from aheadscore.pages.rendering import render
 from aheadscore.pages.spread import spread_charts
-from aheadscore.pages.verdict import judge
 from aheadscore.pages.view import MOST_SERIES, View
-from aheadscore.pages.words import moment
 from aheadscore.results import Report
 from aheadscore.results.chosen import what_was_chosen
+from aheadscore.results.words import moment
 from aheadscore.times.times import DAY
 
 PLAIN_NAME = re.compile(r"[\W_]*(y?_?(hat|pred\w*)|forecasts?|mean|median|value|score|prob\w*|[pq]?[\d.,]+)", re.I)
@@ -27,7 +26,7 @@ def report_page(report: Report, title: str | None) -> str:
         title=title or _title(report),
         scope=_scope(view),
         view=view,
-        verdict=judge(view),
+        verdict=report.assessment,
         scorecard=tables.scorecard(view),
         segments=slices.segments(view),
         levels=slices.levels(view),
@@ -39,7 +38,7 @@ def report_page(report: Report, title: str | None) -> str:
         against_actuals=over_time.against_actuals(view),
         bias=over_time.bias_by_calendar(view),
         worst_series=tables.series_table(view, view.worst_series),
-        losing_series=tables.series_table(view, view.losing_series.head(MOST_SERIES)),
+        losing_series=tables.series_table(view, view.clear_losers.head(MOST_SERIES)),
         counts=tables.counts(view),
         settings=tables.settings(view),
     )

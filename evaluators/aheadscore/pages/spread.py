@@ -10,8 +10,8 @@ from aheadscore.pages.axes import value_axis
 from aheadscore.pages.charts import MOST_TIPS, STYLES, Chart, Line, diagonal
 from aheadscore.pages.horizon import step_axis
 from aheadscore.pages.view import View
-from aheadscore.pages.words import figure
 from aheadscore.results.figures import percent
+from aheadscore.results.words import figure
 
 
 def spread_charts(view: View) -> list[Chart]:

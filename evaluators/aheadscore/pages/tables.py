@@ -11,12 +11,14 @@ import pandas as pd
 from aheadscore.blocks import Array
 from aheadscore.metrics import SKILL
 from aheadscore.pages.charts import first_and_worst
-from aheadscore.pages.findings import LEVEL, large_bias, runs
 from aheadscore.pages.rendering import Tone
-from aheadscore.pages.view import Measure, View
-from aheadscore.pages.words import error_change, figures
+from aheadscore.pages.view import View
+from aheadscore.results.findings.finding import LEVEL_WITH
+from aheadscore.results.findings.of_report import large_bias, runs
 from aheadscore.results.notes import SAMPLE_WORDS
 from aheadscore.results.sections import evaluate
+from aheadscore.results.view import Measure
+from aheadscore.results.words import error_change, figures
 
 MOST_BINS = 12
 MOST_MEASURES = 60
@@ -25,7 +27,7 @@ APART = ("quantiles", "symmetric", "draws", "hierarchy")
 COUNT_WORDS = {
     "rows": "Rows given",
     "scored": "Scored",
-    "missingActual": "Waiting for an actual",
+    "missingActual": "Left out: no actual",
     "missingForecast": "Left out: no forecast",
     "duplicates": "Left out: exact repeats",
     "zeroActual": "Scored, with an actual of 0",
@@ -47,7 +49,7 @@ class Row(NamedTuple):
     cells: Sequence[str]
     standing: Standing | None = None
     share: float = np.nan
-    """A series' share of the error."""
+    """A series' or a segment's share of the error."""
     aside: str = ""
     heads: bool = False
 
@@ -67,9 +69,9 @@ def standing(skill: float, large_bias: float) -> Standing | None:
     """Less error than the naive earns no tick where the totals are far out."""
     if np.isnan(skill):
         return None
-    if skill >= LEVEL and large_bias:
+    if skill >= LEVEL_WITH and large_bias:
         return Standing("mixed", f"{runs(large_bias)}; {error_change(-skill)}")
-    return Standing("good" if skill >= LEVEL else "bad" if skill <= -LEVEL else "mixed", error_change(-skill))
+    return Standing("good" if skill >= LEVEL_WITH else "bad" if skill <= -LEVEL_WITH else "mixed", error_change(-skill))
 
 
 def standings(sums: Mapping[str, Array]) -> list[Standing | None]:

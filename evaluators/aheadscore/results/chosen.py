@@ -37,6 +37,12 @@ def what_was_chosen(settings: Mapping[str, Any], counts: Mapping[str, Mapping[st
         sentences.append(f"In the actuals: {_parts(actuals, ())}.")
     if settings.get("steps") and not (settings["columns"].get("origin") or settings["columns"].get("step")):
         sentences.append(_STEPS[settings["steps"]])
+    if weight := settings.get("weight_col"):
+        sentences.append(f"Rows are weighted by {weight!r}.")
+    if where := settings.get("where"):
+        sentences.append(
+            f"Only rows where {' and '.join(f'{name!r} is {listing(own)}' for name, own in where.items())}."
+        )
     return " ".join([*sentences, f"Out-of-sample: {_out_of_sample(settings, counts)}."])
 
 

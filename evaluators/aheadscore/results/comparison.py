@@ -1,26 +1,40 @@
-"""The comparison of two models: overall and by bin."""
+"""The comparison of two models: overall, by bin, segment and level, and whether the challenger passes the gate."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from aheadscore.errors import plural
+from aheadscore.errors import InputError, listing, plural
 from aheadscore.kernel import Pairs
 from aheadscore.metrics import Metric
 from aheadscore.metrics.catalog import ERROR_RATE
 from aheadscore.metrics.choosing import find_loss, usual_loss
 from aheadscore.results.chosen import what_was_chosen, with_models
-from aheadscore.results.comparison_text import comparison_table, summary
+from aheadscore.results.comparison_text import closeness, comparison_table, gap, summary
 from aheadscore.results.contest import series_losses
 from aheadscore.results.difference import Difference, Verdict
+from aheadscore.results.findings.finding import Assessment, Finding, Tone, warnings_first
+from aheadscore.results.findings.of_comparison import Part, broken_interval, losing_parts, no_demand, skipped_rows
+from aheadscore.results.gate import Gate
 from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.leaderboard import Leaderboard
 from aheadscore.results.text_table import TextTable
+from aheadscore.results.words import clip, quoted, segment_name
 from aheadscore.table.settings import Settings
+
+MOST_LARGE_BINS = 10
+"""Of more bins, none need hold enough of the weight to stop a challenger."""
+TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "undecided": "neutral"}
+HEADLINES = {
+    "better": "The challenger is better than the champion",
+    "worse": "The challenger is worse than the champion",
+    "undecided": "Undecided: neither model is shown to be better",
+}
 
 
 def default_metric(settings: Settings) -> str:
@@ -53,38 +67,61 @@ class Comparison:
     """In how many of the `series` the challenger has less loss. This describes; it is no test."""
     lead_times: dict[str, str] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
-    halves: tuple[Difference, ...] = ()
-    """The first and the second half of a horizon that is one bin, in which a weak stretch would otherwise not show."""
+    segments: dict[str, tuple[Difference, ...]] = field(default_factory=dict)
+    """By column of `by`, and for "level": where the challenger loses most comes first."""
+    parts: tuple[Part, ...] | None = None
+    """All in which a loss can stop the challenger. If None, they are the bins."""
+    other_findings: tuple[Finding, ...] = ()
+    """Those that do not depend on the gate."""
+    gate: Gate | None = None
+    """A daily verdict has none."""
 
     @classmethod
-    def of(cls, board: Leaderboard) -> Comparison:
+    def of(cls, board: Leaderboard, gate: Gate) -> Comparison:
         """From a leaderboard of two, whose first model is the champion."""
         pairs, loss, contest, settings = board.pairs, board.loss, board.contest, board.settings
         names = board.names[0], board.names[1]
         overall, bins = contest.difference("all"), dict(contest.by_bin(settings["bins"]))
         horizon = int(contest.step.max(initial=0))
-        halves = dict(contest.by_bin([horizon // 2])) if len(bins) == 1 and horizon > 1 else {}
+        halves = (
+            dict(contest.by_bin([horizon // 2]))
+            if (len(bins) == 1 or len(bins) > MOST_LARGE_BINS) and horizon > 1
+            else {}
+        )
         (champion, challenger), _ = series_losses(pairs, loss, pairs.series).by_group([0, 1])
         series, wins = len(champion), int((challenger < champion).sum())
         if overall.p_value is None and series > 1:
             windows = "this window" if overall.origins == 1 else "these windows"
             described = f"{names[1]} has less error on {wins:,} of {series:,} series in {windows}"
             overall = replace(overall, reason=f"{overall.reason}; {described}")
-        counts = row_counts(pairs)
+        counts, lead_times = row_counts(pairs), bin_lead_times([*bins, *halves], horizon, settings["freq"])
+        stretches = [
+            Part(lead_times[entry.name], own.share_of(contest, 0), own.difference(entry.name))
+            for entry, own in (*bins.items(), *halves.items())
+        ]
+        segments = {key: _segments(board, key) for key in board.segment_keys}
+        every_part = (*stretches, *(part for parts in segments.values() for part in parts))
         return cls(
             loss.name,
             names,
             overall,
-            tuple(own.difference(entry.name) for entry, own in bins.items()),
+            tuple(part.test for part in stretches[: len(bins)]),
             counts,
             (*left_out_notes(counts, names, unknown_steps=not contest.step.all()), *board.reading_notes),
             loss.label,
             str(loss.direction),
             series,
             wins,
-            bin_lead_times([*bins, *halves], horizon, settings["freq"]),
+            lead_times,
             settings,
-            tuple(own.difference(entry.name) for entry, own in halves.items()),
+            {key: tuple(part.test for part in parts) for key, parts in segments.items()},
+            tuple(
+                part
+                for part in every_part
+                if part.test.rows != overall.rows or part.test.difference != overall.difference
+            ),
+            (*broken_interval(pairs, board.resolved), *no_demand(pairs.demand), *board.why_this_metric),
+            gate,
         )
 
     @property
@@ -133,6 +170,60 @@ class Comparison:
         """Which columns were taken, in words."""
         return what_was_chosen(with_models(self.settings, self.names)) if self.settings else ""
 
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What a careful reader would remark on. The warnings come first, and each of them stops the challenger."""
+        gate, parts = self.gate or Gate(), self.parts
+        if parts is None:
+            parts = tuple(
+                Part(self.lead_times[one.name], one.rows / self.rows, one)
+                for one in self.bins
+                if 0 < one.rows < self.rows
+            )
+        found = (*skipped_rows(self.skipped, gate.max_skipped), *losing_parts(parts, gate.margin), *self.other_findings)
+        if self.verdict == "undecided" and self.overall.excess_margin:
+            text = f"The challenger has {gap(self.overall)}: {closeness(self.overall, gate.margin)}."
+            found = (Finding(text, kind="tie"), *found)
+        return warnings_first(
+            Finding(f"{one.text} This is allowed.", kind=one.kind) if one.kind in gate.allow else one for one in found
+        )
+
+    @property
+    def missed(self) -> list[str]:
+        """Why the challenger does not pass the gate. Empty if it does."""
+        unmet = (self.gate or Gate()).unmet(self.overall)
+        return [*filter(None, [unmet]), *(f"{one.caveat} ({one.kind})" for one in self.findings if one.warning)]
+
+    @property
+    def passed(self) -> bool:
+        """Whether the requirement is met, and no finding stands against the challenger."""
+        return not self.missed
+
+    @property
+    def outcome(self) -> str:
+        """The gate's answer in words. Empty if there is no gate."""
+        if self.gate is None:
+            return ""
+        if missed := self.missed:
+            return f"Gate missed: {'; '.join(missed)}."
+        within = f"within {self.gate.margin:g}% of the champion's error"
+        return f"Gate passed: the challenger is {'better' if self.verdict == 'better' else within}."
+
+    @property
+    def assessment(self) -> Assessment:
+        """Green if the gate is passed, red if the challenger is worse, and otherwise amber for a warning."""
+        tone, headline = TONES[self.verdict], HEADLINES[self.verdict]
+        if self.gate and self.verdict == "undecided" and not self.gate.unmet(self.overall):
+            tone, headline = "good", f"The challenger is within {self.gate.margin:g}% of the champion's error"
+        return Assessment(tone, headline, self.findings).qualified(("good", "neutral"))
+
+    def by(self, key: str) -> pd.DataFrame:
+        """A row for each value of a column in `by=`, or for each "bin" or "level"."""
+        if key not in (known := {"bin": self.bins} | self.segments):
+            option = "hierarchy=... and a metric of point forecasts" if key == "level" else f"by={key!r}"
+            raise InputError(f"This comparison is by {listing(known)}, not by {key!r}. Compare again with {option}.")
+        return pd.DataFrame([asdict(entry) for entry in known[key]])
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
@@ -144,6 +235,11 @@ class Comparison:
             "rows": self.rows,
             "all": asdict(self.overall),
             "bin": [asdict(entry) for entry in self.bins],
+            "by": {key: [asdict(entry) for entry in entries] for key, entries in self.segments.items()},
+            "findings": [finding.to_dict() for finding in self.findings],
+            "gate": self.gate
+            and asdict(self.gate) | {"allow": list(self.gate.allow), "passed": self.passed, "missed": self.missed},
+            "chosen": self.chosen,
             "counts": dict(self.counts),
             "notes": list(self.notes),
         }
@@ -153,14 +249,32 @@ class Comparison:
         return pd.DataFrame([asdict(entry) for entry in (self.overall, *self.bins)])
 
     def _table(self) -> TextTable:
-        table = comparison_table([self.overall, *self.bins], self.metric, self.names, self.lead_times)
-        return replace(table, above=[*filter(None, [self.summary, self.chosen])], notes=self.notes)
+        table = comparison_table([self.overall, *self.bins], self.segments, self.metric, self.names, self.lead_times)
+        above, below = (
+            [*filter(None, [self.summary, self.chosen])],
+            [*map(str, self.findings), *filter(None, [self.outcome])],
+        )
+        return replace(table, above=above, below=below, notes=self.notes)
 
     def __repr__(self) -> str:
         return self._table().as_text()
 
     def _repr_html_(self) -> str:
         return self._table().as_html()
+
+
+def _segments(board: Leaderboard, key: str) -> list[Part]:
+    """The values of a column, or the levels: those in which the challenger loses most come first."""
+    are_levels = key not in board.settings.get("by", ())
+    parts = [
+        Part(
+            f"{'at the level' if are_levels else f'in {clip(key, 40)}'} {quoted(value)}",
+            1.0 if are_levels else own.share_of(board.contest, 0),
+            own.difference(segment_name(value, most=None)),
+        )
+        for value, own in board.contests(key)
+    ]
+    return sorted(parts, key=lambda part: -part.test.behind * part.share if part.share > 0 else 0)
 
 
 def row_counts(pairs: Pairs) -> dict[str, int]:

@@ -20,6 +20,8 @@ from aheadscore.times.bins import Bin, Bins, assign_bins
 
 TELLING_ORIGINS = 8
 """With fewer independent origins than this, only a large difference shows."""
+BOUND_CONFIDENCE = 0.8
+"""A surer bound would stop so many equal models on a short backtest that no team would keep the gate."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,12 @@ class Contest:
         for place, cells in pd.Series(places).groupby(places).indices.items():
             yield found[place], self.take(stepped[cells])
 
+    def share_of(self, whole: Contest, model: int) -> float:
+        """The share of a whole's weight that these rows hold or, if that is more, of a model's loss."""
+        with np.errstate(all="ignore"):
+            loss = np.divide(self.losses.total_loss(model), whole.losses.total_loss(model))
+            return float(np.fmax(self.weight.sum() / whole.weight.sum(), loss))
+
     def _independent(self, origins: int) -> int:
         """Integer times of series that share no clock, as in M4, only look like different origins."""
         if self.most_origins is None or origins <= self.most_origins:
@@ -69,6 +77,13 @@ class Contest:
             metric = self.losses.metric
             return Difference(name, count, origins, reason=f"{metric.name} is undefined where {metric.undefined}")
         found = Difference(name, count, origins, ours, theirs, change, change / abs(ours) if ours else None)
+        (first, second), effect = self.losses.by_group([champion, challenger])
+        by_origin = np.bincount(at, first), np.bincount(at, second)
+        error, badness = self.losses.error_of(champion), self.losses.badness
+        excess = float(badness[challenger] - badness[champion]) / error if error else None
+        if origins == len(ticks):
+            found = replace(found, origins_won=int((by_origin[1] < by_origin[0]).sum()))
+        found = replace(found, excess=excess)
         if origins < LEAST_ORIGINS:
             reason = f"too few origins to tell skill from luck: {plural(origins, 'origin')}, of {LEAST_ORIGINS} needed"
             return replace(found, reason=reason)
@@ -78,8 +93,8 @@ class Contest:
         overlap = f"its {origins} origins overlap so much that they count as about {horizons:.0f}"
         if not (terms := cosine_terms(origins, overlapping(ticks, horizon))):
             return replace(found, reason=f"too few origins to tell skill from luck: {overlap}")
-        (first, second), effect = self.losses.by_group([champion, challenger])
         if (abs(second - first) <= ROUNDING * abs(first)).all():
+            found = replace(found, excess=0.0, excess_margin=0.0, excess_bound=0.0)
             return replace(found, low=0.0, high=0.0, p_value=1.0, reason="both have the same loss from every origin")
 
         weight = np.bincount(at, self.weight)
@@ -97,8 +112,11 @@ class Contest:
         found = replace(
             found, low=change - margin, high=change + margin, statistic=estimate.statistic, p_value=estimate.p_value
         )
+        if excess is not None and (total := by_origin[0].sum()):
+            ratio = paired_test(by_origin[1][counted], by_origin[0][counted], terms)
+            slack = float(ratio.slack(BOUND_CONFIDENCE) * abs(total) * stretch / weight.sum())
+            found = replace(found, excess_margin=margin / error, excess_bound=excess + slack / error)
         if estimate.p_value < LEVEL:
-            badness = self.losses.badness
             return replace(found, verdict="better" if badness[challenger] < badness[champion] else "worse")
         reason = "the difference is within what chance could give"
         few = horizons < min(TELLING_ORIGINS, origins - 0.5)

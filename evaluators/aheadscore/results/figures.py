@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
 
 UNDEFINED = "–"
 LEAST_DIGITS = 3
@@ -70,3 +73,8 @@ def _decimals(value: float, digits: int) -> int:
 def _decimals_below_one(value: float) -> int:
     """How many keep an accuracy of 0.99996 from reading as perfect."""
     return _decimals(1 - value, 1) if 0.999 < value < 1 - 1e-7 else 0
+
+
+def as_records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    """A table's rows for JSON, with None for what is undefined."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")

@@ -10,15 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aheadscore.blocks import Array
 from aheadscore.columns.parts import level_name
 from aheadscore.errors import InputError, did_you_mean, listing, plural
 from aheadscore.kernel import Pairs
 from aheadscore.kernel.sum_tables import SAMPLES, add_up
 from aheadscore.metrics import SKILL, Metric
+from aheadscore.metrics.catalog import RMSE, WRMSSE
 from aheadscore.results.chosen import what_was_chosen, with_models
 from aheadscore.results.contest import Contest, series_losses
-from aheadscore.results.figures import number
-from aheadscore.results.leaderboard_text import leaderboard_table, other_winners, rivals_in_words
+from aheadscore.results.difference import Difference
+from aheadscore.results.figures import as_records, number, percent
+from aheadscore.results.findings.finding import Assessment, Finding
+from aheadscore.results.findings.of_leaderboard import ties, upsets, verdict_on, winners_flaws
+from aheadscore.results.leaderboard_text import leaderboard_table, rivals_in_words
+from aheadscore.results.leads import Lead, find_leads
 from aheadscore.results.losses import ModelLosses
 from aheadscore.results.paired_test import LEVEL, holm
 from aheadscore.results.report import Report
@@ -40,14 +46,20 @@ class Leaderboard:
         level_pairs: Mapping[str, Pairs],
         loss: Metric,
         baseline: str | None = None,
+        asked: Metric | None = None,
     ) -> None:
-        """A comparison needs no `reports`."""
+        """A comparison needs no `reports`. `asked` is the metric that the caller named, if any."""
+        self.resolved, self._asked = settings, asked
+        self.order = WRMSSE if asked is WRMSSE else loss
+        """What the models are ordered by. WRMSSE has no row loss, so bins and segments then go by another."""
         self.reports, self.baseline, self.loss = dict(zip(names, reports, strict=False)), baseline, loss
-        self.pairs, self._level_pairs, self.names = pairs, level_pairs, list(names)
+        self.pairs, self.names = pairs, list(names)
+        self._levels = {**level_pairs, level_name(settings.series_columns): pairs}
         self.settings = reports[0].settings if reports else settings.to_dict()
         self.contest = Contest.of(pairs, loss)
         self.reading_notes = (*settings.notes, *map(str, pairs.remarks))
         """On how the tables were read, whichever the model."""
+        self._leads: dict[str, list[Lead]] = {}
         self.counts = dict(pairs.counts)
         self.missing = {
             name: 1 - own / max(self.counts["forecast"], 1) for name, own in zip(names, pairs.issued, strict=True)
@@ -56,7 +68,7 @@ class Leaderboard:
 
     @property
     def metric(self) -> str:
-        return self.loss.name
+        return self.order.name
 
     @property
     def rows(self) -> int:
@@ -103,20 +115,19 @@ class Leaderboard:
         """The ranking within each value of a column in `by=`, or within each "series", "bin", "step" or "level"."""
         if key == "series" and key not in self.slice_keys:
             return self._by_series()
-        parts = list(self._parts(key))
-        skills = self._skills(key)
+        parts, skills, series = list(self.contests(key)), self._skills(key), self._series_by(key)
         frames = [
-            self._ranking(contest, series, skills.get(_hashable(value)))[0].assign(rows=int(contest.rows.sum()))
-            for value, contest, series in parts
+            self._ranking(contest, series.get(value), skills.get(value))[0].assign(rows=int(contest.rows.sum()))
+            for value, contest in parts
         ]
         stacked = pd.concat(frames, ignore_index=True) if frames else self.to_frame()[:0].assign(rows=0)
-        values = pd.Series([value for value, _, _ in parts]).repeat(len(self)).reset_index(drop=True)
+        values = pd.Series([value for value, _ in parts]).repeat(len(self)).reset_index(drop=True)
         stacked.insert(0, f"by_{key}" if key in stacked.columns else key, values)
         return stacked
 
     def _by_series(self) -> pd.DataFrame:
-        """Values and ranks only: one series is too little for a test."""
-        pairs, ids = self.pairs, self.reports[self.names[0]].series_columns
+        """Values and ranks only: one series is too little for a test, and its winner is mostly luck."""
+        pairs, ids = self.pairs, list(self.resolved.series_columns)
         keys = [f"id{level}" for level in range(len(ids))]
         series = add_up([pairs.series], keys)
         values = ModelLosses.of(self.loss, series, len(self)).values_by_group()
@@ -129,32 +140,35 @@ class Leaderboard:
     @property
     def slice_keys(self) -> list[str]:
         """What `by` takes."""
-        levels = ["level"] if self.settings.get("hierarchy") is not None and self.loss.adds_up else []
-        return list(dict.fromkeys([*self.settings.get("by", ()), "bin", "step", *levels]))
+        return list(dict.fromkeys([*self.settings.get("by", ()), "bin", "step", *self.segment_keys]))
 
-    def _parts(self, key: str) -> Iterator[tuple[Any, Contest, pd.DataFrame | None]]:
-        """Each value of a key, with its rows and, where they are kept, its series."""
+    @property
+    def segment_keys(self) -> list[str]:
+        """The columns of `by`, and "level" if the levels can be ranked."""
+        levels = ["level"] if self.settings.get("hierarchy") is not None and self.loss.adds_up else []
+        return list(dict.fromkeys([*self.settings.get("by", ()), *levels]))
+
+    def contests(self, key: str) -> Iterator[tuple[Any, Contest]]:
+        """Each value of a key, with its rows. An empty cell is None."""
         pairs, by = self.pairs, list(self.settings.get("by", ()))
         if key not in self.slice_keys:
             option = "hierarchy=... and a metric of point forecasts" if key == "level" else f"by={key!r}"
             advice = f" Rank again with {option}.{did_you_mean(key, self.slice_keys)}"
             raise InputError(f"This leaderboard is by {listing(self.slice_keys)}, not by {key!r}.{advice}")
         if key in by:
-            column = f"by{by.index(key)}"
-            series = {_hashable(value): rows for value, rows in pairs.series.groupby(column, dropna=False)}
-            groups = pairs.sums.reset_index(drop=True).groupby(column, dropna=False)
-            yield from (
-                (value, self.contest.take(rows.index.to_numpy()), series[_hashable(value)]) for value, rows in groups
-            )
+            yield from ((value, self.contest.take(rows)) for value, rows in _groups(pairs.sums[f"by{by.index(key)}"]))
         elif key == "level":
-            own = level_name(self.reports[self.names[0]].series_columns)
-            yield from (
-                (name, Contest.of(one, self.loss), one.series)
-                for name, one in {**self._level_pairs, own: pairs}.items()
-            )
+            yield from ((name, Contest.of(own, self.loss)) for name, own in self._levels.items())
         else:
             found = self.contest.by_bin(1 if key == "step" else self.settings["bins"])
-            yield from ((one.first if key == "step" else one.name, contest, None) for one, contest in found)
+            yield from ((one.first if key == "step" else one.name, contest) for one, contest in found)
+
+    def _series_by(self, key: str) -> dict[Any, pd.DataFrame]:
+        """The sums by series within each value of a key. Bins and steps have none."""
+        series, by = self.pairs.series, list(self.settings.get("by", ()))
+        if key in by:
+            return {value: series.iloc[rows] for value, rows in _groups(series[f"by{by.index(key)}"])}
+        return {name: own.series for name, own in self._levels.items()} if key == "level" else {}
 
     def _skills(self, key: str | None) -> dict[Any, list[float]]:
         """Without a baseline among the models, skill is the reports' own: by the key's value, for each model."""
@@ -174,7 +188,23 @@ class Leaderboard:
 
     @cached_property
     def _overall(self) -> tuple[pd.DataFrame, str | None]:
-        return self._ranking(self.contest, self.pairs.series, self._skills(None).get(None))
+        table, no_test = self._ranking(self.contest, self.pairs.series, self._skills(None).get(None))
+        if self.order is self.loss:
+            return table, no_test
+        values = {name: report[self.metric] for name, report in self.reports.items()}
+        table = table.assign(value=table["model"].map(values).astype(float), tied=None, p_value=np.nan)
+        table["rank"] = table["value"].rank(method="min", na_option="bottom").astype(int)
+        if self.baseline is not None:
+            table["skill"] = 1 - table["value"] / (values[self.baseline] or np.nan)
+        reason = f"{self.order.label} is no mean of a loss on each row"
+        return table.sort_values("rank", kind="stable", ignore_index=True), reason
+
+    @cached_property
+    def gaps(self) -> dict[str, Difference]:
+        """Each other model as a challenger of the best. Empty where the order has no row loss."""
+        best, *others = map(self.names.index, self.models)
+        tested = others if self.order is self.loss else []
+        return {self.names[other]: self.contest.difference(self.names[other], best, other) for other in tested}
 
     def _ranking(
         self, contest: Contest, series: pd.DataFrame | None, skill: Sequence[float] | None
@@ -207,20 +237,15 @@ class Leaderboard:
         no_test = None if tested else tests[0].reason if tests else "there is only one model"
         return pd.DataFrame({name: values[order] for name, values in table.items()}), no_test
 
-    def values_by(self, key: str) -> dict[Any, tuple[int, dict[str, float]]]:
-        """For each value of a key: its rows, and each model's value of the metric. No test is run."""
-        return {
-            value: (int(contest.rows.sum()), dict(zip(self.names, contest.losses.values.tolist(), strict=True)))
-            for value, contest, _ in self._parts(key)
-        }
+    def leads(self, key: str) -> list[Lead]:
+        """Who leads within each value of a key, and whether the test agrees."""
+        if key not in self._leads:
+            self._leads[key] = find_leads(list(self.contests(key)), self.contest, self.names, self.best)
+        return self._leads[key]
 
     def winners(self, key: str) -> dict[Any, str]:
-        """The best model within each value of a key. The overall best keeps a value in which it is only equalled."""
-        best_of, found = min if self.loss.direction == "lower" else max, {}
-        for value, (_, own) in self.values_by(key).items():
-            if defined := [model for model in self.models if not np.isnan(own[model])]:
-                found[value] = best_of(defined, key=own.__getitem__)
-        return found
+        """The best model within each value of a key, for those values in which the test agrees."""
+        return {lead.value: lead.model for lead in self.leads(key) if lead.tested}
 
     @property
     def has_every_row(self) -> bool:
@@ -231,7 +256,7 @@ class Leaderboard:
 
     def why_unranked(self) -> str | None:
         """Why no model has a value, if none has."""
-        if not np.isnan(self.contest.losses.values).all():
+        if self._overall[0]["value"].notna().any():
             return None
         if not self.counts["forecast"]:
             return (
@@ -239,7 +264,7 @@ class Leaderboard:
                 "and that the forecasts are not all empty."
             )
         if self.counts["noLoss"] or self.rows:
-            return f"{self.metric} is undefined where {self.loss.undefined}. Rank by another metric."
+            return f"{self.metric} is undefined where {self.order.undefined}. Rank by another metric."
         if self.counts["missingActual"]:
             return "No row that every model forecast has an actual, so there is nothing to rank. Check the actuals."
         sparsest = max(self.missing, key=self.missing.__getitem__)
@@ -286,7 +311,34 @@ class Leaderboard:
         """The winner, and how sure that is, in words."""
         value, rows = number(self._overall[0]["value"][0]), plural(self.rows, "shared row")
         rivals = rivals_in_words(self.tied, self.no_test)
-        return f"{self.best} has the best {self.loss.label}, {value}, on {rows}. {rivals}"
+        return f"The pick is {self.best}: it has the best {self.order.label}, {value}, on {rows}. {rivals}"
+
+    @property
+    def why_this_metric(self) -> list[Finding]:
+        """Said where sparse actuals changed the default, or the order is not by the loss that is tested."""
+        if self._asked is None and self.loss is RMSE:
+            zeros = f"{percent(self.pairs.zero_share)} of the actuals are 0"
+            text = f"The metric is RMSE, because {zeros}, and there MAE would favour a forecast of 0."
+            return [Finding(text, kind="sparse")]
+        text = f"Bins, steps, segments, levels and series are ranked by {self.loss.label}, not by {self.order.label}."
+        return [] if self.order is self.loss else [Finding(text, kind="metric")]
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        """Green for a clear winner against which nothing stands."""
+        keys = [key for key in self.slice_keys if key != "step"]
+        findings = [
+            *self.why_this_metric,
+            *ties({name: self.gaps[name] for name in (self.tied or ())[1:]}),
+            *winners_flaws(self.best, self[self.best].findings, self.missing[self.best]),
+            *(finding for key in keys for finding in upsets(key, self.leads(key), self.best)),
+        ]
+        return Assessment(*verdict_on(self.best, self.tied), findings).qualified()
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What a careful reader would remark on, warnings first. Each has a `kind` and a `text`."""
+        return list(self.assessment.findings)
 
     @property
     def chosen(self) -> str:
@@ -295,20 +347,25 @@ class Leaderboard:
 
     def to_dict(self) -> dict[str, Any]:
         table = self.to_frame().assign(missing=lambda table: table["model"].map(self.missing))
+        for name in ("excess", "excess_margin", "origins_won"):
+            own = [getattr(self.gaps[model], name) if model in self.gaps else None for model in self.models]
+            table[name] = pd.Series(own, dtype=object)
         return {
             "metric": self.metric,
             "baseline": self.baseline,
             "summary": self.summary,
             "rows": self.rows,
-            "models": table.astype(object).where(table.notna(), None).to_dict("records"),
+            "models": as_records(table),
+            "by": {key: as_records(self.by(key)) for key in self.segment_keys},
+            "findings": [finding.to_dict() for finding in self.findings],
+            "chosen": self.chosen,
             "counts": dict(self.counts),
             "notes": list(self.notes),
         }
 
     def _table(self) -> TextTable:
-        table = leaderboard_table(self.to_frame(), self.metric, self.baseline, self.reports, self.missing)
-        losses = (other_winners(key, self.winners(key), self.best) for key in self.settings.get("by", ()))
-        return replace(table, above=[self.summary, self.chosen], notes=[*filter(None, losses), *self.notes])
+        table = leaderboard_table(self.to_frame(), self.metric, self.baseline, self.reports, self.missing, self.gaps)
+        return replace(table, above=[self.summary, self.chosen], below=list(map(str, self.findings)), notes=self.notes)
 
     def __repr__(self) -> str:
         return self._table().as_text()
@@ -320,3 +377,11 @@ class Leaderboard:
 def _hashable(value: Any) -> Any:
     """An empty cell, however it is spelled, as one key."""
     return None if pd.isna(value) else value
+
+
+def _groups(column: pd.Series) -> Iterator[tuple[Any, Array]]:
+    """Each value of a column in order, an empty cell last, with the positions of its rows."""
+    codes, values = pd.factorize(column, sort=True)
+    named = [*values.tolist(), None]
+    positions = pd.Series(codes).groupby(codes % len(named)).indices
+    yield from ((named[code], positions[code]) for code in sorted(positions))

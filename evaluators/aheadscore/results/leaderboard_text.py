@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
-from aheadscore.results.figures import column, number, p_value, percent
+from aheadscore.results.comparison_text import excess_interval
+from aheadscore.results.difference import Difference
+from aheadscore.results.figures import UNDEFINED, change, column, number, p_value, percent
 from aheadscore.results.report import Report
 from aheadscore.results.text_table import TextTable
 
@@ -25,13 +26,17 @@ def rivals_in_words(tied: Sequence[str] | None, no_test: str | None) -> str:
     return "Every other model is worse by more than chance could give."
 
 
-def other_winners(key: str, winners: Mapping[Any, str], best: str) -> str | None:
-    """Where the overall best is not the best."""
-    if not (lost := {value: model for value, model in winners.items() if model != best}):
-        return None
-    named = ", ".join(f"{value} ({model})" for value, model in list(lost.items())[:MOST_NAMED])
-    more = " and others" * (len(lost) > MOST_NAMED)
-    return f"By {key}, another model is best in {len(lost):,} of {len(winners):,}: {named}{more}."
+def gap_columns(models: Sequence[str], gaps: Mapping[str, Difference]) -> dict[str, list[str]]:
+    """Each model's extra error over the best, the interval of that, and the origins in which it beat the best."""
+
+    def cells(test: Difference | None) -> tuple[str, str, str]:
+        if test is None or test.excess is None:
+            return UNDEFINED, UNDEFINED, UNDEFINED
+        won = UNDEFINED if test.origins_won is None else f"{test.origins_won:,} of {test.origins:,}"
+        return change(test.excess), excess_interval(test), won
+
+    columns = zip(*(cells(gaps.get(model)) for model in models), strict=True)
+    return dict(zip(("gap", "95% interval", "origins won"), map(list, columns), strict=True)) if gaps else {}
 
 
 def leaderboard_table(
@@ -40,6 +45,7 @@ def leaderboard_table(
     baseline: str | None,
     reports: Mapping[str, Report],
     missing: Mapping[str, float],
+    gaps: Mapping[str, Difference],
 ) -> TextTable:
     def shares(values: list[float]) -> list[str]:
         return [number(None) if share != share else percent(share) for share in values]
@@ -49,10 +55,11 @@ def leaderboard_table(
         "model": models,
         "rank": [str(rank) for rank in ranking["rank"]],
         metric: column(ranking["value"]),
+        **gap_columns(models, gaps),
         "tied": [{True: "yes", False: "no", None: number(None)}[tied] for tied in ranking["tied"].tolist()],
         "p": [number(None) if value != value else p_value(value) for value in ranking["p_value"]],
         "series won": shares(ranking["win_share"].tolist()),
-        f"skill against {baseline}" if baseline else "skill": column(ranking["skill"]),
+        f"skill against {baseline}" if baseline else "skill by MAE": column(ranking["skill"]),
         "missing": shares([missing[model] for model in models]),
     }
     others = [one.name for one in reports[models[0]].headline if one.name not in (metric, *ranking.columns)]

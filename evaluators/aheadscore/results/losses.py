@@ -44,6 +44,15 @@ class ModelLosses:
         """The values, turned so that lower is better."""
         return self.values if self.metric.direction == "lower" else -self.values
 
+    def error_of(self, model: int) -> float:
+        """What a gap to a model is a share of: its value or, for skill and accuracy, what it lacks to 1."""
+        value = float(self.values[model])
+        return 1 - value if self.metric.built_in and self.metric.direction == "higher" else abs(value)
+
+    def total_loss(self, model: int) -> float:
+        """The sum of a model's row losses, or NaN if the metric names none."""
+        return float(self._totals.get(f"{self.metric.prefix}{self.metric.loss}", np.full(model + 1, np.nan))[model])
+
     def by_group(self, models: Sequence[int]) -> tuple[Array, float]:
         """Each of some models' loss in each group, and how much the metric changes for one more of it in all.
 

@@ -28,7 +28,11 @@ class Estimate:
     @property
     def margin(self) -> float:
         """Half the width of the confidence interval."""
-        return float(special.stdtrit(self.freedom, 1 - LEVEL / 2)) * self.error
+        return self.slack(1 - LEVEL / 2)
+
+    def slack(self, confidence: float) -> float:
+        """How far above the mean its one-sided upper bound lies."""
+        return float(special.stdtrit(self.freedom, confidence)) * self.error
 
     @property
     def p_value(self) -> float:
@@ -41,9 +45,14 @@ class Estimate:
         return self.mean / self.error if self.error else None
 
 
+def cosine_waves(values: Array, terms: int) -> Array:
+    """The sizes of the slowest few cosine waves along the last axis."""
+    return fft.dct(values, norm="ortho")[..., 1 : terms + 1]
+
+
 def cosine_variance(values: Array, terms: int) -> float:
     """The long-run variance of a series: the mean square of its slowest few cosine waves."""
-    return float(np.square(fft.dct(values, norm="ortho")[1 : terms + 1]).mean())
+    return float(np.square(cosine_waves(values, terms)).mean())
 
 
 def overlapping(origins: Array, horizon: int) -> int:

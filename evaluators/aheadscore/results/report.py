@@ -16,6 +16,7 @@ from aheadscore.kernel.sum_by import LEFT_OUT
 from aheadscore.kernel.sum_tables import SAMPLES
 from aheadscore.metrics import Metric, Offer, Ranking
 from aheadscore.results import storage
+from aheadscore.results.findings.finding import Assessment, Finding
 from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.merging import merge_sums
 from aheadscore.results.notes import write_notes
@@ -160,6 +161,19 @@ class Report:
         """What was left out, and why a value is undefined."""
         return list(write_notes(self.sum_tables, self._sides, self.metrics, self.settings))
 
+    @cached_property
+    def assessment(self) -> Assessment:
+        """What the report comes to: the model against its baseline, with the findings."""
+        from aheadscore.results.findings.verdict import judge  # this brings SciPy, which the numbers can spare
+        from aheadscore.results.view import ReportView
+
+        return judge(ReportView(self))
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What a careful reader would remark on, warnings first. Each has a `kind` and a `text`."""
+        return list(self.assessment.findings)
+
     def side(self, section: str, sample: str) -> Section:
         """One sample of one section as arrays, with NaN for undefined values and for entries with no rows."""
         return self._sides[section, sample]
@@ -258,7 +272,8 @@ class Report:
 
     def _table(self) -> TextTable:
         metrics = [metric.name for metric in self.headline]
-        return report_table(self._sides, metrics, self.lead_times, self.settings, self.counts, self.notes)
+        table = report_table(self._sides, metrics, self.lead_times, self.settings, self.counts, self.notes)
+        return replace(table, below=[str(finding) for finding in self.findings if finding.text not in self.notes])
 
     def __repr__(self) -> str:
         return self._table().as_text()

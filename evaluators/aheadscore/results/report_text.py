@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from aheadscore.metrics import Metric
 from aheadscore.results.chosen import what_was_chosen
 from aheadscore.results.figures import column
 from aheadscore.results.notes import SAMPLE_WORDS
@@ -13,16 +12,6 @@ from aheadscore.results.sections import Sections
 from aheadscore.results.text_table import TextTable
 
 MOST_BINS = 8
-LEADING_LEVELS = (0.5, 0.8, 0.95)
-
-
-def leading_coverages(metrics: Sequence[Metric]) -> list[Metric]:
-    """The coverage of each central interval or, of many, of those nearest to 50%, 80% and 95%. Narrowest first."""
-    found = {metric.target: metric for metric in metrics if metric.interval and metric.target}
-    nearest = {
-        min(found, key=lambda target: (round(abs(target - level), 9), -target)) for level in LEADING_LEVELS if found
-    }
-    return [found[target] for target in sorted(found if len(found) <= len(LEADING_LEVELS) else nearest)]
 
 
 def mistaken_task(settings: Mapping[str, Any], notes: Sequence[str]) -> list[str]:

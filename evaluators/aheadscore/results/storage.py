@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from aheadscore.errors import InputError
 from aheadscore.kernel import SumTables
-from aheadscore.kernel.sum_tables import CELL_KEYS, FRAMES, Level, Rankings, Segments
+from aheadscore.kernel.sum_tables import CELL_KEYS, FRAMES, Level, OriginSums, Rankings, Segments
 from aheadscore.metrics import Ranking, Scores
 from aheadscore.table.remarks import Remark
 
@@ -38,6 +38,8 @@ def dump(sums: SumTables, settings: dict[str, Any]) -> bytes:
     tables = {"scores": scores}
     if sums.calibration is not None:
         frames["calibration"] = sums.calibration
+    if sums.origins is not None:
+        tables["origins"], header["originWidth"] = pa.table(sums.origins.columns), sums.origins.width
     if sums.segments is not None:
         frames |= {"segments/cells": sums.segments.cells, "segments/series": sums.segments.series}
         header["segmentRankings"], tables["segments/scores"] = _flatten(sums.segments.rankings)
@@ -89,7 +91,9 @@ def _sum_tables(archive: zipfile.ZipFile, header: dict[str, Any]) -> SumTables:
     cell_keys = frames["cells"][CELL_KEYS].to_numpy().tolist() if header["rankings"] else []
     row_of = {tuple(keys): row for row, keys in enumerate(cell_keys)}
     sizes = [[row_of[tuple(ranking[:3])], *ranking[3:]] for ranking in header["rankings"]]
-    segments = None
+    segments = origins = None
+    if "originWidth" in header:
+        origins = OriginSums({name: own.to_numpy() for name, own in frame("origins").items()}, header["originWidth"])
     if "segmentRankings" in header:
         cells = frame("segments/cells")
         rankings = _rankings(header["segmentRankings"], table("segments/scores"), len(cells))
@@ -102,6 +106,7 @@ def _sum_tables(archive: zipfile.ZipFile, header: dict[str, Any]) -> SumTables:
         remarks=tuple(Remark(**one | {"examples": tuple(one["examples"])}) for one in header.get("remarks", ())),
         calibration=frame("calibration") if "calibration.arrows" in archive.namelist() else None,
         segments=segments,
+        origins=origins,
         levels={
             name: Level(frame(f"levels/{number}/cells"), frame(f"levels/{number}/series"))
             for number, name in enumerate(header.get("levels", ()))

@@ -21,6 +21,8 @@ class TextTable:
     notes: Sequence[str] = ()
     left: int = 1
     """How many of the first columns hold names, which are set to the left. The others are set to the right."""
+    below: Sequence[str] = ()
+    """Lines between the table and its notes."""
 
     def as_text(self) -> str:
         lines = [[printable(cell).replace("\n", r"\n") for cell in line] for line in (self.header, *self.rows)]
@@ -31,7 +33,8 @@ class TextTable:
             return cell + room if place < self.left else room + cell
 
         table = ["  ".join(padded(*each) for each in enumerate(line)).rstrip() for line in lines]
-        return "\n".join([*map(printable, self.above), *table, *(f"Note: {printable(note)}" for note in self.notes)])
+        below = [*self.below, *(f"Note: {note}" for note in self.notes)]
+        return "\n".join([*map(printable, self.above), *table, *map(printable, below)])
 
     def as_html(self) -> str:
         def row(cells: Sequence[str], tag: str) -> str:
@@ -41,7 +44,7 @@ class TextTable:
 
         above = "".join(f"<p>{escape(line)}</p>" for line in self.above)
         body = "".join(row(cells, "td") for cells in self.rows)
-        notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
+        notes = "".join(f"<li>{escape(note)}</li>" for note in (*self.below, *self.notes))
         table = f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>"
         return f'{above}<div style="overflow-x:auto">{table}</div><ul>{notes}</ul>'
 

@@ -120,6 +120,7 @@ class ReportContent(RunContent):
             "settings": report.settings,
             "counts": report.counts,
             "notes": list(report.notes),
+            "findings": [finding.to_dict() for finding in report.findings],
         }
         files = {
             "accuracy.json": as_json(self.accuracy),

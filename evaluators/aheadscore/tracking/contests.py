@@ -95,7 +95,8 @@ def _parent(
     files = {f"{kind}.json": as_json(result.to_dict()), table.name: series_file(result.to_frame(), table)}
     if html:
         files[f"{kind}.html"] = to_html(result).encode()
-    description = describe_contest(result.summary, chosen, prefix)
+    outcome = result.outcome if isinstance(result, Comparison) else ""
+    description = describe_contest([result.summary, outcome, chosen], result.findings, prefix)
     return RunContent(kind, prefix, subject, description, _numbers(numbers, joined(prefix, kind)), files=files)
 
 

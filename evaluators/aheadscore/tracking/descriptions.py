@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mlflow.entities import Run
@@ -12,6 +12,7 @@ from aheadscore.errors import plural
 from aheadscore.results import Report
 from aheadscore.results.chosen import what_was_chosen
 from aheadscore.results.figures import number
+from aheadscore.results.findings.finding import Finding
 
 SAMPLES = {"outOfSample": "Out of sample", "inSample": "In sample"}
 NOTE_TAG = "mlflow.note.content"
@@ -38,7 +39,7 @@ def telling_name(run: Run) -> str | None:
 
 
 def describe_report(report: Report, overall: Mapping[str, Any], prefix: str | None) -> str:
-    """The headline numbers, the columns that were chosen and the first notes, in Markdown."""
+    """The headline numbers, the columns that were chosen, the first notes and the findings, in Markdown."""
     lines = []
     for sample, words in SAMPLES.items():
         if values := overall[sample]:
@@ -46,15 +47,22 @@ def describe_report(report: Report, overall: Mapping[str, Any], prefix: str | No
             numbers = "".join(f", {_as_text(name)} **{number(values[name])}**" for name in names)
             lines.append(f"- {words}: {plural(report.counts[sample]['scored'], 'row')}{numbers}")
     remarks = [what_was_chosen(report.settings, report.counts), *report.notes[:_MOST_NOTES]]
-    return _section(prefix, "\n".join(lines) or "No row was scored.", *map(_as_text, remarks))
+    return _section(prefix, ["\n".join(lines) or "No row was scored.", *map(_as_text, remarks)], report.findings)
 
 
-def describe_contest(summary: str, chosen: str, prefix: str | None) -> str:
-    return _section(prefix, _as_text(summary), _as_text(chosen))
+def describe_contest(sentences: Sequence[str], findings: Sequence[Finding], prefix: str | None) -> str:
+    return _section(prefix, [_as_text(sentence) for sentence in sentences if sentence], findings)
 
 
-def _section(prefix: str | None, *paragraphs: str) -> str:
-    return "\n\n".join([f"{_HEADING}{f' of {_as_text(prefix)}' if prefix else ''}**", *paragraphs])
+def _section(prefix: str | None, paragraphs: Sequence[str], findings: Sequence[Finding]) -> str:
+    """As many findings as fit in a description. The warnings come first, so it is others that give way."""
+    text = "\n\n".join([f"{_HEADING}{f' of {_as_text(prefix)}' if prefix else ''}**", *paragraphs]) + "\n"
+    for shown, finding in enumerate(findings):
+        line, rest = f"\n- {_as_text(str(finding))}", f"\n- And {len(findings) - shown} more findings."
+        if len(text + line + rest) > _LONGEST_NOTE:
+            return text + rest
+        text += line
+    return text.rstrip()
 
 
 def _as_text(text: str) -> str:

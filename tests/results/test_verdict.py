@@ -5,8 +5,6 @@ import pandas as pd
 import pytest
 
 import aheadscore
-from aheadscore.pages.verdict import judge
-from aheadscore.pages.view import View
 from tests.support.pages import classes, ramp
 
 STEPS = np.arange(1, 9)
@@ -14,7 +12,7 @@ SWING = (-1.0) ** STEPS
 
 
 def verdict_of(*tables, **options):
-    verdict = judge(View(aheadscore.score(*tables, **options)))
+    verdict = aheadscore.score(*tables, **options).assessment
     return verdict.tone, verdict.headline, " ".join(finding.text for finding in verdict.findings)
 
 
