@@ -31,7 +31,7 @@ def run(model, tmp_path, capsys, monkeypatch):
         ("good.parquet good.parquet --require not-worse", 0, ""),
         ("short.parquet poor.parquet --require not-worse", 1, "no test possible"),
         ("week.parquet week.parquet --require not-worse", 1, "needs 8 origins"),
-        ("poor.parquet part.parquet", 1, "lacks 50.0%"),
+        ("poor.parquet part.parquet", 1, "lacks 50%"),
         ("poor.parquet part.parquet --max-skipped 50", 0, ""),
         ("poor.parquet good.parquet --metric bias", 2, "Choose from"),
         ("poor.parquet good.parquet --html good.parquet", 2, "would be overwritten"),

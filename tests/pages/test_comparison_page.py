@@ -21,10 +21,12 @@ def test_each_bin_has_its_difference_interval_and_verdict(show):
     page = show(aheadscore.to_html(compared(*two_models([5, 5, 2, 2], [1, 1, 3, 3]), HOSTILE[:2], bins=2)))
     assert page.locator("h1").inner_text() == f"{HOSTILE[1]} against {HOSTILE[0]}"
     assert (
-        page.locator("#verdict h2").inner_text().startswith("The challenger is 50% worse 3 to 4 hours ahead; otherwise")
+        page.locator("#verdict h2")
+        .inner_text()
+        .startswith("The challenger has 50% more error 3 to 4 hours ahead; otherwise")
     )
     assert page.locator("#verdict").get_attribute("class") == "verdict mixed"
-    assert "the challenger is worse in S+3:S+4" in page.locator("#verdict").inner_text()
+    assert "(50% of the weight)" in page.locator("#verdict").inner_text()
     rows = table(page.locator("#bins table"))
     assert [row["Challenger is"] for row in rows.values()] == ["better", "better", "worse"]
     differences = [float(row["Difference"].replace("−", "-")) for row in rows.values()]
@@ -54,7 +56,7 @@ def test_a_challenger_that_skips_rows_is_not_green(show, lacking, tone, headline
 
 def test_a_challenger_that_is_worse_over_half_of_a_single_bin_is_not_green(show):
     page = show(aheadscore.to_html(compared(*two_models([5, 5, 2, 2], [1, 1, 2.48, 2.48]), bins=4)))
-    assert page.locator("#verdict h2").inner_text().startswith("The challenger is 24% worse 3 to 4 hours ahead")
+    assert page.locator("#verdict h2").inner_text().startswith("The challenger has 24% more error 3 to 4 hours ahead")
 
 
 def test_8760_bins_keep_the_one_that_differs(show):

@@ -113,7 +113,9 @@ def test_each_segment_bin_and_level_has_its_own_ranking():
         [name, approx(value), approx(p)]
         for name, value, p in rank(totals).to_frame()[["model", "value", "p_value"]].fillna(0).values
     ]
-    assert "By brand, another model is best in" in str(board)
+    assert board.winners("brand").items() <= set(
+        board.by("brand").query("rank == 1")[["brand", "model"]].itertuples(index=False)
+    )
 
 
 def test_with_one_origin_there_is_no_tied_set():

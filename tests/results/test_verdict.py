@@ -29,10 +29,15 @@ def verdict_of(*tables, **options):
             STEPS * np.where(STEPS <= 5, 0.2, 1.2),
             "mixed",
             "Weak 6 to 8 hours ahead; otherwise 22% less error than the naive",
-            "80% less error up to 5 hours ahead, and 20% more error beyond",
+            "80% less error up to 5 hours ahead, and 20% more error from 6 hours on",
         ),
         # A win at step 1 says nothing about how far the model reaches if it also wins later.
-        ([0.9, 9, 9, 9, 4, 5, 6, 7], "bad", "39% more error than the naive", "at 5 of 8 steps, but not at steps 2–4"),
+        (
+            [0.9, 9, 9, 9, 4, 5, 6, 7],
+            "bad",
+            "39% more error than the naive",
+            "at 5 of 8 steps. It clearly loses at steps 2–4",
+        ),
     ],
 )
 def test_against_the_naive(errors, tone, headline, finding):
@@ -91,7 +96,7 @@ def sales(rate, seed=0):
 def test_forecasting_no_sales_at_all_is_not_green():
     rows, history = sales(0.3)
     tone, headline, _ = verdict_of(rows.assign(forecast=0.0), history)
-    assert (tone, headline.split(";")[0]) == ("mixed", "Forecasts no demand at all")
+    assert (tone, headline.split(";")[0]) == ("mixed", "Forecasts next to no demand")
     assert verdict_of(rows.assign(forecast=0.0), history, metrics=["skill"])[1].startswith("Nearly always runs low")
 
 

@@ -405,7 +405,7 @@ _BY_NAME = {metric.name: metric for metric in BUILT_IN}
 LEADING_LOSSES = (ERROR_RATE, _BY_NAME["mae"], _BY_NAME["pinball"])
 SKILL, BIAS, AUC, CONFUSION_MATRIX = (_BY_NAME[name] for name in ("skill", "bias", "AUC", "confusionMatrix"))
 MAE, RMSE, RMSSE, WRMSSE = (_BY_NAME[name] for name in ("mae", "rmse", "rmsse", "wrmsse"))
-MAE_AND_RMSE = replace(MAE, terms={**ABS_ERROR, **SQUARED_ERROR})
+MAE_AND_RMSE = replace(MAE, terms={**ABS_ERROR, **SQUARED_ERROR}, formula=lambda sums: sums.mean("absError"))
 """What to sum while it is not yet known whether the actuals are sparse."""
 
 

@@ -70,7 +70,9 @@ class Scatter:
             tops, bottoms = tops[enough], bottoms[enough]
             ratio[enough] = tops.sum(axis=1) / bottoms.sum(axis=1)
             residual = (tops - ratio[enough, None] * bottoms) / bottoms.mean(axis=1, keepdims=True)
-            error = np.sqrt(np.square(cosine_waves(residual, self.terms)).mean(axis=1) / residual.shape[1])
+            error = np.hypot.reduce(cosine_waves(residual, self.terms), axis=1, initial=0) / np.sqrt(
+                self.terms * residual.shape[1]
+            )
             margin[enough] = special.stdtrit(self.terms, 1 - LEVEL / 2) * error
         return ratio - margin, ratio + margin
 

@@ -75,9 +75,11 @@ def paired_test(difference: Array, weight: Array, terms: int) -> Estimate:
     """
     mean = float(difference.sum() / weight.sum())
     residual = (difference - mean * weight) / weight.mean()
-    error = (cosine_variance(residual, terms) / len(residual)) ** 0.5
-    if error <= ROUNDING * np.abs(residual).max():  # no slow wave at all, as when two values alternate
-        error = float(residual.std() / len(residual) ** 0.5)
+    size = float(np.abs(residual).max()) or 1.0  # huge errors must not overflow when squared
+    variance = cosine_variance(residual / size, terms)
+    if variance <= ROUNDING**2 * len(residual):  # no slow wave at all, as when two values alternate
+        variance = float((residual / size).var())
+    error = size * (variance / len(residual)) ** 0.5
     return Estimate(mean, 0.0 if error <= ROUNDING * abs(mean) else error, terms)
 
 

@@ -29,7 +29,8 @@ def against_naive(view: ReportView) -> Assessment:
         findings.append(Finding(text, "few rows could be compared" * (paired < 0.5), "few-compared"))
     findings += [*_losing_series(view), *_losing_segments(view), *_losing_levels(view)]
     if skill < LEVEL_WITH:
-        findings.insert(0, Finding(f"{against(skill, view.naive)}, over all rows.", f"does not beat {naive}", "naive"))
+        words = against(skill, view.naive)
+        findings.insert(0, Finding(f"{words}, over all rows.", words.lower(), "naive"))
     if abs(skill) < LEVEL_WITH:
         return Assessment("mixed", f"About level with {naive}", findings, tiles)
     if skill > 0:
