@@ -1,6 +1,6 @@
-"""How often the gate and the findings are right. Prints the tables of docs/compare.md and docs/pages.md.
+"""How often the gate and the findings are right. Prints the tables of docs/compare.md.
 
-python -m benchmarks.gate [passing | findings] [--data FOLDER] [--windows 40]
+python -m benchmarks.gate [passing | findings] [--data FOLDER] [--windows N]
 
 The data is the folder `replay` in AHEADSCORE_REFERENCE_DATA. Every window has 8 daily origins.
 """
@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from statistics import mean
 
@@ -30,6 +31,7 @@ PAIRS = {
     + [(name, "champion", "sibling") for name in ("vic", "cta")],
 }
 FACTORS = {"Equal": 1.0, "20% more": 1.2, "50% more": 1.5}
+WINDOWS = {"passing": 90, "findings": 40}
 Rows = Iterator[Sequence[object]]
 
 
@@ -49,13 +51,8 @@ def windows(rows: pd.DataFrame, count: int) -> Iterator[pd.DataFrame]:
         yield rows[rows["origin"].between(origins[start], origins[start + ORIGINS - 1])]
 
 
-def forecasts(errors: pd.DataFrame, factor: float = 1, intervals: pd.DataFrame | None = None) -> pd.DataFrame:
-    """The models' forecasts, with 80% intervals from the quantiles of the errors in `intervals`."""
-    table = errors.assign(old=errors["actual"] + errors["old"], new=errors["actual"] + factor * errors["new"])
-    for model in ("old", "new") if intervals is not None else ():
-        high, low = intervals[model].quantile([0.1, 0.9])
-        table[f"{model}-lo-80"], table[f"{model}-hi-80"] = table[model] - low, table[model] - high
-    return table
+def forecasts(errors: pd.DataFrame, factor: float = 1) -> pd.DataFrame:
+    return errors.assign(old=errors["actual"] + errors["old"], new=errors["actual"] + factor * errors["new"])
 
 
 def gated(table: pd.DataFrame, **options: object) -> aheadscore.Comparison:
@@ -70,16 +67,23 @@ def passing(folder: Path, count: int) -> Rows:
         yield kind, len(parts), *(f"{share:.0%}" for share in shares)
 
 
-def _real(folder: Path, count: int) -> Iterator[pd.DataFrame]:
-    """Equal models, with no bias and with intervals that hold 80% over the whole of each set."""
+def _real(folder: Path, count: int) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Equal models with no bias in all, and the actuals. The 80% intervals come from the 4 weeks before a window."""
     for pair in PAIRS["Another kind of model"]:
-        rows = load(folder, *pair)
-        rows[["old", "new"]] -= rows[["old", "new"]].mean()
+        rows, before = load(folder, *pair), pd.Timedelta(weeks=4)
+        rows[["old", "new"]] -= rows.groupby("series")[["old", "new"]].transform("mean")
         rows["new"] *= rows["old"].abs().mean() / rows["new"].abs().mean()
-        yield from (forecasts(part, intervals=rows) for part in windows(rows, count))
+        for part in windows(rows[rows["origin"] >= rows["origin"].min() + before], count):
+            table, start = forecasts(part), part["origin"].min()
+            past = rows[rows["origin"].between(start - before, start, inclusive="left")]
+            for model, (end, level) in product(("old", "new"), (("lo", 0.9), ("hi", 0.1))):
+                table[f"{model}-{end}-80"] = table[model] - table["series"].map(
+                    past.groupby("series")[model].quantile(level)
+                ).astype(float)
+            yield table, pd.concat([past, part])[["series", "time", "actual"]]
 
 
-def _simulated(count: int) -> Iterator[pd.DataFrame]:
+def _simulated(count: int) -> Iterator[tuple[pd.DataFrame, None]]:
     """Poisson sales of 20 items, 7 days ahead. Both models know the rates, apart from a little noise of their own."""
     rng = np.random.default_rng(0)
     series, week, step = np.indices((20, ORIGINS, 7)).reshape(3, -1)
@@ -91,16 +95,16 @@ def _simulated(count: int) -> Iterator[pd.DataFrame]:
         for model in ("old", "new"):
             table[model] = rate * rng.normal(1, 0.1, len(rate))
             table[f"{model}-lo-80"], table[f"{model}-hi-80"] = stats.poisson.ppf([[0.1], [0.9]], table[model])
-        yield table
+        yield table, None
 
 
 def findings(folder: Path, count: int) -> Rows:
     yield "Data", "Windows", "`interval`", "`bias`", "`losing-series`", "`upset`", "An equal challenger is stopped"
     for data, tables in {"Real": _real(folder, count), "Poisson": _simulated(3 * count)}.items():
         found = []
-        for table in tables:
+        for table, actuals in tables:
             table["group"] = pd.factorize(table["series"])[0] % 4
-            board = aheadscore.rank(table, by="group")
+            board = aheadscore.rank(table, actuals, by="group")
             kinds = {finding.kind for finding in board.findings if finding.kind == "upset"}
             kinds |= {finding.kind for finding in board["new"].findings}
             stopped = any(finding.warning for finding in gated(table, by="group").findings)
@@ -113,10 +117,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="?", choices=studies, help="both by default")
     parser.add_argument("--data", type=Path, default=Path(os.environ.get("AHEADSCORE_REFERENCE_DATA", ""), "replay"))
-    parser.add_argument("--windows", type=int, default=40, help="for each pair of models")
+    parser.add_argument("--windows", type=int, help="for each pair of models: 90 for passing, and 40 for findings")
     arguments = parser.parse_args()
     for name in [arguments.study] if arguments.study else studies:
-        header, *rows = studies[name](arguments.data, arguments.windows)
+        header, *rows = studies[name](arguments.data, arguments.windows or WINDOWS[name])
         for row in (header, ["---"] * len(header), *rows):
             print(f"| {' | '.join(map(str, row))} |")
         print()

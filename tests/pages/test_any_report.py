@@ -31,6 +31,7 @@ def random_report(seed):
         score = (rng.random(rows) + one_of(0, 0.5, 2) * outcome) / 3
         actuals["actual"] = wet[actuals["actual"].astype(int)].astype(float)
         forecasts["forecast"] = one_of(score, score.round(), score.round(1), score / 1e7)
+        del options["season"]
         options |= {"task": "classification", "metrics": one_of(None, None, ["AUC"], ["confusionMatrix"], [PAIR])}
     else:
         size = one_of(1, 1, 1, 0, 1e-9, 1e9, 1e200)
@@ -38,6 +39,7 @@ def random_report(seed):
         forecasts["forecast"], actuals["actual"] = (forecasts["forecast"] + noise) * size, actuals["actual"] * size
         for level in one_of([], [], [0.1, 0.9], [0.9], [0.1, 0.5, 0.7]):
             forecasts[str(level)] = holes(forecasts["forecast"] + level - 0.5, 0.5, 1)
+        options["totals"], options["freq"] = "keep", freq
         options["metrics"] = one_of(None, None, None, ["skill"], ["bias"], ["mape", PAIR])
     forecasts["forecast"], actuals["actual"] = holes(forecasts["forecast"], 0.4, 1), holes(actuals["actual"], 0.4, 0.95)
     forecasts["brand"], forecasts["price"] = (

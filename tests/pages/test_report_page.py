@@ -290,10 +290,10 @@ def test_a_log_of_events_has_no_steps_and_no_lines_between_its_rows(show):
     assert {"classes", "time"} <= set(sections(page)) and not {"steps", "extracts", "series"} & set(sections(page))
 
 
-def test_outcomes_of_0_and_1_scored_as_forecasts_are_not_green(show):
+def test_outcomes_of_0_and_1_scored_as_forecasts_are_remarked_on_but_may_be_a_slow_seller(show):
     rows = classes().assign(step=1)
     report = aheadscore.score(rows)
     assert 'task="classification"' in str(report).splitlines()[2]
-    assert (
-        show(aheadscore.to_html(report)).locator("#verdict h2").inner_text().startswith("This looks like a classifier")
-    )
+    page = show(aheadscore.to_html(report))
+    assert "classifier" not in page.locator("#verdict h2").inner_text()
+    assert 'task="classification"' in page.locator("#verdict li[data-kind=task]").inner_text()

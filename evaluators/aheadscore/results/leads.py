@@ -10,6 +10,9 @@ import numpy as np
 from aheadscore.results.contest import Contest
 from aheadscore.results.paired_test import LEVEL, holm
 
+FAR_AHEAD = 0.5
+"""A model that avoids this share of the overall best's error is remarked on even if the test is not sure of it."""
+
 
 class Lead(NamedTuple):
     """One value of a key."""
@@ -44,10 +47,10 @@ def find_leads(parts: Sequence[tuple[Any, Contest]], whole: Contest, names: Sequ
 
 
 def by_size(leads: Sequence[Lead], best: str) -> list[Lead]:
-    """Other models' tested wins, by how much of the overall best's error they save, and then the rest by weight."""
+    """Other models' tested wins, then their far leads, each by the error that it saves, and then the rest by weight."""
 
-    def precedence(lead: Lead) -> tuple[bool, float]:
-        upset = lead.tested and lead.model != best
-        return not upset, -lead.share * (lead.gain if upset else 1)
+    def precedence(lead: Lead) -> tuple[bool, bool, float]:
+        upset, far = (lead.model != best and case for case in (lead.tested, lead.gain >= FAR_AHEAD))
+        return not upset, not far, -lead.share * (lead.gain if upset or far else 1)
 
     return sorted(leads, key=precedence)

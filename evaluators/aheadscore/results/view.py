@@ -217,7 +217,8 @@ class ReportView:
         """Those of the losing series that lose by more than chance could give, worst first."""
         if not len(losing := self.losing_series) or self.scatter is None:
             return losing[:0]
-        trials = self.scatter.independent * losing["rows"].to_numpy() / self.series["rows"].max()
+        compared = losing["rows"] * losing["naiveAbsError:rows"] / losing["absError:rows"]
+        trials = self.scatter.independent * compared.to_numpy() / self.series["rows"].max()
         own, naive = (losing[term].to_numpy() for term in ("pairedAbsError", "naiveAbsError"))
         return losing[clearly_more_error(own, naive, trials, self.compared_series)]
 

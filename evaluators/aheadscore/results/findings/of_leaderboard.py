@@ -8,7 +8,7 @@ from aheadscore.results.comparison_text import closeness, gap
 from aheadscore.results.difference import MARGIN, Difference
 from aheadscore.results.figures import percent
 from aheadscore.results.findings.finding import NOTABLE_MISSING, NOTABLE_SHARE, Finding, Tone
-from aheadscore.results.leads import Lead, by_size
+from aheadscore.results.leads import FAR_AHEAD, Lead, by_size
 from aheadscore.results.words import clip, error_change, few_names, quoted, segment_name
 
 MOST_TIES = 3
@@ -46,9 +46,17 @@ def winners_flaws(best: str, own: Sequence[Finding], missing: float) -> Iterator
 
 def upsets(key: str, leads: Sequence[Lead], best: str) -> Iterator[Finding]:
     """The values of a key in which the test finds another model better than the overall best, the largest first."""
-    if lost := [lead for lead in by_size(leads, best) if lead.tested and lead.model != best]:
+    behind = [lead for lead in by_size(leads, best) if lead.model != best]
+    if lost := [lead for lead in behind if lead.tested]:
         count = f"{len(lost):,} of {len(leads):,}"
-        wins = (f"{quoted(lead.value)} ({clip(lead.model)}, with {error_change(-lead.gain)})" for lead in lost)
-        text = f"By {clip(key, 40)}, another model is best in {count}: {few_names(wins, name=str)}."
+        text = f"By {clip(key, 40)}, another model is best in {count}: {_gains(lost)}."
         large = key == "level" or sum(lead.share for lead in lost) >= NOTABLE_SHARE
         yield Finding(text, f"by {clip(key, 40)}, others win {count}" * large, "upset")
+    if far := [lead for lead in behind if not lead.tested and lead.gain >= FAR_AHEAD]:
+        text = f"By {clip(key, 40)}, another model is far ahead in {_gains(far)}, but the test is not sure of that."
+        yield Finding(text, kind="unsure-segment")
+
+
+def _gains(leads: Sequence[Lead]) -> str:
+    gains = (f"{quoted(lead.value)} ({clip(lead.model)}, with {error_change(-lead.gain)})" for lead in leads)
+    return few_names(gains, name=str)
