@@ -64,7 +64,7 @@ def trials(process: str, design: Design, models: int, count: int) -> Iterator[pd
 
 
 def verdict(table: pd.DataFrame) -> str:
-    return aheadscore.compare(table, champion_col="m0", challenger_col="m1", freq=1).verdict
+    return aheadscore.compare(table, champion_col="m0", challenger_col="m1", metric="mae", freq=1).verdict
 
 
 def shares(process: str, design: Design, count: int) -> np.ndarray:
@@ -81,7 +81,9 @@ def shares(process: str, design: Design, count: int) -> np.ndarray:
 
 
 def tied_share(process: str, design: Design, count: int) -> float:
-    boards = (aheadscore.rank(table, metrics="mae", freq=1) for table in trials(process, design, 10, count))
+    boards = (
+        aheadscore.rank(table, metric="mae", metrics="mae", freq=1) for table in trials(process, design, 10, count)
+    )
     return float(np.mean([len(board.tied or board.models) / len(board) for board in boards]))
 
 

@@ -31,7 +31,7 @@ PAIRS = {
     + [(name, "champion", "sibling") for name in ("vic", "cta")],
 }
 FACTORS = {"Equal": 1.0, "20% more": 1.2, "50% more": 1.5}
-WINDOWS = {"passing": 90, "findings": 40}
+WINDOWS = {"passing": 90, "findings": 24}
 Rows = Iterator[Sequence[object]]
 
 
@@ -117,7 +117,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="?", choices=studies, help="both by default")
     parser.add_argument("--data", type=Path, default=Path(os.environ.get("AHEADSCORE_REFERENCE_DATA", ""), "replay"))
-    parser.add_argument("--windows", type=int, help="for each pair of models: 90 for passing, and 40 for findings")
+    parser.add_argument("--windows", type=int, help="for each pair of models: 90 for passing, and 24 for findings")
     arguments = parser.parse_args()
     for name in [arguments.study] if arguments.study else studies:
         header, *rows = studies[name](arguments.data, arguments.windows or WINDOWS[name])

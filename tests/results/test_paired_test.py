@@ -19,7 +19,7 @@ def backtest(seed, series, origins, horizon, apart, ratio=1.0):
 
 
 def compared(table, **options):
-    return aheadscore.compare(table, champion_col="a", challenger_col="b", freq=1, **options)
+    return aheadscore.compare(table, champion_col="a", challenger_col="b", freq=1, metric="mae", **options)
 
 
 @pytest.mark.parametrize(

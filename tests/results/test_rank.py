@@ -136,7 +136,9 @@ def test_one_of_ten_equal_models_is_nearly_always_tied():
     tied = 0
     for seed in range(30):
         noise = np.random.default_rng(seed).normal(size=(10, len(table)))
-        tied += len(rank(table.assign(**{f"m{n}": own for n, own in enumerate(noise)}), metrics="mae").tied)
+        tied += len(
+            rank(table.assign(**{f"m{n}": own for n, own in enumerate(noise)}), metric="mae", metrics="mae").tied
+        )
     assert tied >= 0.9 * 300
 
 

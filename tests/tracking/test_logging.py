@@ -42,6 +42,7 @@ def test_the_artifacts_hold_the_whole_report(client, report):
         "settings": report.settings,
         "counts": report.counts,
         "notes": [*report.notes],
+        "findings": [{"kind": one.kind, "text": one.text, "warning": one.warning} for one in report.findings],
     }
     series = pd.read_parquet(client.download_artifacts(run_id, "aheadscore/series.parquet"))
     assert dict(zip(series.series, series.mae, strict=True)) == {"a": 2, "b": 6}

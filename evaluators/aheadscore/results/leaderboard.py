@@ -311,7 +311,7 @@ class Leaderboard:
         """The winner, and how sure that is, in words."""
         value, rows = number(self._overall[0]["value"][0]), plural(self.rows, "shared row")
         rivals = rivals_in_words(self.tied, self.no_test)
-        return f"The pick is {self.best}: it has the best {self.order.label}, {value}, on {rows}. {rivals}"
+        return f"{self.best} has the best {self.order.label}, {value}, on {rows}. {rivals}"
 
     @property
     def why_this_metric(self) -> list[Finding]:
@@ -364,7 +364,8 @@ class Leaderboard:
         }
 
     def _table(self) -> TextTable:
-        table = leaderboard_table(self.to_frame(), self.metric, self.baseline, self.reports, self.missing, self.gaps)
+        gaps = {} if self.tied == [self.best] else self.gaps  # they say how little a tie may mean
+        table = leaderboard_table(self.to_frame(), self.metric, self.baseline, self.reports, self.missing, gaps)
         return replace(table, above=[self.summary, self.chosen], below=list(map(str, self.findings)), notes=self.notes)
 
     def __repr__(self) -> str:

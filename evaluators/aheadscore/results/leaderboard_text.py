@@ -19,10 +19,10 @@ MOST_OTHER_METRICS = 3
 def rivals_in_words(tied: Sequence[str] | None, no_test: str | None) -> str:
     """`tied` starts with the best model."""
     if tied is None:
-        return f"There is no test: {no_test}."
+        return f"It is the pick, but there is no test: {no_test}."
     if rivals := tied[1:]:
         more = f" and {len(rivals) - MOST_NAMED} more" * (len(rivals) > MOST_NAMED)
-        return f"The test cannot tell it from {', '.join(rivals[:MOST_NAMED])}{more}."
+        return f"It is the pick, but the test cannot tell it from {', '.join(rivals[:MOST_NAMED])}{more}."
     return "Every other model is worse by more than chance could give."
 
 
@@ -59,7 +59,9 @@ def leaderboard_table(
         "tied": [{True: "yes", False: "no", None: number(None)}[tied] for tied in ranking["tied"].tolist()],
         "p": [number(None) if value != value else p_value(value) for value in ranking["p_value"]],
         "series won": shares(ranking["win_share"].tolist()),
-        f"skill against {baseline}" if baseline else "skill by MAE": column(ranking["skill"]),
+        f"skill against {baseline}" if baseline else "skill" if metric == "mae" else "skill by MAE": column(
+            ranking["skill"]
+        ),
         "missing": shares([missing[model] for model in models]),
     }
     others = [one.name for one in reports[models[0]].headline if one.name not in (metric, *ranking.columns)]
