@@ -94,7 +94,7 @@ def test_several_models_do_not_read_the_tables_more_often(run, monkeypatch):
 
 def test_the_table_ranks_on_shared_rows_and_the_json_scores_on_own(run):
     Path("t.csv").write_text("unique_id,ds,origin,y,steady,picky\na,5,4,0,1,2\na,6,4,0,1,2\na,7,4,0,10,\n")
-    assert run("score", "t.csv").out.startswith("steady has the best MAE, 1, on 2 shared rows.")
+    assert run("score", "t.csv").out.startswith("steady has the best RMSE, 1, on 2 shared rows.")
     reports = json.loads(run("score", "t.csv", "--json").out)
     assert [report["all"]["outOfSample"]["mae"] for report in reports.values()] == [4, 2]
     assert "not ranked" in run("score", "t.csv", "--train-end", "9").out

@@ -17,7 +17,7 @@ from aheadscore.results.paired_test import LEVEL, ROUNDING, holm
 from aheadscore.results.words import error_change, few_names
 from aheadscore.table.settings import Settings
 
-MUCH_FURTHER = 0.1
+MUCH_FURTHER = 0.15
 """How much further from its level than the champion's an interval must be to stop a challenger."""
 FAR_BEHIND = 0.5
 """So much more error in a large part is remarked on even if the test is not sure of it."""
