@@ -113,7 +113,9 @@ def test_each_segment_bin_and_level_has_its_own_ranking():
         [name, approx(value), approx(p)]
         for name, value, p in rank(totals).to_frame()[["model", "value", "p_value"]].fillna(0).values
     ]
-    assert "By brand, another model is best in" in str(board)
+    assert board.winners("brand").items() <= set(
+        board.by("brand").query("rank == 1")[["brand", "model"]].itertuples(index=False)
+    )
 
 
 def test_with_one_origin_there_is_no_tied_set():
@@ -134,7 +136,9 @@ def test_one_of_ten_equal_models_is_nearly_always_tied():
     tied = 0
     for seed in range(30):
         noise = np.random.default_rng(seed).normal(size=(10, len(table)))
-        tied += len(rank(table.assign(**{f"m{n}": own for n, own in enumerate(noise)}), metrics="mae").tied)
+        tied += len(
+            rank(table.assign(**{f"m{n}": own for n, own in enumerate(noise)}), metric="mae", metrics="mae").tied
+        )
     assert tied >= 0.9 * 300
 
 
