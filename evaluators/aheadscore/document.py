@@ -20,7 +20,7 @@ Place = tuple[str, ...]
 MOST_VALUES = 100_000
 COMMAND_KEYS = {
     *("metric", "baseline", "champion_col", "challenger_col", "require", "max_skipped"),
-    *("horizon", "origins", "stride", "known", "env_manager"),
+    *("horizon", "origins", "stride", "known", "refit", "window", "lags", "env_manager"),
 }
 
 _TEXT, _BOOLEAN, _INTEGER, _TIME, _MERGE = (

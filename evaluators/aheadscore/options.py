@@ -81,7 +81,7 @@ class Options(BaseModel):
         "The number that the table gives its first forecast (1).", ge=-MAX_HORIZON, le=MAX_HORIZON
     )
     gap: int | None = Purpose.TIME.option(
-        "For a table that states no origin, the samples between the origin and its first forecast (0).",
+        "The samples between the origin and its first forecast (0), in a backtest or a table that states no origin.",
         ge=0,
         le=MAX_HORIZON,
     )

@@ -62,7 +62,7 @@ def test_the_last_origin_leaves_one_horizon_and_the_stride_is_the_horizon():
 
 
 def test_origins_may_be_listed_or_left_out():
-    listed = backtest(last_value, days(), 2, ["2024-01-29 12:00", date(2024, 1, 10)])
+    listed = backtest(last_value, days(), 2, ["2024-01-30 12:00", date(2024, 1, 10)])
     assert listed.ds.dt.day.tolist() == [11, 12, 30, 31]
     assert listed.y.isna().tolist() == [False, False, False, True]
     assert backtest(last_value, days(), 5).origin.dt.day.unique().tolist() == [15, 20, 25]
@@ -155,7 +155,11 @@ def test_the_options_for_reading_a_table_apply_to_the_history():
 
     revised = pd.concat([days().assign(issue=2), days().assign(issue=1, y=0.0)])
     table = backtest(last_value, revised, 3, 2, vintage_col="issue")
-    assert table.equals(expected) and "as last revised" in table.attrs["aheadscore.notes"][0]
+    assert (
+        table.y.equals(expected.y)
+        and set(table.forecast) == {0}
+        and "as first published" in table.attrs["aheadscore.notes"][0]
+    )
 
     sparse = backtest(last_value, days().drop([23, 25]), 3, 2, absent="zero")
     assert (sparse.y.tolist(), sparse.forecast.tolist()) == ([24, 0, 26, 27, 28, 29], [0] * 3 + [26] * 3)
@@ -402,5 +406,5 @@ def test_bare_values_that_keep_their_index_may_come_in_any_order():
     def by_time(history, horizon):
         return history[history.y.isna()].sort_values(["ds", "unique_id"]).plan
 
-    table = backtest(by_time, history.assign(plan=history.y), horizon=3, origins=2, known="plan")
-    assert table.forecast.tolist() == table.y.tolist()
+    table = backtest(by_time, history.assign(plan=history.y + 100), horizon=3, origins=2, known="plan")
+    assert table.forecast.tolist() == (table.y + 100).tolist()

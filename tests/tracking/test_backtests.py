@@ -83,8 +83,10 @@ def test_one_call_gives_both_curves_and_the_versions_backtest(client, load):
 
 def test_train_end_comes_from_the_tag_or_else_the_versions_creation(client):
     logged = register("dated", {"horizon": 1})
-    created = evaluate("models:/dated/1", **SCHEDULE)
-    assert MAE not in created.metrics and "when the version was created" in notes(created)
+    with refused(client, "no row would be out-of-sample.*train_end=.*refit=True"):
+        evaluate("models:/dated/1", **SCHEDULE)
+    running_on = HISTORY.assign(ds=HISTORY.ds + (pd.Timestamp.now("UTC").floor("h") - HOURS[70]))
+    assert "when the version was created" in notes(evaluate("models:/dated/1", running_on, **SCHEDULE))
 
     client.set_model_version_tag("dated", 1, "aheadscore.train_end", "2024-07-01T11:00:00Z")
     for uri in ("models:/dated/1", logged.model_uri):
@@ -102,7 +104,7 @@ def test_a_pyfunc_with_no_params_may_forecast_further_but_not_less_far(client):
     register("fixed", None)
     assert evaluate("models:/fixed/1", **SCHEDULE, train_end="2024-01-01").metrics[MAE] == 2
     with refused(client, "Expected 6 forecasts of 'a'.* returned 5.*not told the horizon"):
-        evaluate("models:/fixed/1", horizon=6)
+        evaluate("models:/fixed/1", horizon=6, train_end="2024-01-01")
 
 
 def test_a_function_is_backtested_with_segments_and_extra_metrics(client):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from aheadscore.backtesting.cut import Cut
 from aheadscore.backtesting.history import History
-from aheadscore.backtesting.outputs import ModelOutput
+from aheadscore.backtesting.loop import Call
+from aheadscore.backtesting.outputs import Labelled
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError, listing, plural
 from aheadscore.times.grid import MONTH
@@ -24,15 +25,15 @@ class FittedModel:
     """Such a model counts rows, not times. So it gets a row for every sample, from where its training began.
 
     `training` has the columns `actual` and, if the model knows them, `time`. `regressors` name its other columns.
-    `call` takes a table like it that runs on to the end of the horizon, and returns a row for each step.
+    A model that is to be fitted again has no `training`.
     """
 
     def __init__(
         self,
         history: History,
-        training: pd.DataFrame,
+        training: pd.DataFrame | None,
         regressors: Sequence[str | None],
-        call: Callable[[pd.DataFrame, int], pd.DataFrame],
+        call: Call,
     ) -> None:
         if history.count > 1:
             raise InputError(
@@ -41,20 +42,29 @@ class FittedModel:
             )
         self._history, self._call = history, call
         self._regressors = _known_regressors(regressors, history)
-        self._training = training.drop(columns="time", errors="ignore").to_numpy(np.float64)
-        self.end = self._dated_end(training["time"]) if "time" in training else self._matched_end()
+        self._training = np.empty((0, 0))
+        self.end: int | None = None
         """The position of the last sample in training, if that can be found."""
+        if training is not None:
+            self._training = training.drop(columns="time", errors="ignore").to_numpy(np.float64)
+            self.end = self._dated_end(training["time"]) if "time" in training else self._matched_end()
 
-    def __call__(self, cut: Cut) -> ModelOutput:
+    def __call__(self, cut: Cut) -> Labelled:
+        self.end = None if cut.fit else self.end
         table = self._every_sample(cut)
         regressors = table.drop(columns=["actual", "time"])
         uninformed = regressors.tail(cut.horizon).isna().any(axis=1).to_numpy()
-        output = self._call(table.assign(**regressors.ffill().bfill()), cut.horizon)
-        return {name: np.where(uninformed, np.nan, values) for name, values in output.items()}
+        table = table.assign(**regressors.ffill().bfill())
+        if cut.fit:
+            training = table.head(-cut.horizon)
+            self._call("fit", training)
+            self._training, self.end = training.drop(columns="time").to_numpy(np.float64), cut.origin
+        output = self._call("forecast", table, horizon=cut.horizon)
+        return {(): {name: np.where(uninformed, np.nan, values) for name, values in output.items()}}
 
     def _every_sample(self, cut: Cut) -> pd.DataFrame:
         """Before the history begins, the rows are those of training."""
-        history, width = self._history, self._history.clock.width
+        history, width = cut.history, cut.history.clock.width
         first_seen = int(history.positions[cut.past].min(initial=cut.origin + width))
         began = None if self.end is None else self.end - (len(self._training) - 1) * width
         start = first_seen if began is None or began > cut.origin else began

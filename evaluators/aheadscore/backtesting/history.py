@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,14 +14,18 @@ import pandas as pd
 
 from aheadscore.backtesting.clock import Clock, read_times
 from aheadscore.backtesting.reading import flat_rows, with_actual
+from aheadscore.backtesting.revisions import Revisions, read_vintages
 from aheadscore.blocks import Array, ranges
 from aheadscore.columns import Columns
 from aheadscore.errors import InputError, listing, plural
 from aheadscore.options import Options
-from aheadscore.read import open_source
+from aheadscore.read import Kind, open_source
+from aheadscore.table.labels import decode_samples
 from aheadscore.table.numbering import varies
 from aheadscore.times.frequency import Spacing, settle_grid
-from aheadscore.times.times import NULL, Times
+from aheadscore.times.grid import MONTH
+from aheadscore.times.periods import LATE_DAY
+from aheadscore.times.times import DAY, NULL, Times
 
 
 class History:
@@ -36,13 +41,84 @@ class History:
         self._given, self._timed = table, columns.time is not None
         self._levels = list(source.index) if {*self.series, self.time} & {*source.index} else []
 
-        frame, codes = flat_rows(table, source, columns, options, self._levels)
+        frame, codes = flat_rows(table, source, columns, options, self._levels, known)
         if not self._timed:
             frame[self.time] = pd.Series(codes).groupby(codes).cumcount() + 1
+        self._vintage = [columns.vintage] if columns.vintage and columns.time else []
         frame, codes, times = self._settle_clock(frame, codes, options, columns.period)
-        self._index_rows(frame, codes, self.clock.grid.positions(times))
-        if options.absent == "zero":
+        positions, unit = self.clock.grid.positions(times), self.clock.grid.unit
+        self.marks_ends = options.stamp == "end" or (unit == "month" and positions[0] % MONTH // DAY >= LATE_DAY)
+        """Whether a time stands at the end of its period."""
+        self.revisions: Revisions | None = None
+        self.hidden: Array | None = None
+        """By row: whether it had yet to be published. Only `as_of` hides any."""
+        if self._vintage:
+            ranks, moments = read_vintages(source, columns, options, self.clock)
+            own = frame.index.to_numpy()
+            self.revisions = Revisions(frame, codes, positions, ranks[own], None if moments is None else moments[own])
+            latest = self.revisions.latest()
+            frame, codes, positions = frame[latest], codes[latest], positions[latest]
+        self._index_rows(frame, codes, positions)
+        self._absent_is_zero = options.absent == "zero"
+        if self._absent_is_zero:
             self._fill_absent_rows([*known, *(options.by or ())])
+        self._sample, self._options = columns.sample, options
+
+    def trained_until(self) -> Array | None:
+        """By series: its last position that the history's own sample column marks as in-sample, if there is one."""
+        if not self._sample:
+            return None
+        rows = np.flatnonzero(self.frame[self._sample].notna())
+        labels = open_source(self.frame[[self._sample]].take(rows), self._options, "history")
+        marks, _ = decode_samples(
+            labels.read({self._sample: Kind.LABEL})[self._sample], self._sample, self._options, False
+        )
+        ends = np.full(self.count, self.start - self.clock.width)
+        np.maximum.at(ends, self.codes[rows[marks]], self.positions[rows[marks]])
+        return ends
+
+    def as_of(self, origin: int) -> History:
+        """The history with each row as it stood at the origin. Its rows keep their numbers."""
+        if self.revisions is None:
+            return self
+        then = copy(self)
+        then.frame, published = self.revisions.as_of(self, origin)
+        late = ~published & (self.positions <= origin)
+        if late.any():
+            unknown = then.frame.columns.difference([*self.series, self.time, *self.known])
+            then.frame = then.frame.assign(**{name: then.frame[name].mask(late) for name in unknown})
+            if self._absent_is_zero:
+                then.frame[self.actual] = then.frame[self.actual].mask(late, 0)
+            else:
+                then.hidden = late
+        then.has_actual = np.where(self.positions <= origin, then.frame[self.actual].notna(), self.has_actual)
+        then._observed = np.sort(pd.unique(self.positions[then.has_actual]))
+        if not (then._observed <= origin).any():
+            raise InputError(
+                f"No actual had been published by the origin {self.clock.text(origin)}. Use later origins."
+            )
+        return then
+
+    def last_sample(self, times: pd.Series) -> int | None:
+        """The position of the last sample that a model's training times reach, or None if they cannot be placed."""
+        if times.empty or (times.dtype.kind in "iu") != (self.clock.grid.unit == "integer"):
+            return None
+        last = self.clock.positions(pd.Series([times.max()]), "the model's training data")[0]
+        if self.clock.grid.unit == "month" and last % MONTH // DAY < LATE_DAY:  # a month's start may stand for its end
+            last += self.clock.width - 1
+        return int(self.floor(last))
+
+    def lacks_rows(self) -> bool:
+        """Whether some series has no row for a time between its first and the end of the table."""
+        firsts = self.positions[self._order[self._starts]]
+        return bool(
+            ((self.end - firsts) // self.clock.width + 1 > self.rows_until(np.arange(self.count), self.end)).any()
+        )
+
+    @property
+    def in_series_order(self) -> Array:
+        """The rows, sorted by series and time."""
+        return self._order
 
     def floor(self, positions: Any) -> Any:
         """The latest position on the grid at or before each."""
@@ -125,7 +201,7 @@ class History:
         self._wall_clock = times.kind == "naive" and grid.unit == "elapsed" and options.timezone is not None
         if self._wall_clock:
             # Of two rows in the hour that the clocks repeat, the first is the earlier. A skipped hour never happened.
-            earlier = ~frame.duplicated([*self.series, self.time]).to_numpy()
+            earlier = ~frame.duplicated([*self.series, self.time, *self._vintage]).to_numpy()
             frame[self.time] = frame[self.time].dt.tz_localize(options.timezone, ambiguous=earlier, nonexistent="NaT")
             real = frame[self.time].notna().to_numpy()
             frame, codes, grid = frame[real], codes[real], replace(grid, zone=options.timezone)

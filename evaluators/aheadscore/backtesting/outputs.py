@@ -72,6 +72,12 @@ def by_slot(output: pd.DataFrame, cut: Cut, told_horizon: bool) -> ModelOutput:
     return forecasts
 
 
+def is_bare(output: pd.DataFrame, history: History) -> bool:
+    """Whether an output has no ids, times or steps, so that only its order can place it."""
+    output = _index_as_columns(output)
+    return not (_series_columns(output, history) or _time_column(output, history) or _named(output, NAMES["step"]))
+
+
 def _in_order_shown(output: pd.DataFrame, cut: Cut) -> pd.DataFrame:
     """Values that keep the numbers of the horizon's rows belong to those rows, however the model sorted them."""
     index = output.index
@@ -199,8 +205,7 @@ def _counted(output: pd.DataFrame, step: str | None, codes: Array, cut: Cut) -> 
             raise InputError(f"Expected whole numbers from 1 in {step!r}, but the model counts from 0. Add 1 to them.")
     else:
         raise InputError(f"Expected whole numbers from 1 in {step!r}, but the model returned {output[step].dtype}.")
-    last_seen = history.positions[history.latest_rows(np.arange(history.count), cut.origin)]
-    return (cut.starts if history.known else last_seen)[codes] + steps * history.clock.width
+    return (cut.starts if history.known else cut.last_seen())[codes] + steps * history.clock.width
 
 
 def _incomplete(given: Array, cut: Cut) -> Array:

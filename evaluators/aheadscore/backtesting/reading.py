@@ -16,7 +16,6 @@ from aheadscore.options import Options
 from aheadscore.read import Kind, Source
 from aheadscore.read.base import column_key
 from aheadscore.table.ids import checked_series
-from aheadscore.table.labels import rank_vintages
 from aheadscore.table.reshape import with_hours
 
 
@@ -51,14 +50,22 @@ def with_actual(source: Source, columns: Columns, options: Options, known: Seque
 
 
 def flat_rows(
-    table: pd.DataFrame | pd.Series, source: Source, columns: Columns, options: Options, levels: list[str]
+    table: pd.DataFrame | pd.Series,
+    source: Source,
+    columns: Columns,
+    options: Options,
+    levels: list[str],
+    known: Sequence[str],
 ) -> tuple[pd.DataFrame, Array]:
     """The table with the index `levels` as columns, and each row's series as a code from 0."""
     frame = pd.DataFrame(table).set_axis([name for name in source.columns if name not in source.index], axis=1)
     frame = frame.rename_axis(levels).reset_index() if levels else frame.reset_index(drop=True)
     kinds = columns.wanted(source, options)
-    if options.task == "forecasting" and columns.actual and columns.actual not in source.numeric:
-        frame[columns.actual] = source.read({columns.actual: Kind.NUMBER})[columns.actual].to_pandas()
+    numbers = [name for name in known if name in source.numeric and options.missing_values]
+    if options.task == "forecasting" and (columns.actual not in source.numeric or options.missing_values):
+        numbers.append(str(columns.actual))
+    for name in numbers:
+        frame[name] = source.read({name: Kind.NUMBER})[name].to_pandas()
     if columns.time and columns.hour:
         day_and_hour = source.read({name: kinds[name] for name in (columns.time, columns.hour)})
         times = with_hours(day_and_hour, columns.time, columns.hour).to_pandas()
@@ -67,11 +74,6 @@ def flat_rows(
     if columns.series:
         ids = source.read(dict.fromkeys(columns.series, Kind.ID))
         codes = checked_series([[ids[name] for name in columns.series]], columns.series)[0][0]
-    if columns.vintage and columns.time:
-        revisions = source.read({columns.vintage: kinds[columns.vintage]})[columns.vintage]
-        vintages = pd.Series(rank_vintages(revisions, columns.vintage))
-        latest = vintages == vintages.groupby([codes, frame[columns.time]], dropna=False).transform("max")
-        frame, codes = frame[latest], codes[latest.to_numpy()]
     return frame, codes
 
 

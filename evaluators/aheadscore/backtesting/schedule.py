@@ -1,4 +1,4 @@
-"""Which origins a backtest forecasts from."""
+"""Which origins a backtest forecasts from, and what the model is given at each."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from numbers import Integral
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -23,6 +23,35 @@ class Schedule(BaseModel):
     origins: Any = None
     stride: int | None = Field(default=None, ge=1, le=MAX_HORIZON)
     known: tuple[str, ...] = ()
+    refit: Any = None
+    """At every how many origins a copy is fitted. True is 1, and False only the first, if the model is not fitted."""
+    window: int | None = Field(default=None, ge=1)
+    gap: int = Field(default=0, ge=0, le=MAX_HORIZON)
+    lags: dict[str, Annotated[int, Field(ge=1, le=MAX_HORIZON)]] = {}
+
+    @property
+    def last_step(self) -> int:
+        return self.gap + self.horizon
+
+    @property
+    def reach(self) -> int:
+        """The most samples that lie between a forecast's time and the origin at which its model was fitted."""
+        return self.last_step + max((self.refit or 1) - 1, 0) * (self.stride or self.horizon)
+
+    def with_gap(self, gap: int | None) -> Self:
+        """The schedule with the option `gap`, which a backtest shares with tables that state no origin."""
+        if gap and self.gap and gap != self.gap:
+            raise InputError(f"gap is {self.gap} in the backtest and {gap} in the options. Give only one.")
+        return self.model_copy(update={"gap": gap}) if gap else self
+
+    @field_validator("refit")
+    @classmethod
+    def _flag_or_count(cls, value: Any) -> bool | int | None:
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, Integral) and int(value) >= 1:
+            return int(value)
+        raise ValueError("give true, false, or after how many origins to fit again")
 
     @field_validator("known", mode="before")
     @classmethod

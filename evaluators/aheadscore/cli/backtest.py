@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import aheadscore
-from aheadscore.cli.flags import Connection, table_of, with_options
+from aheadscore.cli.flags import Connection, pairs, table_of, typed, with_options
 from aheadscore.cli.output import Log, Title, check_output, tell, write_file
 from aheadscore.errors import InputError, describe
 from aheadscore.scrubbing import scrub
@@ -23,7 +23,7 @@ _FUNCTION = re.compile(r"(?P<home>.+\.py|[\w.]+):(?P<name>\w+)")
 @with_options
 def backtest(
     model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="An MLflow model's URI or folder, or a function as FILE.py:NAME.")
+        str, typer.Argument(metavar="MODEL", help="An MLflow model's URI or folder, or any model as FILE.py:NAME.")
     ],
     history: Annotated[str, typer.Argument(metavar="HISTORY", help="The actuals: a file, folder, URL or sql:NAME.")],
     horizon: Annotated[int, typer.Option(metavar="SAMPLES", help="How far to forecast from each origin.")],
@@ -35,6 +35,17 @@ def backtest(
     ] = None,
     known: Annotated[
         list[str] | None, typer.Option(metavar="NAME,...", help="Columns that the model also gets for the horizon.")
+    ] = None,
+    refit: Annotated[
+        str | None,
+        typer.Option(metavar="true|false|COUNT", help="Fit a copy of the model at every origin, or at every so many."),
+    ] = None,
+    window: Annotated[
+        int | None, typer.Option(metavar="SAMPLES", help="Show the model only the last so many samples.")
+    ] = None,
+    lags: Annotated[
+        str | None,
+        typer.Option(metavar="NAME=LAG,...", help="For a regressor, its features that are lags of the actual."),
     ] = None,
     env_manager: Annotated[
         str, typer.Option(metavar="NAME", help="uv, virtualenv or conda runs the model in its own environment.")
@@ -57,6 +68,7 @@ def backtest(
     \b
     Examples:
       aheadscore backtest models:/load@champion load.csv --horizon 48 --origins 30 --stride 24 --log
+      aheadscore backtest models:/sales/3 sales.csv --horizon 7 --lags lag_1=1,lag_7=7 --known price --refit 4
       aheadscore backtest naive.py:last_week sales.csv --horizon 7 --output backtest.parquet
     """
     from aheadscore.backtesting.schedule import Schedule
@@ -70,7 +82,8 @@ def backtest(
     if output and output.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"Cannot tell the format of {output}. End its name with .csv or .parquet.")
     columns = [name.strip() for names in known or () for name in names.split(",")]
-    schedule = Schedule.parse({"horizon": horizon, "origins": origins, "stride": stride, "known": columns})
+    given = {"horizon": horizon, "origins": origins, "stride": stride, "known": columns, "window": window}
+    schedule = Schedule.parse(given | {"refit": refit and typed(refit), "lags": lags and pairs([lags])})
     title, function = title or scrub(model), _FUNCTION.fullmatch(model)
 
     with redirect_stdout(sys.stderr), ExitStack() as connected:  # models and MLflow print to stdout
@@ -92,7 +105,7 @@ def backtest(
         if log:
             from aheadscore.tracking.logging import log_backtest
 
-            run = server.client.get_run(log_backtest(report, done.model_id, title)).info
+            run = server.client.get_run(log_backtest(report, done.model_id, title, done.params)).info
             typer.echo(f"Logged {run.run_name!r}: {server.run_link(run.experiment_id, run.run_id)}", err=True)
 
     if as_json:
@@ -101,7 +114,7 @@ def backtest(
 
 
 def _imported(home: str, name: str) -> Any:
-    """A function from a file, or from a module that is installed or in the current folder."""
+    """A function or another model from a file, or from a module that is installed or in the current folder."""
     is_file = home.endswith(".py")
     sys.path.insert(0, str(Path(home).resolve().parent if is_file else Path.cwd()))
     try:

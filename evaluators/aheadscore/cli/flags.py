@@ -56,7 +56,7 @@ def table_of(argument: str | None, connection: str | None) -> Any:
     return aheadscore.sql(url, query=text) if is_query else aheadscore.sql(url, table=text)
 
 
-def _typed(text: str) -> bool | int | str:
+def typed(text: str) -> bool | int | str:
     """A value as a table would hold it: `1` is a number and `true` a boolean."""
     if re.fullmatch(r"-?\d+", text):
         return int(text)
@@ -67,11 +67,11 @@ def _items(texts: list[str]) -> list[str]:
     return [item.strip() for text in texts for item in text.split(",") if item.strip()]
 
 
-def _pairs(texts: list[str]) -> dict[str, str]:
-    pairs = [item.partition("=") for item in _items(texts)]
-    if not all(equals for _, equals, _ in pairs):
+def pairs(texts: list[str]) -> dict[str, str]:
+    split = [item.partition("=") for item in _items(texts)]
+    if not all(equals for _, equals, _ in split):
         raise InputError(f"{','.join(texts)!r} is not a list of KEY=VALUE pairs.")
-    return {key.strip(): value.strip() for key, _, value in pairs}
+    return {key.strip(): value.strip() for key, _, value in split}
 
 
 def _where(texts: list[str]) -> dict[str, list[str]]:
@@ -97,7 +97,7 @@ def _levels(texts: list[str]) -> Any:
 
 
 def _bins(text: str) -> Any:
-    return _items([text]) if "," in text else _typed(text)
+    return _items([text]) if "," in text else typed(text)
 
 
 # The options that are more than plain text: what --help shows, the flag's type, and how its value is read.
@@ -112,12 +112,12 @@ _FORMS: dict[str, tuple[str, Any, Callable[[Any], Any]]] = {
     "missing_values": ("TEXT,...", list[str], _items),
     "step_cols": ("PATTERN", str, str),
     "metrics": ("NAME,...", list[str], _items),
-    "quantile_cols": ("0.1=NAME,...", list[str], _pairs),
-    "sample_values": ("CODE=SAMPLE,...", list[str], _pairs),
+    "quantile_cols": ("0.1=NAME,...", list[str], pairs),
+    "sample_values": ("CODE=SAMPLE,...", list[str], pairs),
     "bins": ("24|1,6,24|calendar", str, _bins),
-    "freq": ("FREQ", str, _typed),
-    "positive": ("LABEL", str, _typed),
-    "train_end": ("TIME", str, _typed),
+    "freq": ("FREQ", str, typed),
+    "positive": ("LABEL", str, typed),
+    "train_end": ("TIME", str, typed),
 }
 
 
@@ -178,7 +178,8 @@ def _read_options_file(context: typer.Context, path: Path | None) -> Path | None
         context.meta["options"] = options_in(document) if document else {}
     except InputError as error:
         raise typer.BadParameter(str(error)) from None
-    context.default_map = {key: document.data[key] for key in document.data.keys() & COMMAND_KEYS} if document else None
+    own = {key: value for key, value in document.data.items() if key in COMMAND_KEYS} if document else {}
+    context.default_map = {key: _spelled(value) if isinstance(value, dict) else value for key, value in own.items()}
     return path
 
 

@@ -35,6 +35,8 @@ class Layout:
     """Each step has a column, which is empty where no forecast reaches. A row's date is the time forecast."""
     fitted_before_origin: bool = False
     """A table that lies wholly at or before its origins holds fitted values."""
+    all_fitted: bool = False
+    """With no origin, the table holds nothing but fitted values."""
     fitted_unmarked: bool = False
     """Fitted values come before the forecasts, and nothing says where they end."""
     coded_samples: bool = False
@@ -45,6 +47,7 @@ class Layout:
     """A column named after the actuals holds the forecast distributions, as text such as N(410, 100)."""
 
 
+_PARAMETERS = r".+-(loc|scale|df|total_count|logits|log_mu|(mu|std|lambda|total_count|probs|weight)-\d+)"
 LAYOUTS = (
     Layout("AutoGluon", ("item_id", "timestamp", "mean"), {"forecast": "mean", "actual": "target"}, steps="from-start"),
     Layout(
@@ -100,12 +103,14 @@ LAYOUTS = (
         {"series": "id", "forecast": "yhat1"},
         step_cols="yhat{step}",
     ),
-    Layout("Nixtla", ("unique_id", "ds"), {"other": ".+-(loc|scale|df)"}, models_in_columns=True),
+    Layout("Nixtla", ("unique_id", "ds"), models_in_columns=True),
+    Layout("NeuralForecast's parameters", (_PARAMETERS,), {"other": _PARAMETERS}),
     Layout("Nixtla's backtest", ("unique_id", "ds", "cutoff"), {"actual": "target"}, fitted_before_origin=True),
+    Layout("MLForecast's fitted values", (r"\Aunique_id\nds\n(fold\ny(\n.+)+|y(\n.+)+\nh)\Z",), all_fitted=True),
     Layout("Prophet's predict", ("ds", "yhat", "trend"), fitted_unmarked=True),
     Layout("R's forecast", ("point[ .]forecast",), {"forecast": "point[ .]forecast"}, steps="from-start"),
-    Layout("skforecast", (r"level\n(fold\n)?(pred|q_0\.\d+)",), {"series": "level", "forecast": "pred"}),
-    Layout("skforecast's backtest", (r"fold\n(pred|q_0\.\d+)",), {"forecast": "pred"}, steps="from-start"),
+    Layout("skforecast", (r"level\n(fold\n)?(pred|pred_boot_0|q_0\.\d+)",), {"series": "level", "forecast": "pred"}),
+    Layout("skforecast's backtest", (r"fold\n(pred|pred_boot_0|q_0\.\d+)",), {"forecast": "pred"}, steps="from-start"),
     Layout("Snowflake", ("ts", "forecast", "lower_bound", "upper_bound"), {"time": "ts"}, level=95, blank_series=True),
     Layout(
         "TIM",

@@ -21,13 +21,13 @@ PROPHETS_LEVEL = 80
 FEWEST_DRAW_COLUMNS = 10
 
 
-def _darts_draws(columns: Sequence[str]) -> tuple[str, ...]:
-    """The columns y_s0, y_s1 and so on, if they are of one quantity and too many to be a few models' seeds."""
-    firsts = [name.removesuffix("0") for name in columns if name.endswith("_s0")]
+def _numbered_draws(columns: Sequence[str]) -> tuple[str, ...]:
+    """skforecast's pred_boot_0 and on, or Darts' y_s0 and on if they are too many to be a few models' seeds."""
+    firsts = [name.removesuffix("0") for name in columns if name.endswith("_s0") or name == "pred_boot_0"]
     if len(firsts) != 1:
         return ()
     found = tuple(takewhile(set(columns).__contains__, (f"{firsts[0]}{number}" for number in count())))
-    return found if len(found) >= FEWEST_DRAW_COLUMNS else ()
+    return found if len(found) >= FEWEST_DRAW_COLUMNS or firsts == ["pred_boot_"] else ()
 
 
 class ValueSearch:
@@ -45,7 +45,7 @@ class ValueSearch:
         if keys.draw_label and keys.quantile_label:
             raise InputError("A row holds either a quantile or a draw. Pass one of quantile_col and draw_col.")
         lists = [column for column in (keys.draw_label, *header.by_name("draws")) if column in self._source.lists]
-        self._draw_columns = () if lists or keys.draw_label else _darts_draws(header.values())
+        self._draw_columns = () if lists or keys.draw_label else _numbered_draws(header.values())
         self.spelled |= set(self._draw_columns)
         self._draws = next(iter([*lists, *(f"{name[:-1]}{{draw}}" for name in self._draw_columns[:1])]), None)
         self._draw_label = None if keys.draw_label in self._source.lists else keys.draw_label

@@ -21,6 +21,7 @@ def is_spark(table: Any) -> bool:
 
 def open_source(table: Any, options: Options, role: str = "forecasts") -> Source:
     """Find a table's columns without reading its rows. `role` names a table that has no name of its own."""
+    from aheadscore.read.darts import darts_frame, is_darts
     from aheadscore.read.database import SqlTable
     from aheadscore.read.files import FileSource
     from aheadscore.read.frames import FrameSource, rereadable
@@ -29,6 +30,8 @@ def open_source(table: Any, options: Options, role: str = "forecasts") -> Source
 
     if isinstance(table, Source):
         return table
+    if is_darts(table):
+        table = darts_frame(table, role == "forecasts")
     paths = table if isinstance(table, list | tuple) else [table]
     source: Source
     if isinstance(table, SqlTable):

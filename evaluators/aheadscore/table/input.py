@@ -99,11 +99,11 @@ def open_models(forecasts: Any, actuals: Any, options: Options, taking: Taking, 
         found = {str(name): (table, None) for name, table in forecasts.items()}
     else:
         source = open_table(forecasts, options, "forecasts")
-        actuals = None if actuals is None else open_table(actuals, options, "actuals")
+        options, actuals = carried.with_options(source, actuals, options, _open_actuals)
         if carried.holds_scored_rows(source):
             names = kept.model_names(source, options, baseline)
         else:
-            models = find_models(source, carried.with_names(source, options), actuals or False, taking=taking)
+            models = find_models(source, options, actuals or False, taking=taking)
             names = [model.name or "forecast" for model in models]
             if baseline in source.columns and baseline not in names and not models[0].model:
                 names.append(baseline)
@@ -124,6 +124,10 @@ def open_table(table: Any, options: Options, role: str) -> Source:
     return with_times_in_rows(open_source(table, options, role), options, role.removesuffix("s"))
 
 
+def _open_actuals(table: Any, options: Options) -> Source:
+    return open_table(table, options, "actuals")
+
+
 def open_input(
     forecasts: Sequence[tuple[Any, str | None]],
     actuals: Any,
@@ -140,12 +144,11 @@ def open_input(
     groups = [list(models) for _, models in groupby(forecasts, key=lambda model: id(model[0]))]
     sources = [open_table(models[0][0], options, "forecasts") for models in groups]
     names = [[name for _, name in models] for models in groups]
-    given = None if actuals is None else open_table(actuals, options, "actuals")
+    options, given = carried.with_options(sources[0], actuals, options, _open_actuals)
     notes, outcomes = tuple(sources[0].carried.get(carried.NOTES, ())), None
     if any(map(carried.holds_scored_rows, sources)):
         tables, options = kept.open_rows(sources, names, given, options)
     else:
-        options = carried.with_names(sources[0], options)
         tables = [_models_in(*each, options, given, extra, spans[0]) for each in zip(sources, names, strict=True)]
         if outcomes := _actuals_of(sources[0], tables[0][0], given, options, extra, spans):
             sources, tables = [*sources, outcomes[0]], [*tables, [outcomes[1]]]

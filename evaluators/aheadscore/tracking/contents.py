@@ -73,6 +73,9 @@ class RunContent:
     def folder(self) -> str:
         return joined(FOLDER, self.prefix)
 
+    def add_params(self, params: Mapping[str, str]) -> None:
+        self.params |= {f"aheadscore.{joined(self.prefix, name)}": value for name, value in params.items()}
+
     def write(
         self,
         client: MlflowClient,

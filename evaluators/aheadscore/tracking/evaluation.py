@@ -29,6 +29,7 @@ from aheadscore.tracking.reassembly import chosen_features, named_columns, table
 from aheadscore.tracking.rolling import run_backtest
 from aheadscore.tracking.versions import subject_of
 
+_BACKTEST_KEYS = Schedule.model_fields.keys() - Options.model_fields.keys()  # gap is an option, with or without a model
 # A flat config goes to every evaluator. These keys are for MLflow's own.
 _MLFLOW_KEYS = {
     "average",
@@ -85,6 +86,7 @@ def evaluate(
     forecasts, scoring = predict(table, options) if predict else (table, options)
     report = score(forecasts, actuals, **dict(scoring))
     content = ReportContent(report, prefix, config.get("html", True), telling_name(run) or subject_of(logged))
+    content.add_params(backtest.params if schedule else {})
     result = EvaluationResult(dict(content.headline), _artifacts(content, run), run_id)
 
     # In a joined call, MLflow's evaluator has run the extras if it ran at all.
@@ -120,7 +122,7 @@ def _parameters(extra_metrics: Sequence[Any] | None, config: Mapping[str, Any]) 
 
 def _schedule(config: Mapping[str, Any], for_extras: set[str], model: Any, function: Any) -> Schedule | None:
     """The backtest that the config asks for, if any. `function` is the model, if that is a plain function."""
-    given = {key: config[key] for key in Schedule.model_fields if config.get(key) is not None}
+    given = {key: config[key] for key in _BACKTEST_KEYS if config.get(key) is not None}
     asked = sorted(given.keys() - for_extras)
     if asked and model is None:
         raise InputError(f"{asked[0]} is for a backtest, which needs a model. Pass one, or leave the key out.")
@@ -137,7 +139,7 @@ def _takes_two_arguments(function: Any) -> bool:
 def _options(
     config: Mapping[str, Any], for_extras: set[str], task: str, dataset: EvaluationDataset, predictions: str | None
 ) -> Options:
-    not_options = {*OWN_KEYS, *Schedule.model_fields, *_MLFLOW_KEYS, *(for_extras - Options.model_fields.keys())}
+    not_options = {*OWN_KEYS, *_BACKTEST_KEYS, *_MLFLOW_KEYS, *(for_extras - Options.model_fields.keys())}
     given = {
         "task": task,
         "positive": config.get("pos_label") if config.get("task", task) == "classification" else None,

@@ -21,11 +21,12 @@ import pandas as pd
 from aheadscore.errors import InputError, listing
 from aheadscore.tracking import calls, private
 from aheadscore.tracking.calls import worker
+from aheadscore.tracking.calls.adapter import Adapter
 from aheadscore.tracking.calls.pyfunc import Unfit
 
 ENV_MANAGERS = ("local", "uv", "virtualenv", "conda")
 _ESTIMATORS = {"sklearn", "xgboost", "lightgbm", "catboost"}
-_FORECASTERS = {"statsmodels", "pmdarima"}
+_FORECASTERS = {"statsmodels", "pmdarima", "sktime", "mlforecast"}
 _START = "import sys; sys.path.append(sys.argv[2]); from aheadscore_calls.worker import serve; serve(*sys.argv[1:])"
 
 
@@ -35,32 +36,33 @@ class OpenModel:
         self._model, self.metadata = model, metadata
 
     def ask(self, call: Callable[..., Any], *table: Any, **arguments: Any) -> Any:
-        """Run one of the functions in `calls` where the model is."""
+        """Run one of the functions in `calls` where the model is. An adapter that it gives takes the model's place."""
         try:
             return self._run(call, *table, **arguments)
         except Unfit as fault:
             raise InputError(fault) from None
 
     def _run(self, call: Callable[..., Any], *table: Any, **arguments: Any) -> Any:
-        return call(self._model, *table, **arguments)
+        result = call(self._model, *table, **arguments)
+        if isinstance(result, Adapter):
+            self._model, result = result, None
+        return result
 
 
 class _InOwnEnvironment(OpenModel):
     def __init__(self, process: subprocess.Popen[str], metadata: Any, folder: Path) -> None:
-        self._process, self.metadata, self._file = process, metadata, folder / worker.TABLE
+        self._process, self.metadata, self._folder = process, metadata, folder
 
     def _run(self, call: Callable[..., Any], *table: Any, **arguments: Any) -> Any:
-        if table:
-            pd.DataFrame(*table).to_parquet(self._file)
+        for number, one in enumerate(table):
+            pd.DataFrame(one).to_parquet(self._folder / worker.TABLE.format(number))
         module = call.__module__.rpartition(".")[2]
-        reply = self._exchange(
-            {"module": module, "name": call.__name__, "tabular": bool(table), "arguments": arguments}
-        )
+        reply = self._exchange({"module": module, "name": call.__name__, "tables": len(table), "arguments": arguments})
         if "unfit" in reply:
             raise Unfit(reply["unfit"])
         if "failure" in reply:
             raise RuntimeError(f"In the model's own environment:\n{reply['failure']}")
-        return reply["value"] if "value" in reply else pd.read_parquet(self._file)
+        return reply["value"] if "value" in reply else pd.read_parquet(self._folder / worker.TABLE.format(0))
 
     def _exchange(self, request: dict[str, Any]) -> dict[str, Any]:
         assert self._process.stdin and self._process.stdout
@@ -110,8 +112,22 @@ def _load(uri: str, env_manager: str, held: ExitStack) -> OpenModel:
     except mlflow.MlflowException as error:
         if error.error_code != "RESOURCE_DOES_NOT_EXIST":
             raise
+        if darts := _darts_model(uri, files):
+            return darts
         raise InputError(f"There is no model at {uri}. {error.message}") from None
     return _InOwnEnvironment(held.enter_context(_worker(path, env_manager, folder)), metadata, folder)
+
+
+def _darts_model(uri: str, files: Path) -> OpenModel | None:
+    """The model, if MLflow could not load it because it has Darts' flavour, which comes with no pyfunc."""
+    import mlflow
+
+    for described in [*files.rglob("MLmodel"), *filter(Path.is_file, [Path(uri, "MLmodel")])]:
+        if "darts" in (metadata := mlflow.models.Model.load(described)).flavors:
+            from darts.utils.mlflow import load_model
+
+            return OpenModel(load_model(str(described.parent)), metadata)
+    return None
 
 
 @contextmanager

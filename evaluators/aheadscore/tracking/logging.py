@@ -45,15 +45,21 @@ def log(
     return _log(family_of(report, prefix, html).write, run_id)
 
 
-def log_backtest(report: Report, model_id: str | None, subject: str) -> str:
+def log_backtest(report: Report, model_id: str | None, subject: str, params: Mapping[str, str]) -> str:
     """Log a report as `evaluate` would: linked to its model, so that it becomes its versions' backtest."""
-    return _log(_report_writer(report, None, True, model_id, subject), None)
+    return _log(_report_writer(report, None, True, model_id, subject, params), None)
 
 
 def _report_writer(
-    report: Report, prefix: str | None, html: bool, model_id: str | None, title: str | None = None
+    report: Report,
+    prefix: str | None,
+    html: bool,
+    model_id: str | None,
+    title: str | None = None,
+    params: Mapping[str, str] | None = None,
 ) -> Writer:
     content = ReportContent(report, prefix, html, title)
+    content.add_params(params or {})
     scalars = points(content.headline, model_id=model_id)
     return lambda client, run, rename: content.write(client, run, scalars, rename=rename)
 

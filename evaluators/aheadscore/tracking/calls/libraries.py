@@ -1,67 +1,105 @@
-"""The fitted models of statsmodels, pmdarima and Prophet, whose pyfuncs cannot be given a history.
+"""The models of statsmodels, pmdarima and Prophet, which are for one series.
 
 Each is handed a table with a row for every sample up to the end of the horizon: `actual`, then a column for each
-regressor, then `time`.
+regressor, then `time`. To be fitted, it is handed the rows up to the origin.
 """
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .adapter import LEVEL, Adapter, Names, with_interval
 from .pyfunc import Unfit
 
-_LEVEL = 80
+_ALPHA = 1 - LEVEL / 100
+_SMOOTHERS = ("ETSModel", "ExponentialSmoothing")
 
 
-class Fitted(ABC):
-    rolls = True
-    """Whether it can take a longer history than it was trained on."""
-    predicts_rows = False
-    """Whether its pyfunc gives a forecast for each row of features."""
+class OneSeries(Adapter):
+    """Its `training_data` is `actual`, the regressors and `time`, as far as the model has kept them."""
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    takes, remembers = "samples", True
+
+    def traits(self) -> dict[str, Any]:
+        return super().traits() | {"regressors": self.regressors(), "counts_seasons": self.counts_seasons()}
 
     def counts_seasons(self) -> bool:
         """Whether it tells a row's place in the season by counting from the first row of its training."""
         return False
 
-    @abstractmethod
     def regressors(self) -> list[str | None]:
         """The columns that it needs over the horizon. None stands for one with no name."""
-
-    @abstractmethod
-    def training_data(self) -> pd.DataFrame:
-        """`actual`, the regressors and `time`, as far as the model has kept them."""
-
-    @abstractmethod
-    def forecast(self, table: pd.DataFrame, horizon: int) -> pd.DataFrame:
-        """A row for each step."""
+        return []
 
 
-def fitted(model: Any) -> Fitted | None:
-    libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
-    if "prophet" in libraries:
-        return Prophet(model)
-    if "pmdarima" in libraries:
-        model = getattr(model, "model_", model)  # what an AutoARIMA chose
-        return PmdarimaPipeline(model) if hasattr(model, "steps") else Statsmodels(model.arima_res_)
-    is_time_series = "statsmodels" in libraries and hasattr(model, "forecast")
-    return Statsmodels(model) if is_time_series else None
+def statsmodels_adapter(model: Any, names: Names) -> OneSeries | None:
+    """The adapter of a time-series model or of its results. A regression has none."""
+    specified = model if hasattr(model, "fit") else getattr(model, "model", None)
+    if type(specified).__name__ == "ThetaModel":
+        return Theta(model, names)
+    if not (hasattr(model, "forecast") or type(model).__module__.startswith("statsmodels.tsa")):
+        return None
+    if not hasattr(specified, "data") or hasattr(model, "stl"):
+        raise _cannot_roll(model)
+    return Statsmodels(model, names)
 
 
-class Statsmodels(Fitted):
-    """The fitted parameters are applied to the longer history, and nothing is fitted again."""
+def pmdarima_adapter(model: Any, names: Names) -> OneSeries:
+    return (PmdarimaPipeline if hasattr(model, "steps") else Pmdarima)(model, names)
+
+
+def _cannot_roll(model: Any) -> Unfit:
+    return Unfit(
+        f"A {type(model).__name__} cannot be applied to a longer history. "
+        "Wrap it in a function model(history, horizon) that fits it again."
+    )
+
+
+class Statsmodels(OneSeries):
+    """The fitted parameters are applied to the longer history."""
+
+    def __init__(self, model: Any, names: Names) -> None:
+        super().__init__(model, names)
+        self.is_fitted = not hasattr(model, "fit")
+        self._specified = model.model if self.is_fitted else model
 
     def counts_seasons(self) -> bool:
-        return bool(getattr(self.model.model, "seasonal", None)) and not hasattr(self.model, "filter_results")
+        return bool(getattr(self._specified, "seasonal", None)) and not hasattr(self._specified, "ssm")
+
+    def fit(self, table: pd.DataFrame) -> None:
+        """A model of the same form is fitted, and starts from none of the earlier parameters."""
+        specified, actuals, regressors = self._specified, _actuals(table), _regressors(table)
+        kind = type(specified).__name__
+        if hasattr(specified, "ssm"):
+            quiet = {} if kind == "ARIMA" else {"disp": False}
+            self.model = specified.clone(actuals, exog=regressors).fit(**quiet)
+        elif np.isnan(actuals).any():
+            raise Unfit(f"A {kind} cannot be fitted to a history with gaps. Fill them, or use a state-space model.")
+        elif kind == "AutoReg":
+            form = {name: getattr(specified, name) for name in ("trend", "seasonal", "period")}
+            self.model = type(specified)(actuals, specified.ar_lags, exog=regressors, **form).fit()
+        elif kind == "ETSModel":
+            how = specified.initialization_method
+            self.model = _smoother(specified, actuals, how, error=specified.error).fit(disp=False)
+        elif kind == "ExponentialSmoothing":
+            how, boxcox = specified._initialization_method or "estimated", specified._use_boxcox
+            self.model = _smoother(specified, actuals, how, use_boxcox=boxcox).fit(**self._fixed_parameters())
+        else:
+            raise _cannot_roll(specified)
+
+    def _fixed_parameters(self) -> dict[str, float]:
+        """The smoothing parameters that the user chose, and did not leave to Holt-Winters' fit."""
+        if not hasattr(self.model, "params_formatted"):
+            return {}
+        listed = self.model.params_formatted.filter(regex="^(smoothing|damping)_", axis=0)
+        return dict(listed["param"][~listed["optimized"].astype(bool)])
 
     def regressors(self) -> list[str | None]:
-        specified = self.model.model
+        specified = self._specified
         given = specified.data.orig_exog
         count = getattr(specified, "k_exog", 0 if specified.exog is None else np.size(specified.exog[0]))
         if not count:
@@ -87,10 +125,7 @@ class Statsmodels(Fitted):
         return table
 
     def forecast(self, table: pd.DataFrame, horizon: int) -> pd.DataFrame:
-        actuals, regressors = (
-            table["actual"].to_numpy(np.float64, na_value=np.nan)[:-horizon].copy(),
-            _regressors(table),
-        )
+        actuals, regressors = _actuals(table)[:-horizon], _regressors(table)
         if not hasattr(self.model, "filter_results"):
             self._fill_gaps(actuals, regressors)
         return self._from(actuals, regressors, horizon)
@@ -110,7 +145,7 @@ class Statsmodels(Fitted):
             past, future = (None, None) if regressors is None else (regressors[:count], regressors[count:][:horizon])
             applied = results.apply(actuals, exog=past)
             prediction = applied.get_prediction(**steps, **{"exog_oos" if "AutoReg" in kinds else "exog": future})
-            return _with_interval(prediction.predicted_mean, prediction.conf_int(alpha=1 - _LEVEL / 100), _LEVEL)
+            return with_interval(prediction.predicted_mean, prediction.conf_int(alpha=_ALPHA))
         if "ETSModel" in kinds:
             states = {
                 name: getattr(results, name, None) for name in ("initial_level", "initial_trend", "initial_seasonal")
@@ -126,15 +161,12 @@ class Statsmodels(Fitted):
             states = {name: parameters[name] for name in ("initial_level", "initial_trend")}
             longer = _smoother(results.model, actuals, initial_seasonal=parameters["initial_seasons"], **states)
             return pd.DataFrame({"forecast": longer.predict(parameters, **steps)})
-        raise Unfit(
-            f"A fitted {type(results.model).__name__} cannot be applied to a longer history. "
-            "Wrap it in a function model(history, horizon) that fits it again."
-        )
+        raise _cannot_roll(results.model)
 
 
-def _smoother(specified: Any, actuals: np.ndarray, **arguments: Any) -> Any:
-    """An exponential smoothing model of the same form, on other actuals, that starts from the given states."""
-    kind = next(kind for kind in type(specified).__mro__ if kind.__name__ in ("ETSModel", "ExponentialSmoothing"))
+def _smoother(specified: Any, actuals: np.ndarray, initialization: str = "known", **arguments: Any) -> Any:
+    """An exponential smoothing model of the same form, on other actuals. By default it starts from the given states."""
+    kind = next(kind for kind in type(specified).__mro__ if kind.__name__ in _SMOOTHERS)
     unused = {"initial_trend": specified.trend, "initial_seasonal": specified.seasonal}
     return kind(
         pd.Series(actuals),
@@ -142,30 +174,97 @@ def _smoother(specified: Any, actuals: np.ndarray, **arguments: Any) -> Any:
         damped_trend=specified.damped_trend,
         seasonal=specified.seasonal,
         seasonal_periods=specified.seasonal_periods if specified.seasonal else None,
-        initialization_method="known",
+        initialization_method=initialization,
         **{name: value for name, value in arguments.items() if unused.get(name, True)},
     )
 
 
-class PmdarimaPipeline(Fitted):
+class Theta(OneSeries):
+    rolls = False
+
+    def __init__(self, model: Any, names: Names) -> None:
+        super().__init__(model, names)
+        self.is_fitted = not hasattr(model, "fit")
+        self._specified = model.model if self.is_fitted else model
+
+    def training_data(self) -> pd.DataFrame:
+        actuals = self._specified.endog_orig
+        table, times = pd.DataFrame({"actual": np.ravel(actuals)}), getattr(actuals, "index", None)
+        return table.assign(time=times.array) if isinstance(times, (pd.DatetimeIndex, pd.PeriodIndex)) else table
+
+    def fit(self, table: pd.DataFrame) -> None:
+        form = {name: getattr(self._specified, name) for name in ("period", "deseasonalize", "use_test", "difference")}
+        self.model = type(self._specified)(_actuals(table), method=self._specified.method, **form).fit()
+
+    def forecast(self, table: pd.DataFrame, horizon: int) -> pd.DataFrame:
+        return with_interval(self.model.forecast(horizon), self.model.prediction_intervals(horizon, alpha=_ALPHA))
+
+
+class Pmdarima(Statsmodels):
+    """It forecasts as the statsmodels results within it do. An AutoARIMA searches again when it is fitted."""
+
+    def __init__(self, model: Any, names: Names) -> None:
+        self._estimator, self.names, self.model = model, names, _results_of(model)
+        self.is_fitted = self.model is not None
+        self._specified = self.model.model if self.is_fitted else None
+
+    def regressors(self) -> list[str | None]:
+        return super().regressors() if self.is_fitted else list(self.names.known)
+
+    def fit(self, table: pd.DataFrame) -> None:
+        self.model = _results_of(_refitted(self._estimator, table))
+
+
+class PmdarimaPipeline(OneSeries):
     """Its transformers count on from the end of training, and taking in new actuals would fit it again."""
 
     rolls = False
 
-    def regressors(self) -> list[str | None]:
-        return []
+    def __init__(self, model: Any, names: Names) -> None:
+        super().__init__(model, names)
+        self.is_fitted = hasattr(model, "steps_")
 
     def training_data(self) -> pd.DataFrame:
-        last = self.model.steps_[-1][1]
-        return Statsmodels(getattr(last, "model_", last).arima_res_).training_data().filter(["actual", "time"])
+        return Pmdarima(self.model.steps_[-1][1], self.names).training_data().filter(["actual", "time"])
+
+    def fit(self, table: pd.DataFrame) -> None:
+        self.model = _refitted(self.model, table)
 
     def forecast(self, table: pd.DataFrame, horizon: int) -> pd.DataFrame:
-        point, bounds = self.model.predict(horizon, return_conf_int=True, alpha=1 - _LEVEL / 100)
-        return _with_interval(point, bounds, _LEVEL)
+        point, bounds = self.model.predict(horizon, return_conf_int=True, alpha=_ALPHA)
+        return with_interval(point, bounds)
 
 
-class Prophet(Fitted):
+def _results_of(estimator: Any) -> Any:
+    """The statsmodels results within an ARIMA of pmdarima, or within the one that an AutoARIMA chose."""
+    return getattr(getattr(estimator, "model_", estimator), "arima_res_", None)
+
+
+def _refitted(estimator: Any, table: pd.DataFrame) -> Any:
+    from sklearn.base import clone
+
+    return clone(estimator).fit(_actuals(table), _regressors(table))
+
+
+class Prophet(OneSeries):
     rolls, predicts_rows = False, True
+
+    def __init__(self, model: Any, names: Names) -> None:
+        super().__init__(model, names)
+        self.is_fitted, self._given = model.history is not None, model
+
+    def fit(self, table: pd.DataFrame) -> None:
+        from prophet.diagnostics import prophet_copy
+
+        rows = self._rows(table).assign(y=_actuals(table))
+        self.model = prophet_copy(self._given, rows["ds"].max()) if self.is_fitted else deepcopy(self._given)
+        self.model.fit(rows)
+
+    def _rows(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The regressors and the times under Prophet's names, and with no zone."""
+        rows = table.drop(columns="actual").set_axis([*self.regressors(), "ds"], axis=1)
+        times = rows["ds"].dt.to_timestamp() if hasattr(rows["ds"].dt, "to_timestamp") else rows["ds"]
+        return rows.assign(ds=times.dt.tz_localize(None))
 
     def regressors(self) -> list[str | None]:
         model = self.model
@@ -178,9 +277,7 @@ class Prophet(Fitted):
         return self.model.history[["y", "ds"]].tail(1).set_axis(["actual", "time"], axis=1)
 
     def forecast(self, table: pd.DataFrame, horizon: int) -> pd.DataFrame:
-        future = table.tail(horizon).drop(columns="actual").set_axis([*self.regressors(), "ds"], axis=1)
-        times = future["ds"].dt.to_timestamp() if hasattr(future["ds"].dt, "to_timestamp") else future["ds"]
-        future = future.assign(ds=times.dt.tz_localize(None))
+        future = self._rows(table.tail(horizon))
         state = np.random.get_state()  # its intervals are drawn at random, and a backtest should repeat
         np.random.seed(0)
         try:
@@ -189,7 +286,7 @@ class Prophet(Fitted):
             np.random.set_state(state)
         if "yhat_lower" not in output:
             return pd.DataFrame({"forecast": output["yhat"].to_numpy()})
-        return _with_interval(output["yhat"], output[["yhat_lower", "yhat_upper"]], 100 * self.model.interval_width)
+        return with_interval(output["yhat"], output[["yhat_lower", "yhat_upper"]], 100 * self.model.interval_width)
 
 
 def _regressors(table: pd.DataFrame) -> np.ndarray | None:
@@ -197,7 +294,5 @@ def _regressors(table: pd.DataFrame) -> np.ndarray | None:
     return regressors.to_numpy(np.float64) if regressors.shape[1] else None
 
 
-def _with_interval(point: Any, bounds: Any, level: float) -> pd.DataFrame:
-    lower, upper = np.asarray(bounds).T
-    columns = {"forecast": np.asarray(point), f"forecast-lo-{level:g}": lower, f"forecast-hi-{level:g}": upper}
-    return pd.DataFrame(columns)
+def _actuals(table: pd.DataFrame) -> np.ndarray:
+    return table["actual"].to_numpy(np.float64, na_value=np.nan, copy=True)

@@ -54,6 +54,11 @@ def raw_model(model: Any) -> Any:
         return None
 
 
+def wrapped_objects(model: Any) -> list[Any]:
+    """What may be the library's own object in a pyfunc. The wrappers of sktime and MLForecast do not hand it out."""
+    return [raw_model(model), *getattr(getattr(model, "_model_impl", None), "__dict__", {}).values()]
+
+
 def input_schema(model: Any) -> Any:
     return model.metadata.get_input_schema() if hasattr(model, "metadata") else None
 
@@ -64,10 +69,10 @@ def expected_inputs(model: Any, table: pd.DataFrame, keys: Sequence[str] = ()) -
     if schema and schema.has_input_names():
         given = {*table.columns, *table.index.names}
         specs = [spec for spec in schema.inputs if spec.name in given or getattr(spec, "required", True)]
-        inputs = _named(table, [spec.name for spec in specs])
+        inputs = named(table, [spec.name for spec in specs])
         return inputs.assign(**{spec.name: _as_declared(inputs[spec.name], spec.type) for spec in specs})
     if (names := getattr(estimator, "feature_names_in_", None)) is not None:
-        return _named(table, list(names))
+        return named(table, list(names))
     width = getattr(estimator, "n_features_in_", None)
     if schema and schema.is_tensor_spec() and len(shape := schema.inputs[0].shape) == 2 and shape[1] > 0:
         width = shape[1]
@@ -95,7 +100,8 @@ def _as_declared(values: pd.Series, declared: Any) -> pd.Series:
     return values
 
 
-def _named(table: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
+def named(table: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
+    """The columns that a model expects."""
     levels = [name for name in names if name in table.index.names and name not in table.columns]
     table = table.reset_index(levels) if levels else table
     if missing := [name for name in names if name not in table.columns]:

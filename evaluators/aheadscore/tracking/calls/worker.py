@@ -11,10 +11,11 @@ from typing import Any
 
 import pandas as pd
 
+from .adapter import Adapter
 from .pyfunc import Unfit
 
 REPLY = "aheadscore replies: "  # sets a reply apart from whatever the model prints
-TABLE = "table.parquet"
+TABLE = "table{}.parquet"
 
 
 def serve(path: str, folder: str) -> None:
@@ -24,7 +25,10 @@ def serve(path: str, folder: str) -> None:
     model = mlflow.pyfunc.load_model(path)
     for line in requests:
         try:
-            reply = _answer(model, Path(folder, TABLE), **json.loads(line))
+            result = _result(model, folder, **json.loads(line))
+            if isinstance(result, Adapter):
+                model, result = result, None
+            reply = _reply(result, folder)
         except Unfit as fault:
             reply = {"unfit": str(fault)}
         except Exception:
@@ -32,10 +36,13 @@ def serve(path: str, folder: str) -> None:
         print(f"\n{REPLY}{json.dumps(reply)}", file=replies, flush=True)
 
 
-def _answer(model: Any, file: Path, module: str, name: str, tabular: bool, arguments: dict[str, Any]) -> dict[str, Any]:
+def _result(model: Any, folder: str, module: str, name: str, tables: int, arguments: dict[str, Any]) -> Any:
     call = getattr(import_module(f".{module}", __package__), name)
-    result = call(model, *([pd.read_parquet(file)] if tabular else []), **arguments)
+    return call(model, *(pd.read_parquet(Path(folder, TABLE.format(n))) for n in range(tables)), **arguments)
+
+
+def _reply(result: Any, folder: str) -> dict[str, Any]:
     if not isinstance(result, pd.DataFrame):
         return {"value": result}
-    result.to_parquet(file)
+    result.to_parquet(Path(folder, TABLE.format(0)))
     return {}
