@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import time
+import timeit
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import Ridge
 
 import aheadscore
 from benchmarks.timing import Line, Timing
@@ -43,3 +45,26 @@ def backtest(share: float) -> Iterator[Line]:
     seconds = min(overhead() for _ in range(3))
     work = f"`backtest`, less the model's time: {count:,} series of {DAYS:,} days, {ORIGINS} origins, {HORIZON} steps"
     yield Line(work, Timing(seconds))
+    yield from _beside_a_bare_loop(history[: min(count, 100) * DAYS])
+
+
+def _beside_a_bare_loop(history: pd.DataFrame) -> Iterator[Line]:
+    """A ridge regression on three lags, fitted again at each of 20 origins."""
+    lags, origins = {"lag_1": 1, "lag_7": 7, "lag_14": 14}, 20
+
+    def bare() -> None:
+        for origin in history["ds"].unique()[-1 - HORIZON :: -STRIDE][:origins]:
+            past = history[history["ds"] <= origin]
+            sales = past.groupby("unique_id")["y"]
+            rows = pd.DataFrame({name: sales.shift(lag) for name, lag in lags.items()}).dropna()
+            model = Ridge().fit(rows, past["y"][rows.index])
+            values = list(sales.tail(14).to_numpy().reshape(-1, 14).T)
+            for _ in range(HORIZON):
+                values.append(model.predict(pd.DataFrame({name: values[-lag] for name, lag in lags.items()})))
+
+    def ours() -> None:
+        aheadscore.backtest(Ridge(), history, HORIZON, origins, STRIDE, lags=lags)
+
+    for name, run in (("`backtest`", ours), ("A bare loop", bare)):
+        work = f"{name}: ridge on 3 lags, {len(history) // DAYS:,} series, fitted at {origins} origins"
+        yield Line(work, Timing(min(timeit.repeat(run, number=1, repeat=3))))

@@ -252,7 +252,8 @@ def _forecaster(
 
 def _as_one(done: Mapping[str, Backtest]) -> Backtest:
     first, tables = next(iter(done.values())), {name: one.table for name, one in done.items()}
-    options = first.options.model_copy(update={"sample_col": None, "train_end": None, "forecast_col": None})
+    keys = {"series_col", "time_col", "origin_col", "step_col", "actual_col"}
+    options = parse_options(first.options.model_dump(include={*keys, "level", "quantile_cols", *_IN_ROWS}))
     sample = next(filter(None, (one.options.sample_col for one in done.values())), "")
     up_to_actual = list(first.table.columns[: list(first.table).index(options.actual_col) + 1])
     table = side_by_side(tables, options, [name for name in up_to_actual if name != sample], sample)
