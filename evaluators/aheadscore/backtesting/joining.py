@@ -37,7 +37,7 @@ def side_by_side(
 def _under_name(name: str, table: pd.DataFrame, options: Options) -> pd.DataFrame:
     """The point forecast as `name`, and each quantile as `name-q-10`. Of several models, each is `name/model`."""
     models = find_models(open_source(table, options, f"forecasts of {name!r}"), options, taking="all")
-    columns = {}
+    columns: dict[str, str] = {}
     for model in models:
         if model.draws or model.in_rows or model.model:
             raise InputError(f"The forecasts of {name!r} do not fit in one column. Backtest that model by itself.")

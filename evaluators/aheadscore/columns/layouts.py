@@ -106,7 +106,9 @@ LAYOUTS = (
     Layout("Nixtla", ("unique_id", "ds"), models_in_columns=True),
     Layout("NeuralForecast's parameters", (_PARAMETERS,), {"other": _PARAMETERS}),
     Layout("Nixtla's backtest", ("unique_id", "ds", "cutoff"), {"actual": "target"}, fitted_before_origin=True),
-    Layout("MLForecast's fitted values", (r"\Aunique_id\nds\n(fold\ny(\n.+)+|y(\n.+)+\nh)\Z",), all_fitted=True),
+    Layout(
+        "MLForecast's fitted values", (r"\Aunique_id\nds\n(fold\ny(\n.+)+|y(\n.+)+\nh)(\nindex)?\Z",), all_fitted=True
+    ),
     Layout("Prophet's predict", ("ds", "yhat", "trend"), fitted_unmarked=True),
     Layout("R's forecast", ("point[ .]forecast",), {"forecast": "point[ .]forecast"}, steps="from-start"),
     Layout("skforecast", (r"level\n(fold\n)?(pred|pred_boot_0|q_0\.\d+)",), {"series": "level", "forecast": "pred"}),

@@ -164,7 +164,7 @@ class Statsmodels(OneSeries):
         raise _cannot_roll(results.model)
 
 
-def _smoother(specified: Any, actuals: np.ndarray, initialization: str = "known", **arguments: Any) -> Any:
+def _smoother(specified: Any, actuals: np.ndarray, initialization: Any = "known", **arguments: Any) -> Any:
     """An exponential smoothing model of the same form, on other actuals. By default it starts from the given states."""
     kind = next(kind for kind in type(specified).__mro__ if kind.__name__ in _SMOOTHERS)
     unused = {"initial_trend": specified.trend, "initial_seasonal": specified.seasonal}
