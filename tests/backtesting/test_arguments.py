@@ -15,8 +15,11 @@ import aheadscore
 from aheadscore import InputError, backtest
 from aheadscore.backtesting.schedule import Covering, Schedule
 from aheadscore.cli import main
+from aheadscore.daily import job
+from aheadscore.daily.config import load_config
 from aheadscore.options import Options
 from aheadscore.tracking.rolling import run_backtest
+from tests.support.fleet import current_runs, register, write_config
 from tests.support.stores import using_store
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -246,3 +249,26 @@ def test_further_outputs_of_the_libraries_are_read():
     assert aheadscore.rank(parameters).models == ["A", "B"]
     draws = pd.DataFrame({f"pred_boot_{number}": [value] for number, value in enumerate([1, 2, 4, 7])}, DAYS[-1:])
     assert aheadscore.score(draws, pd.Series(3.0, DAYS))["crps"] == pytest.approx(0.75)
+
+
+def test_the_daily_job_takes_the_same_keys(tmp_path):
+    mlflow.sklearn.save_model(ridge(0, 120), tmp_path / "model", pip_requirements=[])
+    entry = {"backtest": {"horizon": 1, "gap": 1, "refit": True, "window": 40} | LAGS, "history": 50}
+    with using_store(tmp_path) as client:
+        register(client, "load", "champion", source=str(tmp_path / "model"), created="2024-03-01")
+        summary = job.run(load_config(write_config(tmp_path, None, SALES, entry, lookback=0)), DAYS[110].date())
+        assert summary["failures"] == {}
+        logged = current_runs(client, "load")["1", "2024-04-20"].data.metrics["outOfSample/all/mae"]
+    assert logged == pytest.approx(abs(Y.iloc[110] - recursion(ridge(69, 109), 109, 2)[1]))
+
+
+def test_an_integer_actual_in_a_signature_is_named_as_the_cause(tmp_path):
+    class Doubled(mlflow.pyfunc.PythonModel):
+        def predict(self, context, model_input, params=None):
+            return model_input.price * 2
+
+    counts = SALES.astype({"y": int})
+    signature = mlflow.models.infer_signature(counts)
+    mlflow.pyfunc.save_model(tmp_path / "model", python_model=Doubled(), signature=signature, pip_requirements=[])
+    with pytest.raises(InputError, match=r"declares \['y'\] as integers"):
+        backtest(tmp_path / "model", counts, 5, known="price")
