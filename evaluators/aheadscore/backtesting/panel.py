@@ -72,7 +72,7 @@ class _Samples:
         actuals = history.frame[history.actual].to_numpy(np.float64, na_value=np.nan)
         columns = {name: history.column(name, rows) for name in history.frame if name not in self._ids}
         actuals = np.where(rows < 0, np.nan, actuals[rows])
-        self._table = pd.DataFrame(columns | self._keys(codes, positions) | {ACTUAL: actuals})
+        self._columns = columns | self._keys(codes, positions) | {ACTUAL: actuals}
         self._observed = np.flatnonzero(~np.isnan(actuals))
 
     def seen(self, cut: Cut) -> tuple[Array, Array, Array]:
@@ -85,9 +85,8 @@ class _Samples:
         return starts, np.where(first <= last, ends - starts + 1, 0), (first <= last) & (ends == at_origin)
 
     def rows(self, starts: Array, sizes: Array) -> pd.DataFrame:
-        table = self._table.take(ranges(starts[sizes > 0], sizes[sizes > 0]))
-        table.index = pd.RangeIndex(len(table))
-        return table
+        rows = ranges(starts, sizes)
+        return pd.DataFrame({name: values.take(rows) for name, values in self._columns.items()}, copy=False)
 
     def future(self, cut: Cut, slots: Array) -> tuple[pd.DataFrame, Array]:
         """The keys and known columns of the slots, and whether each slot and those before it have a row to give them.
@@ -100,7 +99,12 @@ class _Samples:
             informed = np.logical_and.accumulate((rows >= 0).reshape(-1, cut.horizon), axis=1).ravel()
             rows = rows if informed.all() else np.where(informed, rows, history.latest_rows(codes, cut.origin))
             known = {name: history.column(name, rows) for name in history.known}
-        return pd.DataFrame(known | self._keys(codes, cut.positions[slots]), copy=False), informed
+        rows = self._starts[codes] + (cut.positions[slots] - self._firsts[codes]) // history.clock.width
+        if (rows < (self._starts + self._sizes)[codes]).all():  # which spares working the times out again
+            keys = {name: self._columns[name].take(rows) for name in (*self._ids, history.time, TIME)}
+        else:
+            keys = self._keys(codes, cut.positions[slots])
+        return pd.DataFrame(known | keys, copy=False), informed
 
     def _keys(self, codes: Array, positions: Array) -> dict[str, Any]:
         """The ids and times, under the history's names and the libraries', whose dates are in nanoseconds."""

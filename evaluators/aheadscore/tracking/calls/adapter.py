@@ -87,12 +87,14 @@ def spans(table: pd.DataFrame) -> dict[Any, slice]:
     return {ids[start]: slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(ids)], strict=True)}
 
 
-def by_time(rows: pd.DataFrame, columns: Sequence[str], spacing: Any) -> pd.DataFrame:
-    """Some columns of one series, under an index that states its frequency."""
-    first = rows[TIME].iloc[0]
-    if rows[TIME].dtype.kind == "M":
-        return rows[list(columns)].set_axis(pd.date_range(first, periods=len(rows), freq=spacing, name=TIME))
-    return rows[list(columns)].set_axis(pd.RangeIndex(first, first + len(rows) * spacing, spacing, name=TIME))
+def by_time(table: pd.DataFrame, columns: Sequence[str], spacing: Any, rows: slice = slice(None)) -> pd.DataFrame:
+    """Some columns of one series' rows, under an index that states its frequency."""
+    times = table[TIME].array[rows]
+    if times.dtype.kind == "M":
+        index = pd.date_range(times[0], periods=len(times), freq=spacing, name=TIME)
+    else:
+        index = pd.RangeIndex(times[0], times[-1] + 1, spacing, name=TIME)
+    return pd.DataFrame({name: table[name].array[rows] for name in columns}, index)
 
 
 def spacing_of(past: pd.DataFrame, future: pd.DataFrame) -> Any:
@@ -147,5 +149,5 @@ def one_for_each(models: Mapping[Any, Any], series: Iterable[Any]) -> list[Any]:
 
 def stacked(outputs: Sequence[pd.DataFrame | None], horizon: int) -> pd.DataFrame:
     """The outputs of each series in turn. A series that the model does not know has missing forecasts."""
-    none = pd.DataFrame(index=range(horizon))
-    return pd.concat([none if output is None else output for output in outputs], ignore_index=True)
+    filled = [pd.DataFrame(index=range(horizon)) if output is None else output for output in outputs]
+    return filled[0] if len(filled) == 1 else pd.concat(filled, ignore_index=True)

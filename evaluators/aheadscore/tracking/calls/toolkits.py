@@ -33,10 +33,19 @@ _DRAWS = 200
 
 def _each(table: pd.DataFrame, columns: Sequence[str], spacing: Any) -> dict[Any, pd.DataFrame]:
     """The columns of each series, by its id."""
-    return {key: by_time(table.iloc[rows], columns, spacing) for key, rows in spans(table).items()}
+    return {key: by_time(table, columns, spacing, rows) for key, rows in spans(table).items()}
 
 
-class Sktime(Adapter):
+class _Indexed(Adapter):
+    _found_spacing: Any = None
+
+    def _spacing(self, past: pd.DataFrame, future: pd.DataFrame) -> Any:
+        """The frequency, which is the same at every origin."""
+        self._found_spacing = self._found_spacing or spacing_of(past, future)
+        return self._found_spacing
+
+
+class Sktime(_Indexed):
     """A fitted forecaster takes in new actuals by `update`, which keeps its parameters and cannot be undone."""
 
     rewinds, remembers = False, True
@@ -53,10 +62,10 @@ class Sktime(Adapter):
 
     def fit(self, past: pd.DataFrame, future: pd.DataFrame, horizon: int) -> None:
         self.model = self.model.clone()
-        self.model.fit(**self._history(past, spacing_of(past, future)), fh=np.arange(1, horizon + 1))
+        self.model.fit(**self._history(past, self._spacing(past, future)), fh=np.arange(1, horizon + 1))
 
     def forecast(self, past: pd.DataFrame, future: pd.DataFrame, horizon: int, just_fitted: bool) -> pd.DataFrame:
-        spacing = spacing_of(past, future)
+        spacing = self._spacing(past, future)
         if not just_fitted:
             with warnings.catch_warnings(record=True) as said:
                 warnings.simplefilter("always")
@@ -96,7 +105,7 @@ class Sktime(Adapter):
         )
 
 
-class Darts(Adapter):
+class Darts(_Indexed):
     """A global model is fitted to all series at once, and a local one to each. Known columns are future covariates."""
 
     def __init__(self, model: Any, names: Names) -> None:
@@ -114,14 +123,14 @@ class Darts(Adapter):
         return () if self.model.training_series is None else [self.model.training_series.end_time()]
 
     def fit(self, past: pd.DataFrame, future: pd.DataFrame, horizon: int) -> None:
-        inputs = self._inputs(past, future)
+        inputs = self._fitted_on = self._inputs(past, future)
         if self._is_global:
             self._fitted = {None: self.model.untrained_model().fit(**_as_lists(inputs.values()))}
         else:
             self._fitted = {key: self.model.untrained_model().fit(**own) for key, own in inputs.items()}
 
     def forecast(self, past: pd.DataFrame, future: pd.DataFrame, horizon: int, just_fitted: bool) -> pd.DataFrame:
-        inputs = self._inputs(past, future)
+        inputs = self._fitted_on if just_fitted else self._inputs(past, future)
         if self._is_global:
             return stacked(self._predict(self._fitted[None], horizon, _as_lists(inputs.values())), horizon)
         outputs = []
@@ -154,7 +163,7 @@ class Darts(Adapter):
     def _inputs(self, past: pd.DataFrame, future: pd.DataFrame) -> dict[Any, dict[str, Any]]:
         from darts import TimeSeries
 
-        spacing, trained = spacing_of(past, future), self.model.training_series
+        spacing, trained = self._spacing(past, future), self.model.training_series
         dtype = np.float64 if trained is None else trained.dtype
 
         def as_series(table: pd.DataFrame) -> Any:
@@ -175,7 +184,7 @@ def _as_lists(inputs: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
     return {name: [own[name] for own in inputs] for name in inputs[0]}
 
 
-class Skforecast(Adapter):
+class Skforecast(_Indexed):
     """A forecaster of many series is fitted to all at once, and any other to each."""
 
     def __init__(self, model: Any, names: Names) -> None:
@@ -195,8 +204,9 @@ class Skforecast(Adapter):
         return [times[-1] for times in (trained.values() if self._is_global else [trained])]
 
     def fit(self, past: pd.DataFrame, future: pd.DataFrame, horizon: int) -> None:
-        spacing = spacing_of(past, future)
-        actuals, known = self._actuals(past, spacing), self._exog(past, spacing)
+        spacing = self._spacing(past, future)
+        actuals = self._fitted_on = self._actuals(past, spacing)
+        known = self._exog(past, spacing)
 
         def copy_on(series: Any, exog: Any) -> Any:
             model = deepcopy(self.model)
@@ -209,8 +219,9 @@ class Skforecast(Adapter):
             self._fitted = {key: copy_on(own, known.get(key)) for key, own in actuals.items()}
 
     def forecast(self, past: pd.DataFrame, future: pd.DataFrame, horizon: int, just_fitted: bool) -> pd.DataFrame:
-        spacing = spacing_of(past, future)
-        actuals, known = self._actuals(past, spacing), self._exog(future, spacing)
+        spacing = self._spacing(past, future)
+        actuals = self._fitted_on if just_fitted else self._actuals(past, spacing)
+        known = self._exog(future, spacing)
         if self._is_global:
             output = self._predict(self._fitted[None], horizon, pd.DataFrame(actuals), known or None)
             return in_order(output.rename(columns={"level": ID}).rename_axis(TIME).reset_index(), future)
@@ -227,7 +238,8 @@ class Skforecast(Adapter):
         else:
             output = model.predict_interval(**arguments, interval=LEVEL / 100)
         names = {"pred": "forecast", "lower_bound": f"forecast-lo-{LEVEL}", "upper_bound": f"forecast-hi-{LEVEL}"}
-        return output.rename(columns=names)
+        output.columns = [names.get(name, name) for name in output.columns]
+        return output
 
     def _actuals(self, past: pd.DataFrame, spacing: Any) -> dict[Any, pd.Series]:
         return {str(key): own[ACTUAL].rename(str(key)) for key, own in _each(past, [ACTUAL], spacing).items()}
