@@ -66,5 +66,5 @@ def _beside_a_bare_loop(history: pd.DataFrame) -> Iterator[Line]:
         aheadscore.backtest(Ridge(), history, HORIZON, origins, STRIDE, lags=lags)
 
     for name, run in (("`backtest`", ours), ("A bare loop", bare)):
-        work = f"{name}: ridge on 3 lags, {len(history) // DAYS:,} series, fitted at {origins} origins"
-        yield Line(work, Timing(min(timeit.repeat(run, number=1, repeat=3))))
+        work = f"{name}: ridge on 3 lags, {len(history) // DAYS:,} series, {origins} fits (CPU time)"
+        yield Line(work, Timing(min(timeit.repeat(run, timer=time.process_time, number=1, repeat=3))))

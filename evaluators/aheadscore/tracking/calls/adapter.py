@@ -82,9 +82,9 @@ def libraries_of(model: Any) -> set[str]:
 
 def spans(table: pd.DataFrame) -> dict[Any, slice]:
     """The rows of each series of a panel, by its id."""
-    ids = np.asarray(table[ID])
-    starts = [0, *(np.flatnonzero(ids[1:] != ids[:-1]) + 1).tolist()]
-    return {ids[start]: slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(ids)], strict=True)}
+    ids = table[ID].array
+    starts = [0, *(np.flatnonzero(np.asarray(ids[1:] != ids[:-1], bool)) + 1).tolist()]
+    return dict(zip(np.asarray(ids.take(starts)), map(slice, starts, [*starts[1:], len(ids)]), strict=True))
 
 
 def by_time(table: pd.DataFrame, columns: Sequence[str], spacing: Any, rows: slice = slice(None)) -> pd.DataFrame:
