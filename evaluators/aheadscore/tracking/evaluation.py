@@ -30,6 +30,7 @@ from aheadscore.tracking.reassembly import chosen_features, named_columns, table
 from aheadscore.tracking.rolling import run_backtest
 from aheadscore.tracking.versions import subject_of
 
+_BACKTEST_KEYS = Schedule.model_fields.keys() - Options.model_fields.keys()  # gap is an option, with or without a model
 # A flat config goes to every evaluator. These keys are for MLflow's own.
 _MLFLOW_KEYS = {
     "average",
@@ -89,6 +90,7 @@ def evaluate(
     if withheld:
         report.kept_rows = IN_SHARED
     content = ReportContent(report, prefix, _switch(config, "html"), telling_name(run) or subject_of(logged))
+    content.add_params(backtest.params if schedule else {})
     result = EvaluationResult(dict(content.headline), _artifacts(content, run), run_id)
 
     # In a joined call, MLflow's evaluator has run the extras if it ran at all.
@@ -131,7 +133,7 @@ def _parameters(extra_metrics: Sequence[Any] | None, config: Mapping[str, Any]) 
 
 def _schedule(config: Mapping[str, Any], for_extras: set[str], model: Any, function: Any) -> Schedule | None:
     """The backtest that the config asks for, if any. `function` is the model, if that is a plain function."""
-    given = {key: config[key] for key in Schedule.model_fields if config.get(key) is not None}
+    given = {key: config[key] for key in _BACKTEST_KEYS if config.get(key) is not None}
     asked = sorted(given.keys() - for_extras)
     if asked and model is None:
         raise InputError(f"{asked[0]} is for a backtest, which needs a model. Pass one, or leave the key out.")
@@ -148,7 +150,7 @@ def _takes_two_arguments(function: Any) -> bool:
 def _options(
     config: Mapping[str, Any], for_extras: set[str], task: str, dataset: EvaluationDataset, predictions: str | None
 ) -> Options:
-    not_options = {*OWN_KEYS, *Schedule.model_fields, *_MLFLOW_KEYS, *(for_extras - Options.model_fields.keys())}
+    not_options = {*OWN_KEYS, *_BACKTEST_KEYS, *_MLFLOW_KEYS, *(for_extras - Options.model_fields.keys())}
     given = {
         "task": task,
         "positive": config.get("pos_label") if config.get("task", task) == "classification" else None,
