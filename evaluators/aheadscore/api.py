@@ -108,6 +108,7 @@ def compare(
     margin: float = 10,
     max_skipped: float = 5,
     allow: str | Sequence[str] = (),
+    keep_rows: bool = False,
     **options: Unpack[OptionKeywords],
 ) -> Comparison:
     """Test whether a challenger beats a champion on the out-of-sample rows that both forecast.
@@ -132,12 +133,13 @@ def compare(
     models = list(zip(tables, map(_as_name, (champion_col, challenger_col)), strict=True))
 
     def work(job: Job) -> Leaderboard:
-        return _rank(
-            job, _two_names([model.name for model in job.input.models], tables), loss, None, with_reports=False
-        )
+        names = _two_names([model.name for model in job.input.models], tables)
+        board = _rank(job, names, loss, None, with_reports=False)
+        board.kept_rows = _kept(job, names, board.rows) if keep_rows else None
+        return board
 
     board = Call(lambda own: open_input(models, actuals, _computing(loss, own)), work, options).run()
-    return Comparison.of(board, gate)
+    return replace(Comparison.of(board, gate), kept_rows=board.kept_rows)
 
 
 @shows_options
@@ -147,6 +149,7 @@ def rank(
     metric: str | Metric | None = None,
     *,
     baseline: str | None = None,
+    keep_rows: bool = False,
     **options: Unpack[OptionKeywords],
 ) -> Leaderboard:
     """Rank any number of models on the out-of-sample rows that all of them forecast.
@@ -164,6 +167,7 @@ def rank(
         board = _rank(job, job.input.names, loss, baseline)
         if refusal := board.why_unranked():
             raise InputError(refusal)
+        board.kept_rows = _kept(job, job.input.names, board.rows) if keep_rows else None
         return board
 
     board = Call(

@@ -281,3 +281,15 @@ def test_span_reports_what_was_served_across_a_promotion(client, load, tmp_path,
         assert [report[name] for name in ("mae", "mase", "skill")] == pytest.approx(
             [wanted[name] for name in ("mae", "mase", "skill")]
         )
+
+
+def test_the_verdict_on_slow_sellers_does_not_reward_a_forecast_of_zero(client, load, tmp_path):
+    register(client, "load", "challenger")
+    sales = ACTUALS.assign(actual=np.where(np.random.default_rng(0).random(len(ACTUALS)) < 0.4, 5.0, 0))
+    both = pd.concat([FORECASTS.assign(forecast=2.0), FORECASTS.assign(forecast=0.0, model_version=2)])
+    (verdict,) = run(tmp_path, 20, both, sales, lookback=15)["verdicts"]
+    actuals = sales[sales["time"].between(on(5), on(20))]["actual"]
+    assert (
+        f"rmse {(actuals**2).mean() ** 0.5:.4g} against {((actuals - 2) ** 2).mean() ** 0.5:.4g}"
+        in verdict["text"].lower()
+    )

@@ -101,3 +101,13 @@ def test_saved_rows_run_no_formula(backtest, command, tmp_path):
     command("score", tmp_path / "t.parquet", "--by", "brand", "--rows", tmp_path / "rows.csv")
     saved = pd.read_csv(tmp_path / "rows.csv")
     assert (set(saved.brand), set(saved.series)) == ({"'=1+1"}, {"'@a", "b"})
+
+
+@pytest.mark.parametrize("arguments", [("rank",), ("compare", "--champion-col", "yhat", "--challenger-col", "near")])
+def test_a_contest_keeps_all_rows_and_each_child_its_own(client, backtest, command, tmp_path, arguments):
+    backtest.assign(near=backtest.y + 1).to_csv(table := tmp_path / "t.csv", index=False)
+    (parent,) = logged_runs(command(arguments[0], table, *arguments[1:], "--log", code=int(len(arguments) > 1)))
+    assert aheadscore.rank(f"runs:/{parent}").to_frame().value.tolist() == [1, 4]
+    children = client.search_runs(["0"], f"tags.`mlflow.parentRunId` = '{parent}'")
+    found = {run.info.run_name: aheadscore.score(f"runs:/{run.info.run_id}")["mae"] for run in children}
+    assert found == {"near": 1, "yhat": 4}

@@ -10,7 +10,7 @@ import typer
 
 import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, Loss, table_of, with_options
-from aheadscore.cli.output import Log, Title, check_output, log_runs, tell, write_file
+from aheadscore.cli.output import KeepRows, Log, Title, check_output, log_runs, tell, write_file
 
 
 class Requirement(StrEnum):
@@ -24,7 +24,9 @@ def _column(model: str) -> Any:
 
 @with_options
 def compare(
-    champion: Annotated[str, typer.Argument(metavar="CHAMPION", help="A file, folder, glob or URL, or sql:...")],
+    champion: Annotated[
+        str, typer.Argument(metavar="CHAMPION", help="A file, folder, glob or URL, sql:... or runs:/ID")
+    ],
     challenger: Annotated[
         str | None, typer.Argument(metavar="CHALLENGER", help="The same; leave it out for two columns of one table.")
     ] = None,
@@ -51,6 +53,7 @@ def compare(
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the comparison as a page.")] = None,
     title: Title = None,
     log: Log = False,
+    keep_rows: KeepRows = None,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -75,12 +78,13 @@ def compare(
         margin=margin,
         max_skipped=max_skipped,
         allow=allow or (),
+        keep_rows=log and keep_rows is not False,
         **options,
     )
     if html:
         write_file(html, aheadscore.to_html(result, title))
     if log:
-        log_runs([result])
+        log_runs([result], keep_rows)
     if as_json:
         tell([result.chosen, *(f"Note: {note}" for note in result.notes)])
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else str(result))

@@ -73,15 +73,15 @@ def tell(lines: Iterable[str]) -> None:
         typer.echo(printable(line), err=True)
 
 
-def log_runs(results: Iterable[Any], keep_rows: bool | None = False, log: Callable[[Any], str] | None = None) -> None:
+def log_runs(results: Iterable[Any], keep_rows: bool | None, log: Callable[[Any], str] | None = None) -> None:
     from aheadscore.tracking.kept_rows import IN_SHARED, is_shared
     from aheadscore.tracking.server import reach
 
     with redirect_stdout(sys.stderr), reach(create=True) as server:  # MLflow prints to stdout
         for result in results:
             if keep_rows is None and is_shared(server.client):
-                result.kept_rows = IN_SHARED
-            if getattr(result, "kept_rows", None) and result.kept_rows.why_not:
+                vars(result)["kept_rows"] = IN_SHARED  # a comparison is frozen
+            if result.kept_rows and result.kept_rows.why_not:
                 tell([f"Note: No rows were kept: {result.kept_rows.why_not}."])
             run = server.client.get_run((log or aheadscore.log)(result)).info
             typer.echo(f"Logged {run.run_name!r}: {server.run_link(run.experiment_id, run.run_id)}", err=True)

@@ -8,7 +8,7 @@ import typer
 
 import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, Loss, table_of, with_options
-from aheadscore.cli.output import Log, Title, check_output, log_runs, tell, title_of, write_file
+from aheadscore.cli.output import KeepRows, Log, Title, check_output, log_runs, tell, title_of, write_file
 from aheadscore.scrubbing import scrub
 
 
@@ -27,6 +27,7 @@ def rank(
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the leaderboard as a page.")] = None,
     title: Title = None,
     log: Log = False,
+    keep_rows: KeepRows = None,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -41,14 +42,21 @@ def rank(
         check_output(html, *forecasts, actuals)
     tables = [table_of(table, connection) for table in forecasts]
     models = tables[0] if len(tables) == 1 else dict(zip(_names(forecasts), tables, strict=True))
-    board = aheadscore.rank(models, table_of(actuals, connection), metric, baseline=baseline, **options)
+    board = aheadscore.rank(
+        models,
+        table_of(actuals, connection),
+        metric,
+        baseline=baseline,
+        keep_rows=log and keep_rows is not False,
+        **options,
+    )
     if html:
         write_file(
             html, aheadscore.to_html(board, title or (title_of(forecasts[0], options) if len(tables) == 1 else None))
         )
         typer.echo(f"Wrote {html}", err=True)
     if log:
-        log_runs([board])
+        log_runs([board], keep_rows)
     if as_json:
         tell([board.chosen, *(f"Note: {note}" for note in board.notes)])
     typer.echo(json.dumps(board.to_dict(), indent=2, allow_nan=False) if as_json else str(board))

@@ -125,7 +125,8 @@ class _FromActuals(_Predicted):
         entry, zone, grid = self._entry, self._record.timezone, self._grid(calendar.last)
         assert entry.backtest is not None
         last, days = last or calendar.last, sample_days(grid.freq)
-        ahead, behind = (ceil(samples * days) + 2 for samples in (entry.backtest.horizon, entry.history))
+        reach = entry.backtest.with_gap(entry.options.gap).reach
+        ahead, behind = (ceil(samples * days) + 2 for samples in (reach, entry.history))
         actuals, _ = as_frame(
             self.source,
             entry.options,
@@ -148,7 +149,10 @@ class _FromActuals(_Predicted):
                 unreached.append(error)
                 continue
             table = done.table.assign(**{INPUTS: _known_hashes(done, entry.backtest.known)})
-            yield Issued(table, self._issuer(version, done.fitted_until), done.options)
+            train_end = (
+                options.train_end if entry.backtest.refit else self._issuer(version, done.fitted_until).train_end
+            )
+            yield Issued(table, Issuer(version["version"], train_end, done.params), done.options)
         if len(unreached) == len(versions):
             raise unreached[0]
 

@@ -84,8 +84,8 @@ class LedgerRun:
     """A model's `ledger`, and what stands beside it. Reading never writes: a run is made when it is first needed."""
 
     def __init__(self, record: DailyRecord, notes: list[str]) -> None:
-        self.record, self._key, self._stored = record, digest(record.model), ""
-        self.side = SideRuns(record.server, record.experiment_id, record.model) if record.experiment_id else None
+        self.record, self._key, self._stored = record, digest(record.identity), ""
+        self.side = SideRuns(record.server, record.experiment_id, record.identity) if record.experiment_id else None
         self.version = cache(partial(record.server.client.get_model_version, record.model))
         """A version in the registry, by its number. Each is fetched once."""
         self.ledger = Ledger()

@@ -67,6 +67,8 @@ class ModelDays:
         self.job, self.slicer = held.seen.job, held.seen.slicer
         self.failures: list[str] = []
         """Faults that cost some days only."""
+        self.digests: dict[str, bytes] = {}
+        """Of the runs that this job has written, by their ids."""
         self.counts = {slot: run.counts for slot, run in self.runs.items()}
         self.due = [slot for slot in held.seen.marks if held.in_reach(slot) and self._is_scored(slot)]
         """The versions' days that have forecasts, oldest first."""
@@ -207,8 +209,10 @@ class ModelDays:
         elif scored.rows is None and self.entry.keep_rows is not False:
             report.kept_rows = self._held.reader.why_no_rows()
         files = {DIGEST: DaySummary.of(report, scored.probes).model_dump_json().encode()}
-        fill = partial(write_report, self.record.server.client, report=report, files=files)
+        params = next((issuer.params for issuer in self.slicer.issuers if issuer.version == version), None)
+        fill = partial(write_report, self.record.server.client, report=report, files=files, params=params)
         self.runs[slot] = self.record.write(slot, PROVISIONAL if waiting else FINAL, tags, fill)
+        self.digests[self.runs[slot].id] = files[DIGEST]
 
     @property
     def _first_with_rows(self) -> date:

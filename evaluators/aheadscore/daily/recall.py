@@ -18,6 +18,8 @@ from aheadscore.daily.ledger import Ledger, LoggedDay, Pairing
 from aheadscore.daily.model import DIGEST, ModelDays
 from aheadscore.errors import InputError
 from aheadscore.kernel import Pairs
+from aheadscore.metrics.catalog import MAE, RMSE
+from aheadscore.metrics.choosing import SPARSE
 from aheadscore.results import Report
 from aheadscore.results.comparison import default_metric, loss_for
 from aheadscore.tracking.files import LostFile
@@ -52,6 +54,8 @@ class Recall:
         versions = sorted((champion, challenger), key=int)
         metric = default_metric(self._days.slicer.settings_of(self._days.job.settings, *versions))
         pairing, history = self._ledger.pairings.get(name := " ".join(versions)), self.history
+        if metric == MAE.name and (pairing.metric == RMSE.name if pairing else self._is_sparse(versions)):
+            metric = RMSE.name
         if pairing is None or pairing.metric != metric:
             pairing = self._ledger.pairings[name] = Pairing(metric=metric)
             history = self._whole_history(versions)
@@ -62,6 +66,8 @@ class Recall:
         for day in stale:
             if found := paired.get(day) or PairedDay.of_digests(first[day].digest, second[day].digest, metric):
                 pairing.days[day], pairing.runs[day] = found, runs[day]
+        if not pairing.days:  # the metric is chosen again once there are actuals to choose by
+            del self._ledger.pairings[name]
         flip = champion != versions[0]
         return metric, {day: one.swapped() if flip else one for day, one in pairing.days.items()}
 
@@ -74,6 +80,14 @@ class Recall:
                 with suppress(InputError):
                     self._series[slot] = scored_by_series(Report.from_bytes(record.read(run, SUMS), self._own_metrics))
         return self._series[slot]
+
+    def _is_sparse(self, versions: list[str]) -> bool:
+        """Whether most of the actuals that two versions share are 0. It is asked once, when they are first paired."""
+        days = self._days
+        shared = {day for _, day in days.due if all((version, day) in days.due for version in versions)}
+        batches = days.job.map(partial(days.slicer.daily_pairs, versions=versions, days=shared, loss=MAE))
+        pairs = [one for batch in batches for one in batch.values()]
+        return bool(pairs) and Pairs.merge(pairs).zero_share > SPARSE
 
     def _is_past(self, day: date, pairing: Pairing) -> bool:
         return day in pairing.days and day < self._days.calendar.start
@@ -108,7 +122,9 @@ class Recall:
     def _read(self, run: Entry) -> LoggedDay | None:
         slot = run.version, run.day
         try:
-            digest = DaySummary.model_validate_json(self._days.record.read(run, DIGEST))
+            digest = DaySummary.model_validate_json(
+                self._days.digests.get(run.id) or self._days.record.read(run, DIGEST)
+            )
         except (LostFile, ValidationError):
             repaired = self._days.repair(slot)
             outcome = "The day was scored again" if repaired else "The alerts do without it"

@@ -51,6 +51,8 @@ class Issuer:
 
     version: str | None = None
     train_end: Any = None
+    params: Mapping[str, str] | None = None
+    """Of the backtest that made them."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ from aheadscore.errors import InputError, listing
 from aheadscore.results import Report
 from aheadscore.tracking.contents import SUMS
 from aheadscore.tracking.record import PROVISIONAL, DailyRecord, Entry
-from aheadscore.tracking.registry import registered_at
 from aheadscore.tracking.server import reach
 
 
@@ -44,7 +43,7 @@ def report_span(
         raise InputError(f"No pattern under `models:` matches {model!r}.")
     found, tables, notes = [], [], []
     with reach() as server:
-        record = DailyRecord(server, entry.experiment, model, config.timezone, registered_at(server.client, model))
+        record = DailyRecord(server, entry.experiment, model, config.timezone)
         for run, part in _served(record, _runs_of(record, first, last, version), entry):
             try:
                 stored = part is None and Report.from_bytes(record.read(run, SUMS), entry.own_metrics)

@@ -25,6 +25,7 @@ from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.leaderboard import Leaderboard
 from aheadscore.results.text_table import TextTable
 from aheadscore.results.words import clip, quoted, segment_name
+from aheadscore.table.kept.storing import KeptRows
 from aheadscore.table.settings import Settings
 
 MOST_LARGE_BINS = 10
@@ -75,6 +76,7 @@ class Comparison:
     """Those that do not depend on the gate."""
     gate: Gate | None = None
     """A daily verdict has none."""
+    kept_rows: KeptRows | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(cls, board: Leaderboard, gate: Gate) -> Comparison:

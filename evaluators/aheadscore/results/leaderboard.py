@@ -29,6 +29,7 @@ from aheadscore.results.losses import ModelLosses
 from aheadscore.results.paired_test import LEVEL, holm
 from aheadscore.results.report import Report
 from aheadscore.results.text_table import TextTable
+from aheadscore.table.kept.storing import KeptRows
 from aheadscore.table.settings import Settings
 
 MOSTLY_MISSING = 0.5
@@ -36,6 +37,8 @@ MOSTLY_MISSING = 0.5
 
 class Leaderboard:
     """Which model is best, and which cannot be told from it. `board["name"]` is a model's report on the shared rows."""
+
+    kept_rows: KeptRows | None = None
 
     def __init__(
         self,

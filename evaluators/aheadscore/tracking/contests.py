@@ -50,10 +50,15 @@ class Family:
 
 def family_of(result: object, prefix: str | None, html: bool) -> Family:
     if isinstance(result, Leaderboard):
-        return _leaderboard_family(result, prefix, html)
-    if isinstance(result, Comparison):
-        return _comparison_family(result, prefix, html)
-    raise InputError(f"log takes what aheadscore.score, .rank or .compare returns, not a {type(result).__name__}.")
+        family = _leaderboard_family(result, prefix, html)
+    elif isinstance(result, Comparison):
+        family = _comparison_family(result, prefix, html)
+    else:
+        raise InputError(f"log takes what aheadscore.score, .rank or .compare returns, not a {type(result).__name__}.")
+    family.parent.keep(result.kept_rows)
+    for model, child in family.children.items():
+        child.keep(result.kept_rows and result.kept_rows.of_model(model))
+    return family
 
 
 def _leaderboard_family(board: Leaderboard, prefix: str | None, html: bool) -> Family:

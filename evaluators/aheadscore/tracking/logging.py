@@ -97,10 +97,12 @@ def write_report(
     html: bool = True,
     tags: Mapping[str, str] | None = None,
     files: Mapping[str, bytes] | None = None,
+    params: Mapping[str, str] | None = None,
 ) -> dict[str, float]:
     """Write a report, with further tags and files, and leave the run open. Returns its single numbers."""
     content = ReportContent(report, prefix, html, telling_name(run))
     content.files.update(files or {})
+    content.add_params(params or {})
     content.write(client, run, points(content.headline), tags=tags)
     return content.headline
 

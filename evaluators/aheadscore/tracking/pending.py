@@ -19,7 +19,7 @@ from aheadscore.errors import TemporaryError
 from aheadscore.tracking import private
 from aheadscore.tracking.record import DailyRecord, clock
 from aheadscore.tracking.server import is_outage
-from aheadscore.tracking.side_runs import digest, find_runs, one_run
+from aheadscore.tracking.side_runs import SideRuns, digest
 
 FOLDER = "aheadscore/pending"
 MOST_READ = 3
@@ -48,7 +48,7 @@ class PendingFile:
 class PendingRun:
     def __init__(self, record: DailyRecord) -> None:
         self._record, self._key = record, digest(record.identity)
-        found = find_runs(record, _TAG, self._key) if record.experiment_id else []
+        found = SideRuns(record.server, record.experiment_id).find(_TAG, self._key) if record.experiment_id else []
         self._store = private.artifact_store(record.server.client, found[0]) if found else None
         self._listed = (
             {_parsed(one.path): one.file_size for one in self._store.list_artifacts(FOLDER)} if self._store else {}
@@ -72,8 +72,8 @@ class PendingRun:
         record = self._record
         if file is not None:
             if self._store is None:
-                record.ensure_experiment()
-                run = one_run(record, _TAG, self._key, f"Forecasts for days to come: {record.model}")
+                side = SideRuns(record.server, record.ensure_experiment())
+                run = side.one(_TAG, self._key, f"Forecasts for days to come: {record.model}")
                 self._store = private.artifact_store(record.server.client, run)
             written = max([clock(), *(one.written + 1 for one in self.files)])
             with TemporaryDirectory() as folder:

@@ -27,7 +27,7 @@ from aheadscore.tracking import private
 from aheadscore.tracking.contents import FOLDER, ROWS_FILE
 from aheadscore.tracking.files import LostFile, read_file
 from aheadscore.tracking.paragraphs import DESCRIPTION, LONGEST, alerts_note, link
-from aheadscore.tracking.registry import pages
+from aheadscore.tracking.registry import pages, registered_at
 from aheadscore.tracking.server import Server, is_outage
 
 FINAL, PROVISIONAL, SUPERSEDED = "final", "provisional", "superseded"
@@ -98,7 +98,8 @@ class DailyRecord:
     def __init__(
         self, server: Server, experiment: str, model: str, timezone: str = "UTC", registered: int | None = None
     ) -> None:
-        """`registered` is when the model was created in the registry, in milliseconds."""
+        """`registered` is when the model was created in the registry, in milliseconds. Giving it saves a request."""
+        registered = registered or registered_at(server.client, model)
         self.server, self.model, self.timezone = server, model, timezone
         self.experiment_id = server.find_experiment(experiment)
         self._experiment, self._client = experiment, server.client

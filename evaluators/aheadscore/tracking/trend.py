@@ -42,7 +42,7 @@ def headline(entry: Entry) -> dict[str, float]:
 
 def update_trend(record: DailyRecord, side: SideRuns, version: str, entries: Iterable[Entry]) -> None:
     """Make the trend agree with these days of the record, and leave its other days."""
-    days, key = _days_of(version, entries), digest(record.model, version)
+    days, key = _days_of(version, entries), digest(record.identity, version)
     runs = side.find(_KEY, key)
     run, shown = _current(runs), digest(sorted(days.items()))
     if run is None and not any(days.values()):
@@ -71,7 +71,7 @@ def update_trend(record: DailyRecord, side: SideRuns, version: str, entries: Ite
 
 def trend_link(record: DailyRecord, side: SideRuns, version: str, metrics: Mapping[str, float]) -> str | None:
     """The address of the trend's chart of whichever of these metrics leads."""
-    if (run := _current(side.listed(_KEY, digest(record.model, version)))) is None:
+    if (run := _current(side.listed(_KEY, digest(record.identity, version)))) is None:
         return None
     chart = PREFIX + (lead_metric([metrics]) or "rows")
     return record.server.metric_link(run.info.experiment_id, [run.info.run_id], chart, x_axis="wall")

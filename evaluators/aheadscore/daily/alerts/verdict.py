@@ -19,6 +19,7 @@ from aheadscore.daily.alerts.day_summary import LOSSES, DaySummary
 from aheadscore.daily.alerts.window import samples_in_period
 from aheadscore.errors import plural
 from aheadscore.kernel import Pairs
+from aheadscore.metrics.catalog import RMSE
 from aheadscore.results.comparison import Comparison, left_out_notes, loss_for, row_counts
 from aheadscore.results.difference import Difference
 from aheadscore.results.lead_times import bin_lead_times
@@ -95,6 +96,8 @@ def compare_days(days: Mapping[date, PairedDay], metric: str, names: tuple[str, 
         judge(name, [day.losses[name] for day in paired if name in day.losses], horizon)
         for name in dict.fromkeys(["all", *(name for day in paired for name in day.losses)])
     )
+    if metric == RMSE.name:
+        overall, *bins = map(_rooted, (overall, *bins))
     span = (
         f"This covers {plural(len(days), 'day')} from {min(days)} to {max(days)}, and each day counts as one origin. "
         "The verdict, its p-value and its interval stay valid although they are read every day."
@@ -104,6 +107,27 @@ def compare_days(days: Mapping[date, PairedDay], metric: str, names: tuple[str, 
     lead_times = {one.name: words.get(one.name, f"in {one.name}") for one in bins}
     label = loss_for(metric).label
     return Comparison(metric, names, overall, tuple(bins), dict(counts), notes, label, lead_times=lead_times)
+
+
+def _rooted(squared: Difference) -> Difference:
+    """The days are tested by their squared errors, and the figures are given as the root of their mean."""
+    if squared.champion is None or squared.challenger is None:
+        return squared
+    mean, ours = squared.champion, squared.champion**0.5
+    change, low, high = (
+        None if gap is None else max(mean + gap, 0) ** 0.5 - ours
+        for gap in (squared.challenger - mean, squared.low, squared.high)
+    )
+    relative = change / ours if ours and change is not None else None
+    return replace(
+        squared,
+        champion=ours,
+        challenger=squared.challenger**0.5,
+        difference=change,
+        relative=relative,
+        low=low,
+        high=high,
+    )
 
 
 def judge(name: str, days: Sequence[Losses], horizon: float) -> Difference:
