@@ -95,7 +95,7 @@ def test_a_challenger_is_compared_with_the_champion_and_no_alias_moves(client, t
     assert stored["all"]["difference"] == pytest.approx(expected.difference)
     assert code == 0 and verdict["text"] in out
     assert str(client.get_model_version_by_alias("load", "champion").version) == "1"
-    assert "--version 1" in command("span", "load", "--config", path, "--from", "2024-03-05")[2]
+    assert "load version 1: runs on 1 of" in command("span", "load", "--config", path, "--from", "2024-03-05")[2]
 
 
 def test_a_job_that_cannot_start_fails_with_one_message(client, tmp_path, command):

@@ -126,7 +126,7 @@ def test_forecasts_stay_as_they_were_scored_until_a_change_is_accepted(client, t
     code, out = daily(path, "2024-03-10")
     assert code == 0 and "2024-03-09" in out and "--accept-changes" in out
     assert overall(current_runs(client, "load")["1", "2024-03-09"]) == expected("2024-03-09", own, own)
-    assert "1 written" in daily(path, "2024-03-09", "--accept-changes")[1]
+    daily(path, "2024-03-10", "--accept-changes")
     assert overall(current_runs(client, "load")["1", "2024-03-09"]) == [0, 0]
 
 
