@@ -50,7 +50,12 @@ def results():
     yield report(CLASSES.assign(actual=0), task="classification")
     yield board(scaled(TABLE, np.where(BOLT, 4, 1)), by="brand")
     yield board(sparse(TABLE))
-    yield board(TABLE[TABLE["origin"] > "2024-02-01"], actuals=TABLE[["series", "time", "actual"]], metric="wrmsse", hierarchy=[[]])
+    yield board(
+        TABLE[TABLE["origin"] > "2024-02-01"],
+        actuals=TABLE[["series", "time", "actual"]],
+        metric="wrmsse",
+        hierarchy=[[]],
+    )
     yield comparison(scaled(TABLE, 2))
     yield comparison(TABLE.assign(new=TABLE["new"].mask(TABLE.index % 50 == 0)))
     yield comparison(scaled(TABLE, np.where(BOLT, 4, 1)).assign(price=10 - 9 * BOLT), by="brand", weight_col="price")

@@ -154,7 +154,7 @@ def test_each_of_several_models_gets_its_own_levels():
     backtest.loc[3, "ets"] = np.nan
     options = {"series_col": IDS, "hierarchy": ["store"]}
     with pytest.warns(aheadscore.MissingForecastWarning):
-        reports, _ = score_models(backtest, sales, options | {"forecast_col": MODELS}, ranked=False)
+        reports = score_models(backtest, sales, options | {"forecast_col": MODELS}, False, False, False).reports
         for model, report in reports.items():
             pd.testing.assert_frame_equal(
                 report.by("level"), score(backtest, sales, **options, forecast_col=model).by("level")

@@ -128,7 +128,8 @@ def test_a_backtests_table_remembers_the_columns_that_were_named():
 
 def test_a_horizon_of_one_bin_is_also_compared_in_halves():
     table = pd.DataFrame({"origin": 0, "time": [1, 2, 3, 4], "y": 0, "old": 2, "new": [1, 1, 5, 5]})
-    assert [half.difference for half in compare(table, champion_col="old", challenger_col="new").halves] == [-1, 3]
+    halves = compare(table, metric="mae", champion_col="old", challenger_col="new").parts
+    assert [half.test.difference for half in halves] == [-1, 3]
 
 
 @pytest.mark.parametrize("freq", ["MS", "ME"])

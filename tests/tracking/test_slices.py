@@ -83,7 +83,7 @@ def test_only_the_largest_segments_have_keys(client):
 
 
 def test_a_leaderboard_is_a_parent_with_a_child_for_each_model(client, models):
-    board = aheadscore.rank(models)
+    board = aheadscore.rank(models, metric="mae")
     run_id = aheadscore.log(board)
 
     parent, runs = client.get_run(run_id), children(client, run_id)
@@ -119,7 +119,7 @@ def test_a_leaderboard_that_stops_halfway_leaves_no_child(client, models, monkey
 
 
 def test_a_comparison_is_logged_likewise(client, models):
-    comparison = aheadscore.compare(models, champion_col="far/off", challenger_col="close")
+    comparison = aheadscore.compare(models, metric="mae", champion_col="far/off", challenger_col="close")
     run_id = aheadscore.log(comparison)
 
     metrics = client.get_run(run_id).data.metrics

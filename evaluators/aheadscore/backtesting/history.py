@@ -14,7 +14,7 @@ import pandas as pd
 
 from aheadscore.backtesting.clock import Clock, read_times
 from aheadscore.backtesting.reading import flat_rows, with_actual
-from aheadscore.backtesting.revisions import Revisions, read_vintages
+from aheadscore.backtesting.revisions import Revisions, end_of, read_vintages
 from aheadscore.blocks import Array, ranges
 from aheadscore.columns import Columns
 from aheadscore.errors import InputError, listing, plural
@@ -82,7 +82,8 @@ class History:
         if self.revisions is None:
             return self
         then = copy(self)
-        then.frame, published = self.revisions.as_of(self, origin)
+        rows = self.rows_at(self.revisions.codes, self.revisions.positions)
+        then.frame, published = self.revisions.as_of(self.frame, rows, end_of(origin, self.clock, self.marks_ends))
         late = ~published & (self.positions <= origin)
         if late.any():
             unknown = then.frame.columns.difference([*self.series, self.time, *self.known])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -17,9 +15,6 @@ from aheadscore.table.decode import last_moment
 from aheadscore.table.labels import rank_vintages
 from aheadscore.times.grid import MONTH
 from aheadscore.times.times import DAY, NULL, Times
-
-if TYPE_CHECKING:
-    from aheadscore.backtesting.history import History
 
 
 def read_vintages(source: Source, columns: Columns, options: Options, clock: Clock) -> tuple[Array, Array | None]:
@@ -56,35 +51,38 @@ class Revisions:
     def __init__(
         self, frame: pd.DataFrame, codes: Array, positions: Array, ranks: Array, moments: Array | None
     ) -> None:
-        self._frame, self._codes, self._positions, self._ranks = frame, codes, positions, ranks
+        self._frame, self.codes, self.positions, self._ranks = frame, codes, positions, ranks
         self.moments = moments
 
     def latest(self) -> Array:
         """By row: whether it is the last version."""
         ranks = pd.Series(self._ranks)
-        return (ranks == ranks.groupby([self._codes, self._positions]).transform("max")).to_numpy()
+        return (ranks == ranks.groupby([self.codes, self.positions]).transform("max")).to_numpy()
 
-    def as_of(self, history: History, origin: int) -> tuple[pd.DataFrame, Array]:
-        """The history's rows, each in its last version by the origin or else its first, and whether each had one."""
-        count, rows = len(history.frame), history.rows_at(self._codes, self._positions)
+    def as_of(self, frame: pd.DataFrame, rows: Array, moment: int) -> tuple[pd.DataFrame, Array]:
+        """The frame's rows, each in its last version by the moment or else its first, and whether each had one.
+
+        `rows` has the frame's row for each version.
+        """
+        count = len(frame)
         if self.moments is None:
             out = np.ones(len(rows), bool)
             preference = -self._ranks
         else:
-            out = self.moments <= _end_of(origin, history)
+            out = self.moments <= moment
             preference = np.where(out, self._ranks + 1, -self._ranks - 2)
         order = np.lexsort((preference, rows))
         best = order[np.append(np.diff(rows[order]) != 0, True)]
         chosen, published = np.arange(count), np.ones(count, bool)
         chosen[rows[best]], published[rows[best]] = count + best, out[best]
-        return pd.concat([history.frame, self._frame]).take(chosen).reset_index(drop=True), published
+        return pd.concat([frame, self._frame]).take(chosen).reset_index(drop=True), published
 
 
-def _end_of(origin: int, history: History) -> int:
+def end_of(origin: int, clock: Clock, marks_ends: bool) -> int:
     """The last moment that counts as the origin: the end of its day or, if it starts months, the end of those."""
-    grid = history.clock.grid
+    grid = clock.grid
     if grid.unit == "elapsed":
         return origin
-    if grid.unit == "month" and origin % MONTH == DAY and not history.marks_ends:
+    if grid.unit == "month" and origin % MONTH == DAY and not marks_ends:
         return int(grid.moments(np.array([origin + grid.width])).values[0]) - 1
     return int(grid.moments(np.array([origin])).values[0]) // DAY * DAY + DAY - 1

@@ -49,7 +49,9 @@ def bullets(lines: Iterable[str]) -> str:
 
 
 def alert_line(alert: Json) -> str:
-    return f"{link('Open the alert', alert['url'])}: {as_text(statement(alert))}".removeprefix(": ")
+    """What to check is left to the alert's page, as MLflow folds a long description away, links and all."""
+    brief = re.sub(r" Check [^.]*\.$", "", statement(alert))
+    return f"{link('Open the alert', alert['url'])}: {as_text(brief)}".removeprefix(": ")
 
 
 def with_paragraph(description: str | None, *blocks: str, state: str | None = None, first: bool = False) -> str:
