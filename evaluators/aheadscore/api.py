@@ -196,11 +196,14 @@ def score_models(
         if ranked and len(names) > 1 and default_loss(job.settings.offer()) is not None:
             board = _rank(job, names, None, None)
         reports = board.reports if board and board.has_every_row else dict(zip(names, _reports(job), strict=True))
+        rows = None
         if keep_rows:
             kept = _kept(job, names, max(map(_count_rows, reports.values())))
+            rows = kept.table if all_rows else None
             for name, report in reports.items():
                 report.kept_rows = kept.of_model(name)
-        rows = _scored_table(job, names) if all_rows else None
+        if all_rows and rows is None:
+            rows = _scored_table(job, names)
         return ModelReports(reports, None if board is None or board.why_unranked() else board, rows)
 
     found = Call(partial(open_models, forecasts, actuals, taking="several"), work, options).run()

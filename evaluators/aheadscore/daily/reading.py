@@ -40,7 +40,7 @@ from aheadscore.read.spark import SparkSource
 from aheadscore.table.input import Input, open_input
 from aheadscore.table.kept.mixing import in_place_of_forecasts
 from aheadscore.table.kept.storing import ON_SPARK, TOO_MANY, KeptRows
-from aheadscore.table.kept.writing import column_names
+from aheadscore.table.kept.writing import ONE_MODEL, column_names
 from aheadscore.table.remarks import REISSUED, Remark
 from aheadscore.table.settings import Settings
 from aheadscore.table.unread import notes_on_shared_rows, with_answers
@@ -147,7 +147,7 @@ class Reader:
     def stock(self) -> Stock | None:
         """The rows that have been kept, unless none are. Ask once the sources have been opened."""
         names = [
-            column_names(Settings(self._input.options, (own,), self._input.actuals), ["forecast"])
+            column_names(Settings(self._input.options, (own,), self._input.actuals), ONE_MODEL)
             for own in self._input.models
         ]
         models = [own["models"][0] for own in names]

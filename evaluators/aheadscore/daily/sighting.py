@@ -15,18 +15,16 @@ from aheadscore.daily.extent import Extent
 from aheadscore.daily.fingerprints import Mark
 from aheadscore.daily.merging import DAY, FILLED, HISTORY, NAMED, VERSION, stacked
 from aheadscore.daily.reading import OpenTables
-from aheadscore.daily.slices import Credit, ScoredSlice, Slicer, report_of
+from aheadscore.daily.slices import UNNAMED, Credit, ScoredSlice, Slicer, report_of
 from aheadscore.daily.stock import in_slots
 from aheadscore.errors import BadRows, first_fault
 from aheadscore.kernel.scoring import packed_levels
 from aheadscore.results import Report
 from aheadscore.table.carried import LAG
 from aheadscore.table.kept.storing import MOST_KEPT
-from aheadscore.table.kept.writing import as_table, column_names, table_of
+from aheadscore.table.kept.writing import ONE_MODEL, as_table, column_names, table_of
 from aheadscore.table.settings import Settings
 from aheadscore.tracking.record import VersionDay
-
-MODEL = ["forecast"]
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Sighting:
                 marks[slot] += mark
             for fault, slots in aside:
                 self.set_aside.update(slots)
-                for version in {version for version, _ in slots} or [""]:
+                for version in {version for version, _ in slots} or [UNNAMED]:
                     self._faults[version].append(fault)
         self.marks = {slot: marks[slot] for slot in sorted(marks, key=lambda slot: (slot[1], slot[0]))}
         """For each version and day that has forecasts, oldest first."""
@@ -85,7 +83,7 @@ class Sighting:
         if new := slots - self._asked:
             self._asked |= new
             self._issued += [
-                as_table(rows, column_names(self.settings(version), MODEL), (VERSION, DAY, NAMED, FILLED, LAG))
+                as_table(rows, column_names(self.settings(version), ONE_MODEL), (VERSION, DAY, NAMED, FILLED, LAG))
                 for batch in self.job.map(partial(self.slicer.issued, wanted=new))
                 for version, rows in batch.items()
             ]
@@ -110,5 +108,5 @@ class Sighting:
         if kept := [one.kept for one in slices if one.kept]:
             batches, members = zip(*kept, strict=True)
             levels = None if settings.options.hierarchy is None else packed_levels(members, settings)
-            rows = table_of(batches, settings, MODEL, levels, (LAG, HISTORY, FILLED))
+            rows = table_of(batches, settings, ONE_MODEL, levels, (LAG, HISTORY, FILLED))
         return ScoredDay(slot, report, [one.probe for one in slices], extent, rows)

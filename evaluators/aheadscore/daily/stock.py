@@ -97,8 +97,8 @@ class Stock:
             self._run.replace_all(None)
             return
         if len(table) > MOST_PENDING:
-            days = np.sort(table[DAY].cast(pa.int32()).to_numpy())
-            table = table.filter(table[DAY].cast(pa.int32()).to_numpy() < days[MOST_PENDING])
+            days = _day_numbers(table)
+            table = table.filter(days < np.sort(days)[MOST_PENDING])
             self.notes.append(
                 f"Only the first {len(table):,} forecasts for days to come are kept, which is near the limit."
             )
@@ -141,7 +141,7 @@ def slots_of(table: pa.Table) -> dict[VersionDay, int]:
 
 
 def in_slots(table: pa.Table, slots: Collection[VersionDay]) -> Array:
-    days, found = table[DAY].cast(pa.int32()).to_numpy(), np.zeros(len(table), bool)
+    days, found = _day_numbers(table), np.zeros(len(table), bool)
     for version in {version for version, _ in slots}:
         own = pa.array([day for whose, day in slots if whose == version]).cast(pa.int32()).to_numpy()
         found |= np.isin(days, own) & pc.equal(table[VERSION], version).to_numpy()
@@ -151,6 +151,10 @@ def in_slots(table: pa.Table, slots: Collection[VersionDay]) -> Array:
 def origins_of(table: pa.Table) -> Array:
     """In microseconds. A row that has none goes by its time."""
     return pc.coalesce(*(table[name].cast(pa.int64()) for name in ("origin", "time"))).to_numpy()
+
+
+def _day_numbers(table: pa.Table) -> Array:
+    return table[DAY].cast(pa.int32()).to_numpy()
 
 
 def _from(table: pa.Table, day: date) -> Array:

@@ -41,11 +41,8 @@ def setting_aside(
             if 2 * len(rows) > (forecasts if of_forecasts else stored[source].num_rows):
                 raise
             # An actual is left empty, as an absent row may stand for a zero.
-            emptied = (
-                None
-                if of_forecasts or fault.check == Check.EMPTY_TIME or fault.check == Check.GRID
-                else rows.roles.actual
-            )
+            is_dropped = of_forecasts or fault.check in (Check.EMPTY_TIME, Check.GRID)
+            emptied = None if is_dropped else rows.roles.actual
             tables[source] = _without(tables[source], rows.line, emptied)
             faults.append(fault.with_traceback(None))
 

@@ -77,9 +77,9 @@ class PendingRun:
                 self._store = private.artifact_store(record.server.client, run)
             written = max([clock(), *(one.written + 1 for one in self.files)])
             with TemporaryDirectory() as folder:
-                (copy := Path(folder, Path(replace(file, written=written, size=len(content)).path).name)).write_bytes(
-                    content
-                )
+                name = Path(replace(file, written=written, size=len(content)).path).name
+                copy = Path(folder, name)
+                copy.write_bytes(content)
                 self._store.log_artifact(str(copy), FOLDER)
         # One that is not whole may still be on its way, unless a whole one has been written since.
         newest = max((one.written for one in self.files), default=0)

@@ -13,7 +13,7 @@ from aheadscore.read.base import Kind
 from aheadscore.read.frames import FrameSource
 from aheadscore.table.carried import EVENT, LAG, SCALES
 from aheadscore.table.input import Input
-from aheadscore.table.kept.writing import column_names
+from aheadscore.table.kept.writing import ONE_MODEL, column_names
 from aheadscore.table.settings import Settings
 
 
@@ -30,7 +30,9 @@ def in_place_of_forecasts(
         for name in {*roles.quantiles.values(), *roles.own.values()} - set(table.column_names):
             table = table.append_column(name, pa.nulls(table.num_rows, pa.float64()))
         source = FrameSource(table, Options(), "kept forecasts")
-        models.append(roles), sources.append(source), wanted.append(kinds | roles.wanted(source, input.options))  # type: ignore[func-returns-value]
+        models.append(roles)
+        sources.append(source)
+        wanted.append(kinds | roles.wanted(source, input.options))
     actuals = slice(len(input.sources) - (input.actuals is not None), None)
     return replace(
         input,
@@ -44,7 +46,7 @@ def in_place_of_forecasts(
 
 
 def _roles(first: Columns, input: Input) -> Columns:
-    names = column_names(Settings(input.options, (first,), input.actuals), ["forecast"])
+    names = column_names(Settings(input.options, (first,), input.actuals), ONE_MODEL)
     (model,), stepped = names["models"], bool(first.origin or first.step or first.steps)
     return Columns(
         series=tuple(names["series"]) if first.series else (),

@@ -20,6 +20,8 @@ from aheadscore.table.settings import CHANGEABLE, Settings
 
 SHOWN_AGAIN = (IDENTICAL, REISSUED)
 """The remarks that scoring the rows gives by itself."""
+ONE_MODEL = ("forecast",)
+"""What the daily job calls the model in the rows that it keeps."""
 SAMPLES = pa.array(["outOfSample", "inSample"])
 
 
