@@ -29,6 +29,7 @@ def get_provider_info() -> dict[str, Any]:
             }
         ],
         "extra-links": [f"aheadscore_airflow.links.{link}" for link in ("RunLink", "FleetLink", "AlertLink")],
+        "plugins": [{"name": "aheadscore", "plugin-class": "aheadscore_airflow.plugin.AheadscorePlugin"}],
     }
 
 

@@ -29,6 +29,7 @@ COMMANDS = {
     "check": "Try a daily config and show what would be scored, writing nothing.",
     "accept": "Close a model's open alerts, and take its present level as the usual one.",
     "span": "Report any span of days from the daily record.",
+    "ui": "Serve live pages, on which a click narrows a report.",
     "dag": "Copy the daily DAG into Airflow's dags folder.",
     "demo": "Train, backtest and monitor real models on a year of weather.",
 }

@@ -6,19 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-import pyarrow as pa
 
 from aheadscore.blocks import Array
-from aheadscore.daily.stock import origins_of
 from aheadscore.tracking.record import Entry, VersionDay
 
 
-def served_rows(rows: Mapping[VersionDay, pa.Table], runs: Iterable[Entry]) -> dict[VersionDay, Array]:
-    """A mask for each table. The `runs` tell who was champion when each origin was first seen."""
-    origins = {slot: origins_of(table) for slot, table in rows.items()}
+def served_origins(origins: Mapping[VersionDay, Array], runs: Iterable[Entry]) -> dict[VersionDay, Array]:
+    """A mask for each run's origins. The `runs` tell who was champion when each origin was first seen."""
     by_version = defaultdict(list)
     for (version, _), own in origins.items():
-        by_version[version].append(np.unique(own))
+        by_version[version].append(own)
     every, versions = np.unique(
         np.concatenate([np.unique(np.concatenate(own)) for own in by_version.values()]), return_counts=True
     )

@@ -57,6 +57,15 @@ class Span(NamedTuple):
     """Whether it is the stretch of an alert, whose start is marked and always named."""
 
 
+class Zone(NamedTuple):
+    """A strip of a chart that is a link. Its edges are in percent."""
+
+    left: float
+    right: float
+    label: str
+    url: str
+
+
 @dataclass(frozen=True)
 class Chart:
     title: str
@@ -73,6 +82,9 @@ class Chart:
     caption: str = ""
     gaps: bool = True
     """Whether x has a usual spacing, so that a wider one breaks the line."""
+    zones: Sequence[Zone] = ()
+    key: object = None
+    """What a link from its title is made from."""
 
     def paths(self) -> Iterator[tuple[str, str]]:
         """Each shape's classes and its path, from the back to the front."""

@@ -51,7 +51,7 @@ def against_actuals(view: View) -> list[Chart]:
     for key, name, words in zip(worst[ids].to_numpy(object), view.names(worst), _standing(view, worst), strict=True):
         if (own := (kept == key).all(axis=1)).any():
             chart = series_chart(view, name, extracts[own].sort_values("time"))
-            charts.append(replace(chart, caption=f"{words} {chart.caption}".strip()))
+            charts.append(replace(chart, caption=f"{words} {chart.caption}".strip(), key=key))
     return charts
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from aheadscore.errors import plural
 from aheadscore.pages import over_time, slices, tables
@@ -20,10 +21,13 @@ PLAIN_NAME = re.compile(r"[\W_]*(y?_?(hat|pred\w*)|forecasts?|mean|median|value|
 
 
 def report_page(report: Report, title: str | None) -> str:
-    view = View(report)
-    return render(
-        "report.html",
-        title=title or _title(report),
+    return render("report.html", title=title or _title(report), links=None, **report_parts(View(report)))
+
+
+def report_parts(view: View) -> dict[str, Any]:
+    """All that the template shows under the title."""
+    report = view.report
+    return dict(  # noqa: C408
         scope=_scope(view),
         view=view,
         verdict=report.assessment,

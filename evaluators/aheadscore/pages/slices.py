@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.metrics import SKILL
-from aheadscore.pages.tables import Row, Table, standing
+from aheadscore.pages.tables import Table, standing, table_of
 from aheadscore.pages.view import View
 from aheadscore.results.findings.of_report import is_large_bias
 from aheadscore.results.view import ERROR_SHARE
@@ -31,17 +31,17 @@ def segments(view: View) -> list[Slices]:
     found = []
     for key, frame in list(view.segments.items())[:MOST_COLUMNS]:
         shown = frame.sort_values(ERROR_SHARE, ascending=False, kind="stable")
-        found.append(Slices(key, _table(view, shown[:MOST_SEGMENTS]), max(0, len(frame) - MOST_SEGMENTS)))
+        found.append(Slices(key, slices_table(view, shown[:MOST_SEGMENTS]), max(0, len(frame) - MOST_SEGMENTS)))
     return found
 
 
 def levels(view: View) -> Table | None:
     if view.report.settings.get("hierarchy") is None or "level" in view.segments:
         return None
-    return _table(view, frame) if len(frame := view.by("level")) else None
+    return slices_table(view, frame) if len(frame := view.by("level")) else None
 
 
-def _table(view: View, frame: pd.DataFrame) -> Table:
+def slices_table(view: View, frame: pd.DataFrame) -> Table:
     columns = [one for one in view.headline if one.name in frame and frame[one.name].notna().any()]
     cells = [figures(frame[one.name], one.metric.unit) for one in columns]
     unknown = pd.Series(np.nan, frame.index)
@@ -49,5 +49,5 @@ def _table(view: View, frame: pd.DataFrame) -> Table:
     bias = frame.get(next(relative, None), unknown) / 100
     standings = map(standing, frame.get(SKILL.name, unknown), bias.where(is_large_bias(bias), 0))
     shares = frame.get(ERROR_SHARE, unknown)
-    entries = zip(map(segment_name, frame.iloc[:, 0]), frame["rows"], standings, shares, *cells, strict=True)
-    return Table(columns, [Row(name, rows, own, against, share) for name, rows, against, share, *own in entries])
+    values = frame.iloc[:, 0]
+    return table_of(columns, cells, values, map(segment_name, values), frame["rows"], standings, shares)

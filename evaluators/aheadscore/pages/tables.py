@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -52,6 +52,8 @@ class Row(NamedTuple):
     """A series' or a segment's share of the error."""
     aside: str = ""
     heads: bool = False
+    key: object = None
+    """What a link to these rows is made from: a bin's name, a segment's value or a series' ids."""
 
 
 class Table(NamedTuple):
@@ -107,11 +109,22 @@ def scorecard(view: View) -> Scorecard:
                 standings({term: sums[[i]] for term, sums in side.sums.items()})[0] if compared else None,
                 aside=view.lead_times.get(name, "") if not tables else "",
                 heads=side.names == ["all"],
+                key=name,
             )
             for (name, side, i), *own in zip(entries, *cells, strict=True)
         ]
         tables.append(Table(columns, rows))
     return Scorecard(tables if entries else [], left_out, len(view.measures) - len(measures))
+
+
+def side_by_side(views: Mapping[str, View]) -> Table:
+    """A row for each of some reports, by the leading measures that all of them have."""
+    first, *others = views.values()
+    columns = [one for one in first.headline if all(one in view.measures for view in others)]
+    sides = [view.side("all") for view in views.values()]
+    cells = [figures((one.of(side)[0] for side in sides), one.metric.unit) for one in columns]
+    rows, against = [view.rows for view in views.values()], [standings(side.sums)[0] for side in sides]
+    return table_of(columns, cells, views, views, rows, against, [np.nan] * len(views))
 
 
 def _place(view: View, measure: Measure) -> tuple[bool, bool]:
@@ -145,8 +158,16 @@ def series_table(view: View, series: pd.DataFrame) -> Table | None:
     columns = [one for one in view.headline if one.metric.name in values and one.metric is not SKILL]
     columns = [one for one in columns if np.isfinite(values[one.metric.name][one.name]).any()]
     cells = [figures(values[one.metric.name][one.name], one.metric.unit) for one in columns]
-    entries = zip(view.names(series), sums["rows"], standings(sums), sums[loss] / total, *cells, strict=True)
-    return Table(columns, [Row(name, rows, own, standing, share) for name, rows, standing, share, *own in entries])
+    ids = series[report.sum_tables.id_columns].to_numpy(object)
+    return table_of(columns, cells, ids, view.names(series), sums["rows"], standings(sums), sums[loss] / total)
+
+
+def table_of(columns: Sequence[Measure], cells: Sequence[Sequence[str]], *parts: Iterable[Any]) -> Table:
+    """From each column's cells, and the rows' keys, names, counts, standings and shares."""
+    entries = zip(*parts, *cells, strict=True)
+    return Table(
+        columns, [Row(name, rows, own, against, share, key=key) for key, name, rows, against, share, *own in entries]
+    )
 
 
 def counts(view: View) -> list[tuple[str, list[int]]]:
