@@ -6,7 +6,7 @@
 from datetime import timedelta
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, CronTriggerTimetable
+from airflow.sdk import DAG, Asset, AssetAlias, CronTriggerTimetable
 
 from aheadscore_airflow.days import DAY_PARAMS, config_timezone
 from aheadscore_airflow.operators import (
@@ -25,13 +25,15 @@ with DAG(
     schedule=CronTriggerTimetable("0 6 * * *", timezone=config_timezone(), run_immediately=True),
     catchup=False,
     max_active_runs=1,
+    max_active_tasks=4,  # each model makes dozens of requests, and MLflow may limit their rate
+    dagrun_timeout=timedelta(hours=12),  # or a stuck run would hold back all later ones, unseen
     params=DAY_PARAMS,
     default_args={"retries": 2, "retry_delay": timedelta(minutes=1), "execution_timeout": timedelta(hours=1)},
     tags={"aheadscore"},
 ) as dag:
     discover = DiscoverOperator(task_id="discover")
     score = ScoreOperator.partial(task_id="score", map_index_template=LABEL).expand(batch=discover.output)
-    summary = SummaryOperator(task_id="summary", outlets=[Asset("aheadscore_daily")])
+    summary = SummaryOperator(task_id="summary", outlets=[Asset("aheadscore_daily"), AssetAlias("aheadscore_alerts")])
     find_alerts = FindAlertsOperator(task_id="find_alerts")
     AlertOperator.partial(task_id="alerts", map_index_template=LABEL).expand(batch=find_alerts.output)
 

@@ -8,8 +8,9 @@ from contextlib import ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
-from airflow.sdk import BaseOperator, Context, TriggerRule
+from airflow.sdk import Asset, AssetAlias, BaseOperator, Context, TriggerRule
 from airflow.sdk.configuration import conf
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
@@ -37,6 +38,8 @@ _FLAGS = ("force", "accept_changes")
 
 class _JobOperator(BaseOperator):
     """A step that reads the config (default: AHEADSCORE_CONFIG) and talks to MLflow."""
+
+    template_fields = ("config", "mlflow_conn_id")
 
     def __init__(
         self, *, config: str | Path | None = None, mlflow_conn_id: str = MlflowHook.default_conn_name, **kwargs: Any
@@ -94,7 +97,7 @@ class ScoreOperator(_JobOperator):
 
     def execute(self, context: Context) -> None:
         with self._job() as config:
-            outcomes = [self._score(config, item) for item in self.batch["items"]]
+            outcomes = [self._score(config, item, _lineage(context)) for item in self.batch["items"]]
         failed = [outcome for outcome in outcomes if outcome["failure"]]
         self.url = next((outcome["url"] for outcome in (*failed, *outcomes) if outcome["url"]), "")
         context["ti"].xcom_push(OUTCOMES, outcomes)  # A return value would be lost when the task fails.
@@ -103,10 +106,11 @@ class ScoreOperator(_JobOperator):
             message = "\n".join(f"{printable(outcome['model'])}: {outcome['failure']}" for outcome in failed)
             raise _failure(message, any(outcome.get("may_pass") for outcome in failed))
 
-    def _score(self, config: Config, item: Item) -> Json:
+    def _score(self, config: Config, item: Item, tags: dict[str, str]) -> Json:
         """What became of one model. With no run to show, its link opens the registry, which says that it failed."""
         from aheadscore.daily.job import score_model
         from aheadscore.tracking.server import reach
+        from aheadscore_airflow.receivers import receiver_of
 
         first, last = date.fromisoformat(self.batch["first"]), date.fromisoformat(self.batch["last"])
         model, champion = item["model"], next((one["version"] for one in item["versions"]), None)
@@ -114,7 +118,9 @@ class ScoreOperator(_JobOperator):
             self.url = in_registry = server.model_link(model, champion)  # set now, in case the task times out
         try:
             flags = {name: self.batch.get(name, False) for name in _FLAGS}
-            result = score_model(config, item, first, last, resolve=database_of, **flags)
+            result = score_model(
+                config, item, first, last, resolve=database_of, receiver=receiver_of, tags=tags, **flags
+            )
         except Exception as error:
             failure = self._describe(error)
             return {"model": model, "url": in_registry, "failure": failure, "may_pass": worth_retrying(error)}
@@ -123,7 +129,10 @@ class ScoreOperator(_JobOperator):
 
 
 class SummaryOperator(_JobOperator):
-    """Logs the fleet page, failed models included. Put it directly after a DiscoverOperator and its ScoreOperator."""
+    """Logs the fleet page, failed models included. Put it directly after a DiscoverOperator and its ScoreOperator.
+
+    An asset among its outlets gets the summary. An alias gets an event on the `alert_asset` of each model that alerts.
+    """
 
     operator_extra_links = (FleetLink(),)
 
@@ -132,6 +141,7 @@ class SummaryOperator(_JobOperator):
 
     def execute(self, context: Context) -> Json:
         from aheadscore.daily.job import summarise
+        from aheadscore_airflow.receivers import receiver_of
 
         plans = _from_upstream(context, PLAN)
         if len(plans) != 1:
@@ -143,13 +153,15 @@ class SummaryOperator(_JobOperator):
         failures = {outcome["model"]: outcome["failure"] for outcome in ordered if "result" not in outcome}
         context["ti"].xcom_push(ALERTS, _to_notify(results))  # first, so that no fault below can hide them
         with self._job() as config:
-            summary = summarise(config, date.fromisoformat(plan["last"]), results, failures, plan["unconfigured"])
-        for note in summary["notes"]:
+            day = date.fromisoformat(plan["last"])
+            summary = summarise(config, day, results, failures, plan["unconfigured"], receiver_of)
+        for note in (*summary["notes"], *summary["undelivered"]):
             self.log.warning("%s", note)
         self.url = summary["url"] or ""
         digest = {
             "day": summary["day"],
             "url": summary["url"],
+            "newest_url": summary["newest_url"],
             "scored": [result["model"] for result in results],
             "failed": list(summary["failures"]),
             "unconfigured": summary["unconfigured"],
@@ -158,7 +170,12 @@ class SummaryOperator(_JobOperator):
         }
         self.log.info("Summary: %s", digest)
         for outlet in self.outlets:
-            context["outlet_events"][outlet].extra = digest
+            if isinstance(outlet, AssetAlias):
+                for model, alerts in _newly_alerting(results).items():
+                    extra: Json = {"model": model, "day": summary["day"], "alerts": alerts}
+                    context["outlet_events"][outlet].add(alert_asset(model), extra)
+            else:
+                context["outlet_events"][outlet].extra = digest
         return digest
 
 
@@ -203,6 +220,11 @@ class AlertOperator(BaseOperator):
             raise AirflowFailException("There are no alerts to read: a SummaryOperator must succeed just before.")
 
 
+def alert_asset(model: str) -> Asset:
+    """The asset that gets an event when a model's alert opens, and at each reminder. Schedule its retraining on it."""
+    return Asset(f"aheadscore_alert/{quote(model, safe='')}")
+
+
 def batches(items: list[Any], most: int) -> list[Json]:
     """Deal the models into at most `most` labelled batches: one each where that fits."""
     groups = [items[start::most] for start in range(min(most, len(items)))]
@@ -218,12 +240,27 @@ def _most_tasks() -> int:
 
 
 def _to_notify(results: list[Json]) -> list[Json]:
-    """For each model with an alert that is new or due for a reminder: the sentences, and the page of an open one."""
+    """For each model with an alert that notifies, or a receiver that cannot be told: the sentences, and a page."""
     return [
-        {"model": result["model"], "texts": texts, "url": result["alerts"][0]["url"]}
+        {"model": result["model"], "texts": texts, "url": result["url"]}
         for result in results
-        if (texts := [alert["text"] for alert in result["alerts"] if alert["notify"]])
+        if (texts := [*(alert["text"] for alert in result["alerts"] if alert["notify"]), *result["undelivered"]])
     ]
+
+
+def _newly_alerting(results: list[Json]) -> dict[str, list[Json]]:
+    due = {
+        one["model"]: [alert for alert in one["alerts"] if alert["notify"] and not alert["ended"]] for one in results
+    }
+    return {model: alerts for model, alerts in due.items() if alerts}
+
+
+def _lineage(context: Context) -> dict[str, str]:
+    """The tags that lead from a day's run in MLflow to the run in Airflow that wrote it."""
+    dag, run = context["ti"].dag_id, context["ti"].run_id
+    site = conf.get("api", "base_url", fallback="").rstrip("/")
+    link = {"airflow_url": f"{site}/dags/{quote(dag, safe='')}/runs/{quote(run, safe='')}"} if "://" in site else {}
+    return {"mlflow.source.name": f"Airflow: {dag}", "airflow_dag": dag, "airflow_run": run, **link}
 
 
 def _failure(message: str, may_pass: bool) -> AirflowException:

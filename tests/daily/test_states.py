@@ -114,7 +114,9 @@ def test_an_acceptance_survives_a_job_that_runs_at_the_same_moment(places, comma
     write = LedgerRun.write
 
     with monkeypatch.context() as patch:
-        patch.setattr(LedgerRun, "write", lambda kept: (job.accept(load_config(places.config), "load"), write(kept)))
+        patch.setattr(
+            LedgerRun, "write", lambda kept: (command("accept", "load", "--config", places.config), write(kept))
+        )
         places.run(11, BAD)
     places.run(12, BAD)
     places.agree("ok", "Scored", "Closed on 2024-03-12, as it was accepted")

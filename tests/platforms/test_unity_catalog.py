@@ -70,9 +70,10 @@ def test_the_job_scores_what_the_config_names_and_asks_about_no_other_model(work
 
     (result,) = summary["models"]
     assert (summary["failures"], errors(result)) == ({}, {"1": 1, "3": 3})
-    assert {name for _, name in workspace.calls} == {None, "main.grid.load"}
+    assert {name for _, name, _ in workspace.calls} == {None, "main.grid.load"}
+    assert {version for *_, version in workspace.calls} == {None, "1", "3"}
     experiments = {experiment.name for experiment in mlflow.search_experiments()}
-    assert {"/Shared/aheadscore", "/Shared/aheadscore-main.grid.load"} <= experiments
+    assert {"/Users/ada/aheadscore", "/Users/ada/aheadscore-main.grid.load"} <= experiments
     assert re.fullmatch(rf"{workspace.url}/ml/experiments/\d+/runs/\w+", result["runs"][0]["url"])
     assert re.fullmatch(rf"{workspace.url}/ml/experiments/\d+/runs/\w+/artifacts/fleet.html", summary["url"])
     assert TOKEN not in json.dumps(summary)
@@ -80,6 +81,25 @@ def test_the_job_scores_what_the_config_names_and_asks_about_no_other_model(work
     champion = mlflow.MlflowClient().get_model_version("main.grid.load", "1")
     assert (champion.tags["aheadscore_health"], champion.tags["aheadscore_last_day"]) == ("ok", str(DAY))
     assert champion.description.startswith("Ours.") and f"{workspace.url}/ml/experiments/" in champion.description
+
+
+def test_a_record_that_is_in_shared_stays_there_and_keeps_no_rows(workspace, tmp_path):
+    workspace.register("main.grid.old", "champion")
+    experiment = mlflow.create_experiment("/Shared/aheadscore-main.grid.old")
+    job.run(stored_forecasts(tmp_path, "*"), DAY)
+    (run,) = mlflow.search_runs(
+        [experiment], "tags.`aheadscore.version` = '1' AND tags.`aheadscore.day` LIKE '%'", output_format="list"
+    )
+    assert "every user of the workspace" in run.data.tags["aheadscore.no_rows"]
+    assert mlflow.get_experiment_by_name("/Users/ada/aheadscore-main.grid.old") is None
+
+
+def test_a_job_that_does_not_own_the_model_still_writes_its_tags(workspace, tmp_path):
+    workspace.register("main.grid.lent", "champion")
+    workspace.not_owned.add("main.grid.lent")
+    (result,) = job.run(stored_forecasts(tmp_path, "*"), DAY)["models"]
+    assert mlflow.MlflowClient().get_model_version("main.grid.lent", "1").tags["aheadscore_health"] == "ok"
+    assert any("not an owner" in note for note in result["notes"]) and result["failure"] is None
 
 
 def test_a_forbidden_model_fails_alone_and_links_to_the_catalog(workspace, tmp_path):

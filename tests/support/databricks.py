@@ -33,6 +33,7 @@ class Workspace:
 
     def reset(self):
         self.models, self.forbidden, self.calls, self._files = {}, set(), [], {}
+        self.not_owned = set()
 
     def register(self, name, *aliases, files=None, **fields):
         """Add a version, as its fields are in the catalog's messages."""
@@ -53,6 +54,7 @@ class Workspace:
         app.add_url_rule("/api/2.0/mlflow/<path:call>", view_func=self._tracking, methods=methods)
         app.add_url_rule("/api/2.0/fs/directories/<path:path>", view_func=self._directory)
         app.add_url_rule("/api/2.0/fs/create-download-url", view_func=self._download_url, methods=["POST"])
+        app.add_url_rule("/api/2.0/preview/scim/v2/Me", "me", lambda: {"userName": "ada"})
         app.add_url_rule("/.well-known/databricks-config", view_func=dict)
         app.add_url_rule("/signed/<path:path>", view_func=self._download)
         return app
@@ -63,7 +65,7 @@ class Workspace:
 
     def _catalog(self, call):
         given = _given()
-        self.calls.append((call, given.get("name")))
+        self.calls.append((call, given.get("name"), given.get("version")))
         match call:
             case "registered-models/search":
                 return _page("registered_models", [{"name": name} for name in self.models], given)
@@ -88,6 +90,8 @@ class Workspace:
             case "model-versions/get-download-uri":
                 return {"artifact_uri": "file:///storage/that/only/the/catalog/opens"}
             case "model-versions/update":
+                if given["name"] in self.not_owned:
+                    raise Refusal(403, "PERMISSION_DENIED", f"User is not an owner of '{given['name']}'.")
                 version["description"] = given["description"]
             case "model-versions/set-tag":
                 if set(given["key"]) & set(".,-=/:"):

@@ -27,6 +27,7 @@ COMMANDS = {
     "backtest": "Run a model from many past origins, and score its forecasts.",
     "daily": "Score every deployed model's last day, and keep the record in MLflow.",
     "check": "Try a daily config and show what would be scored, writing nothing.",
+    "mute": "Silence a model's open alerts until a day.",
     "accept": "Close a model's open alerts, and take its present level as the usual one.",
     "span": "Report any span of days from the daily record.",
     "dag": "Copy the daily DAG into Airflow's dags folder.",

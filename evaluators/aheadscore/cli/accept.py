@@ -16,10 +16,11 @@ def accept(model: Annotated[str, typer.Argument(help="The registered model's nam
     Example:
       aheadscore accept load --config aheadscore.yaml
     """
-    from aheadscore.daily import job
+    from aheadscore.daily import decisions
     from aheadscore.daily.config import load_config
 
-    accepted = job.accept(load_config(config), model)
+    with decisions.ledger_of(load_config(config), model) as kept:
+        accepted = decisions.accept(kept)
     for sentence in accepted:
         say(f"ACCEPTED {sentence}")
     say("The next daily job shows this as closed." if accepted else f"{model} has no open alert. Nothing was changed.")

@@ -8,6 +8,7 @@ from aheadscore.cli.daily import (
     Force,
     Last,
     finish,
+    print_unconfigured,
     rows_scored,
     run_job,
     say,
@@ -47,6 +48,7 @@ def check(
             say(f"  {note}")
         for fault in model["faults"]:
             say(f"ALERT {fault}")
+    print_unconfigured(outcome)
     finish(outcome, failed=any(model["faults"] for model in outcome["models"]))
 
 

@@ -1,6 +1,9 @@
 """`aheadscore daily`, and what it shares with `check` and `span`."""
 
+import json
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,14 +16,14 @@ from aheadscore.scrubbing import printable
 _MOST_METRICS = 4
 
 
-def _date(flag: str, description: str) -> Any:
+def date_option(flag: str, description: str) -> Any:
     return typer.Option(flag, formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=description)
 
 
 ConfigFile = Annotated[Path, typer.Option("--config", envvar="AHEADSCORE_CONFIG", metavar="FILE", help="The config.")]
-DayFlag = Annotated[datetime | None, _date("--day", "The day to score; by default the last complete one.")]
-First = Annotated[datetime | None, _date("--from", "The first day of a range.")]
-Last = Annotated[datetime | None, _date("--to", "The last day of the range; by default the last complete one.")]
+DayFlag = Annotated[datetime | None, date_option("--day", "The day to score; by default the last complete one.")]
+First = Annotated[datetime | None, date_option("--from", "The first day of a range.")]
+Last = Annotated[datetime | None, date_option("--to", "The last day of the range; by default the last complete one.")]
 Force = Annotated[
     bool,
     typer.Option(
@@ -39,17 +42,26 @@ def daily(
     last: Last = None,
     force: Force = False,
     accept_changes: AcceptChanges = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")] = False,
 ) -> None:
     """Score every deployed model, catch up on earlier days, and log to MLFLOW_TRACKING_URI.
 
-    Exits 1 if a model failed or an alert notifies. A repeated day adds no run.
+    Exits 1 if a model failed, an alert notifies or a message cannot be delivered. A repeated day adds no run.
 
     \b
     Example:
       aheadscore daily --config aheadscore.yaml
       aheadscore daily --config aheadscore.yaml --from 2024-03-01 --to 2024-03-31
     """
-    summary = run_job("run", config, day, first, last, force=force, accept_changes=accept_changes)
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):  # a model may print
+        summary = run_job("run", config, day, first, last, force=force, accept_changes=accept_changes)
+        _print(summary)
+    if as_json:
+        typer.echo(json.dumps(summary, indent=2, allow_nan=False))
+    finish(summary, failed=bool(summary["alerts"]))
+
+
+def _print(summary: dict[str, Any]) -> None:
     for result in summary["models"]:
         written, kept = (sum(run[state] for run in result["runs"]) for state in ("new", "kept"))
         state = f"{written} written, {len(result['runs']) - written - kept} unchanged" + f", {kept} kept" * bool(kept)
@@ -61,15 +73,20 @@ def daily(
             say(f"  {line}")
     for result in (*summary["models"], *summary["standing"].values()):
         for alert in (*result.get("past", ()), *result["resolved"], *result["alerts"]):
-            say(_alert_line(alert))
-    for line in (*summary["notes"], *([f"Fleet page: {summary['url']}"] if summary["url"] else [])):
-        say(line)
-    finish(summary, failed=bool(summary["alerts"]))
+            say(alert_line(alert))
+    for note in summary["notes"]:
+        say(note)
+    print_unconfigured(summary)
+    if summary["url"]:
+        say(f"Always the newest day: {summary['newest_url']}")
+        say(f"Fleet page: {summary['url']}")
 
 
-def _alert_line(alert: dict[str, Any]) -> str:
-    from aheadscore.pages.states import ending_of, status_of
+def alert_line(alert: dict[str, Any]) -> str:
+    from aheadscore.pages.states import ending_of, mute_of, status_of
 
+    if alert["muted"]:
+        return f"MUTED {alert['text']} ({mute_of(alert)})"
     if not alert["ended"]:
         return f"{'ALERT' if alert['notify'] else 'OPEN'} {alert['text']}"
     return f"{ending_of(alert).upper()} {alert['text']} ({status_of(alert)})"
@@ -108,12 +125,17 @@ def days_asked(timezone: str, day: datetime | None, first: datetime | None, last
     return start, end
 
 
-def finish(outcome: dict[str, Any], failed: bool = False) -> None:
+def print_unconfigured(outcome: dict[str, Any]) -> None:
     if unconfigured := outcome["unconfigured"]:
         say(f"Deployed, but not in the config: {listing(unconfigured, len(unconfigured))}")
+
+
+def finish(outcome: dict[str, Any], failed: bool = False) -> None:
     for model, message in outcome["failures"].items():
         say(f"FAILED {model}: {message}", err=True)
-    if failed or outcome["failures"]:
+    for sentence in dict.fromkeys(outcome["undelivered"]):
+        say(f"NOT DELIVERED {sentence}", err=True)
+    if failed or outcome["failures"] or outcome["undelivered"]:
         raise typer.Exit(1)
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     StrictBool,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
@@ -27,7 +27,16 @@ from aheadscore.errors import InputError, did_you_mean
 from aheadscore.metrics import Metric
 from aheadscore.options import Options
 
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+def _a_name(name: str) -> str:
+    if "://" in name:
+        raise ValueError("name the environment variable or Airflow connection that holds the URL, not the URL")
+    return name
+
+
+_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Names = Annotated[tuple[str, ...], _ONE_OR_MANY]
+Connection = Annotated[str, AfterValidator(_a_name)]
 
 
 class ConfigPart(BaseModel):
@@ -45,7 +54,7 @@ class TableAddress(ConfigPart):
     """Where a table is: in files, in a database or in Spark's catalog."""
 
     path: str | None = None
-    connection: str | None = None
+    connection: Connection | None = None
     table: str | None = None
     query: str | None = None
     spark_table: str | None = None
@@ -54,13 +63,6 @@ class TableAddress(ConfigPart):
     @classmethod
     def _text_is_a_path(cls, given: Any) -> Any:
         return {"path": given} if isinstance(given, str) else given
-
-    @field_validator("connection")
-    @classmethod
-    def _a_name(cls, name: str) -> str:
-        if "://" in name:
-            raise ValueError("name the environment variable or Airflow connection that holds the URL, not the URL")
-        return name
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -86,6 +88,7 @@ class Inherited(ConfigPart):
     history: int = Field(default=10_000, ge=0)
     env_manager: Literal["local", "uv", "virtualenv", "conda"] = "local"
     alerts: AlertConfig = AlertConfig()
+    notify: Annotated[tuple[Connection, ...], _ONE_OR_MANY] = ()
     registry: bool = True
     keep_rows: StrictBool | Annotated[int, Field(ge=1, le=36_500)] | None = None
 

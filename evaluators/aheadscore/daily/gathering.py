@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from aheadscore.daily.crediting import credits
 from aheadscore.daily.days import last_complete_day
 from aheadscore.daily.deployed import Item
 from aheadscore.daily.fingerprints import Mark
-from aheadscore.daily.opener import Resolve
+from aheadscore.daily.opener import Resolve, from_environment
 from aheadscore.daily.reading import Reach, Reader
 from aheadscore.daily.sighting import Sighting
 from aheadscore.daily.stock import Recovered, in_slots, origins_of
@@ -31,10 +31,14 @@ class Request:
 
     first: date
     last: date
-    resolve: Resolve
+    resolve: Resolve = from_environment
     now: datetime | None = None
     force: bool = False
     accept_changes: bool = False
+    receiver: Resolve = from_environment
+    """Gives the URL that a name under `notify` stands for."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """For each run that it writes, to say what started the job."""
 
 
 class Gathered:

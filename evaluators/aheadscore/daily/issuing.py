@@ -28,7 +28,7 @@ from aheadscore.read.stored import NoFiles
 from aheadscore.times.grid import Grid
 from aheadscore.tracking.predicting import as_frame, with_forecasts
 from aheadscore.tracking.record import DailyRecord
-from aheadscore.tracking.registry import Version, model_uri
+from aheadscore.tracking.registry import TRAIN_END_TAG, Version, get_version, model_uri, version_tags
 from aheadscore.tracking.rolling import Backtest, run_backtest
 
 _GLANCE_DAYS = 130  # of the actuals, to learn their frequency
@@ -101,7 +101,8 @@ class _Predicted(Issuing):
 
     def _issuer(self, version: Version, fitted_until: Any = None) -> Issuer:
         created = datetime.fromtimestamp(version["created"] / 1000, UTC)
-        train_end = self._entry.options.train_end or version["train_end"] or fitted_until or created
+        tags = version_tags(get_version(self._record.server.client, self._item["model"], version["version"]))
+        train_end = self._entry.options.train_end or tags.get(TRAIN_END_TAG) or fitted_until or created
         return Issuer(version["version"], train_end)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 
 from aheadscore import progress
@@ -11,61 +11,44 @@ from aheadscore.daily.alerts import check_limits
 from aheadscore.daily.calendar import TREND_DAYS
 from aheadscore.daily.config import Config
 from aheadscore.daily.deployed import Item, NothingDeployed, discover
-from aheadscore.daily.fleet import publish_fleet_page
+from aheadscore.daily.fleet import FleetDay
 from aheadscore.daily.gathering import Request
 from aheadscore.daily.ledger import LedgerRun
 from aheadscore.daily.model import ModelDays, open_model
+from aheadscore.daily.notifying import check_receivers, tell_of_alerts
 from aheadscore.daily.opener import Resolve, from_environment
 from aheadscore.daily.publishing import publish, publish_failure
 from aheadscore.daily.review import review
 from aheadscore.errors import InputError, describe
 from aheadscore.pages.fleet import fleet_models
-from aheadscore.tracking.record import DailyRecord, VersionDay
+from aheadscore.tracking.record import VersionDay
 from aheadscore.tracking.server import ServerDown, reach
 from aheadscore.tracking.trend import headline
 
-__all__ = ["NothingDeployed", "accept", "check", "discover", "run", "score_model", "summarise"]
+__all__ = ["NothingDeployed", "check", "discover", "run", "score_model", "summarise"]
 
 Json = dict[str, Any]
 _COUNTS = ("rows", "missingForecast")
 
 
-def run(
-    config: Config,
-    first: date,
-    last: date | None = None,
-    *,
-    resolve: Resolve = from_environment,
-    now: datetime | None = None,
-    force: bool = False,
-    accept_changes: bool = False,
-) -> Json:
-    """The whole job in one process, for one day or a range. A model that fails is in the summary's `failures`."""
-    outcome = _each_model(
-        config,
-        "Scoring",
-        lambda item: score_model(
-            config, item, first, last, resolve=resolve, now=now, force=force, accept_changes=accept_changes
-        ),
+def run(config: Config, first: date, last: date | None = None, **asked: Any) -> Json:
+    """The whole job in one process, for one day or a range. A model that fails is in the summary's `failures`.
+
+    What else can be `asked`, here and in the other steps, are the fields of a Request.
+    """
+    request = Request(first, last or first, **asked)
+    outcome = _each_model(config, "Scoring", lambda item: score_model(config, item, first, last, **asked))
+    return summarise(
+        config, request.last, outcome["models"], outcome["failures"], outcome["unconfigured"], request.receiver
     )
-    return summarise(config, last or first, outcome["models"], outcome["failures"], outcome["unconfigured"])
 
 
-def check(
-    config: Config,
-    first: date,
-    last: date | None = None,
-    *,
-    resolve: Resolve = from_environment,
-    force: bool = False,
-    accept_changes: bool = False,
-) -> Json:
-    """Do all that `run` does short of writing, and give the days that each model has due."""
+def check(config: Config, first: date, last: date | None = None, **asked: Any) -> Json:
+    """Do all that `run` does short of writing and sending, and give the days that each model has due."""
+    request = Request(first, last or first, **asked)
 
     def preview(item: Item) -> Json:
-        with open_model(
-            config, item, Request(first, last or first, resolve, force=force, accept_changes=accept_changes)
-        ) as days:
+        with open_model(config, item, request) as days:
             states = {day.slot: "changed" if day.slot in days.runs else "new" for day in days.improvements()}
             states |= dict.fromkeys(days.kept, "kept")
             due = [
@@ -80,30 +63,23 @@ def check(
                 "notes": list(days.notes()),
                 "faults": [f"{item['model']} version {version}: {fault.finding}." for version, fault in faults],
                 "failure": _failure(days),
+                "undelivered": check_receivers(item["model"], days.entry.notify, request.receiver),
             }
 
     outcome = _each_model(config, "Checking", preview)
-    return {**outcome, "failures": _all_failures(outcome["models"], outcome["failures"])}
+    results = outcome["models"]
+    return {**outcome, "failures": _all_failures(results, outcome["failures"]), "undelivered": _undelivered(results)}
 
 
-def score_model(
-    config: Config,
-    item: Item,
-    first: date,
-    last: date | None = None,
-    *,
-    resolve: Resolve = from_environment,
-    now: datetime | None = None,
-    force: bool = False,
-    accept_changes: bool = False,
-) -> Json:
+def score_model(config: Config, item: Item, first: date, last: date | None = None, **asked: Any) -> Json:
     """Bring one model's record up to date for these days and those before them that need it, then review it.
 
     A fault that leaves the rest scored and judged is the result's `failure`. Any other is raised: `worth_retrying`
     tells whether it may pass. With `force`, runs give way to ones that are made from less data.
     """
+    request = Request(first, last or first, **asked)
     try:
-        with open_model(config, item, Request(first, last or first, resolve, now, force, accept_changes)) as days:
+        with open_model(config, item, request) as days:
             written, notes = days.write_changed(), list[str]()
             kept = LedgerRun(days.record, notes)
             result = _result(days, written, review(days, kept, written, notes))
@@ -111,16 +87,22 @@ def score_model(
                 publish(days, kept, result, result["notes"])
             except Exception as error:  # alerts never depend on a page
                 result["notes"].append(f"The registry, trend and alert pages were not updated. {describe(error)}")
-            return result
+            undelivered = tell_of_alerts(kept, days.entry.notify, request.receiver)
+            return {**result, "undelivered": undelivered, "is_newest": kept.ledger.newest == request.last}
     except ServerDown:
         raise
     except Exception as error:
-        publish_failure(config, item, last or first, describe(error))
+        publish_failure(config, item, request.last, describe(error))
         raise
 
 
 def summarise(
-    config: Config, day: date, results: Sequence[Json], failures: Mapping[str, str], unconfigured: Sequence[str]
+    config: Config,
+    day: date,
+    results: Sequence[Json],
+    failures: Mapping[str, str],
+    unconfigured: Sequence[str],
+    receiver: Resolve = from_environment,
 ) -> Json:
     """The job's outcome, with the `alerts` to notify of. Its `url` opens the fleet page, or is None with a note.
 
@@ -134,31 +116,20 @@ def summarise(
         "unconfigured": list(unconfigured),
         "alerts": [alert["text"] for result in results for alert in result["alerts"] if alert["notify"]],
         "standing": {},
+        "undelivered": _undelivered(results),
         "url": None,
+        "newest_url": None,
         "notes": [],
     }
     try:
-        summary["url"] = publish_fleet_page(config, day, summary)
+        with reach(config.browser_url) as server:
+            FleetDay(server, config, day, summary, receiver).publish()
     except Exception as error:  # alerts never depend on a page
         summary["notes"].append(f"The fleet page was not written. {describe(error)}")
     return {
         **summary,
         "states": {one.model: one.state for one in fleet_models(summary) if one.configured and one.watched},
     }
-
-
-def accept(config: Config, model: str) -> list[str]:
-    """Accept a model's open alerts, and return them in words. The next job closes them."""
-    if (entry := config.model(model)) is None:
-        raise InputError(f"No pattern under `models:` matches {model!r}.")
-    with reach(config.browser_url) as server:
-        notes: list[str] = []
-        kept = LedgerRun(DailyRecord(server, entry.experiment, model, config.timezone), notes)
-        if kept.ledger.newest is None:
-            raise InputError(
-                " ".join([*notes, f"The daily job has no record of {model!r}, so there is nothing to accept."])
-            )
-        return [episode.fault.sentence(model, episode.version) for episode in kept.accept()]
 
 
 def _each_model(config: Config, doing: str, work: Callable[[Item], Json]) -> Json:
@@ -209,6 +180,10 @@ def _failure(days: ModelDays) -> str | None:
 
 def _all_failures(results: Sequence[Json], failures: Mapping[str, str]) -> dict[str, str]:
     return {**failures, **{result["model"]: result["failure"] for result in results if result.get("failure")}}
+
+
+def _undelivered(results: Sequence[Json]) -> list[str]:
+    return [sentence for result in results for sentence in result["undelivered"]]
 
 
 def _run(days: ModelDays, slot: VersionDay, written: Collection[VersionDay]) -> Json:

@@ -8,23 +8,25 @@ What users say is kept in the tags of another run, which no job writes, so that 
 from __future__ import annotations
 
 from datetime import date, timedelta
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 from pydantic import BaseModel, ValidationError
 
 from aheadscore.daily.alerts import Acceptance, Day, DaySummary, Episode, PairedDay
 from aheadscore.daily.alerts.cusum import RECORD_DAYS
+from aheadscore.daily.alerts.episodes import Mute
 from aheadscore.daily.calendar import CATCH_UP_DAYS
 from aheadscore.tracking.contents import FOLDER
-from aheadscore.tracking.files import LostFile
+from aheadscore.tracking.files import LostFile, write_file
 from aheadscore.tracking.record import DailyRecord, Entry
-from aheadscore.tracking.side_runs import SideRuns, digest
+from aheadscore.tracking.registry import get_version
+from aheadscore.tracking.side_runs import digest
 
 FILE = "logbook.json"
-_TAG = "aheadscore.logbook"
+TAG, NAME = "aheadscore.logbook", "Logbook: "
 _WRITTEN = "aheadscore.contents"
 _DECISIONS = "aheadscore.decisions"
-_ACCEPTED = "aheadscore.accepted."
+_ACCEPTED, _MUTED = "aheadscore.accepted.", "aheadscore.muted."
 _EPISODES_KEPT = timedelta(3 * 365)
 
 
@@ -62,10 +64,16 @@ class Ledger(BaseModel, ser_json_inf_nan="constants"):
     deployed: dict[str, date] = {}
     """The versions that were deployed in the newest job, each with the day of the first job that saw it so."""
     backtests: dict[str, Backtest] = {}
+    receivers: dict[str, date] = {}
+    """The names under `notify`, each with the day of the first job that had it. Older news is not for them."""
+
+    @property
+    def open_episodes(self) -> list[Episode]:
+        return [episode for episode in self.episodes if episode.ended is None]
 
     def precedes_open_alert(self, version: str, day: date, period: int) -> bool:
         """Whether a day is of the record that an open alert is held against, or one of its first. Those stay."""
-        starts = (one.fault.since for one in self.episodes if one.version == version and one.ended is None)
+        starts = (one.fault.since for one in self.open_episodes if one.version == version)
         return any(-CATCH_UP_DAYS * period <= (since - day).days <= (RECORD_DAYS + 14) * period for since in starts)
 
     def forget_before(self, day: date, period: int) -> None:
@@ -84,12 +92,11 @@ class LedgerRun:
     """A model's `ledger`, and what stands beside it. Reading never writes: a run is made when it is first needed."""
 
     def __init__(self, record: DailyRecord, notes: list[str]) -> None:
-        self.record, self._key, self._stored = record, digest(record.identity), ""
-        self.side = SideRuns(record.server, record.experiment_id, record.identity) if record.experiment_id else None
-        self.version = cache(partial(record.server.client.get_model_version, record.model))
+        self.record, self._side, self.key, self._stored = record, record.side, digest(record.identity), ""
+        self.version = cache(partial(get_version, record.server.client, record.model))
         """A version in the registry, by its number. Each is fetched once."""
         self.ledger = Ledger()
-        run = next(iter(self.side.find(_TAG, self._key)), None) if self.side else None
+        run = next(iter(self._side.find(TAG, self.key)), None)
         if run and _WRITTEN in run.data.tags:
             try:
                 self._stored = record.read(Entry(run), FILE).decode(errors="replace")
@@ -97,27 +104,37 @@ class LedgerRun:
             except (LostFile, ValidationError):
                 lost = f"The file {FILE} of the run {run.info.run_id} is gone or unreadable"
                 notes.append(f"{lost}, so open alerts count as new.")
+        mutes = self._decisions(_MUTED)
+        for episode in (episode for episode in self.ledger.episodes if episode.id in mutes):
+            episode.mute = Mute.model_validate_json(mutes[episode.id])
 
     def write(self) -> None:
         text = self.ledger.model_dump_json(exclude_defaults=True)
-        if self.side and text != self._stored:
-            run = self.side.one(_TAG, self._key, f"Logbook: {self.record.model}")
-            self.record.server.client.log_text(run.info.run_id, text, f"{FOLDER}/{FILE}")
-            self.side.tag(run, {_WRITTEN: FILE})
+        if text != self._stored:
+            run = self._side.one(TAG, self.key, f"{NAME}{self.record.model}")
+            write_file(self.record.server.client, run, f"{FOLDER}/{FILE}", text)
+            self._side.tag(run, {_WRITTEN: FILE})
             self._stored = text
 
-    @cached_property
+    @property
     def acceptances(self) -> list[Acceptance]:
-        runs = self.side.listed(_DECISIONS, self._key) if self.side else []
-        said = (tag for run in runs for tag in run.data.tags.items() if tag[0].startswith(_ACCEPTED))
-        parts = ((*name.removeprefix(_ACCEPTED).split("."), since) for name, since in said)
+        parts = ((*name.split("."), since) for name, since in self._decisions(_ACCEPTED).items())
         return [Acceptance(version, *map(date.fromisoformat, days)) for version, *days in parts]
 
-    def accept(self) -> list[Episode]:
-        """Note that the open alerts are accepted, and return them. The next job closes them."""
-        open_ = [episode for episode in self.ledger.episodes if episode.ended is None]
-        if self.side and open_:
-            earliest_last = sorted(open_, key=lambda episode: episode.fault.since, reverse=True)
-            tags = {f"{_ACCEPTED}{one.version}.{self.ledger.newest}": str(one.fault.since) for one in earliest_last}
-            self.side.tag(self.side.one(_DECISIONS, self._key, f"Decisions: {self.record.model}"), tags)
-        return open_
+    def accept(self) -> None:
+        """Note that the open alerts are accepted. The next job closes them."""
+        earliest_last = sorted(self.ledger.open_episodes, key=lambda episode: episode.fault.since, reverse=True)
+        self._decide({f"{_ACCEPTED}{one.version}.{self.ledger.newest}": str(one.fault.since) for one in earliest_last})
+
+    def mute(self, mute: Mute) -> None:
+        self._decide({_MUTED + episode.id: mute.model_dump_json() for episode in self.ledger.open_episodes})
+        for episode in self.ledger.open_episodes:
+            episode.mute = mute
+
+    def _decisions(self, kind: str) -> dict[str, str]:
+        tags = (tag for run in self._side.listed(_DECISIONS, self.key) for tag in run.data.tags.items())
+        return {name.removeprefix(kind): value for name, value in tags if name.startswith(kind)}
+
+    def _decide(self, tags: dict[str, str]) -> None:
+        if tags:
+            self._side.tag(self._side.one(_DECISIONS, self.key, f"Decisions: {self.record.model}"), tags)

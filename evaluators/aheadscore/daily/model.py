@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import date
-from functools import cached_property, partial
+from functools import cached_property
+from typing import Any
 
 from aheadscore.daily.alerts import DaySummary, Fault
 from aheadscore.daily.backlog import Backlog
@@ -29,6 +30,7 @@ from aheadscore.tracking.record import FINAL, PROVISIONAL, DailyRecord, VersionD
 from aheadscore.tracking.server import reach
 
 DIGEST = "digest.json"
+_FURTHER_BACK = 10  # days before the limit of catching up, whose runs a job usually looks at too
 _DAYS_AT_ONCE = 32  # bounds the sums that a long backfill holds in memory
 
 
@@ -39,9 +41,11 @@ def open_model(config: Config, item: Item, request: Request) -> Iterator[ModelDa
     if entry is None or item.get("problem"):
         raise InputError(item.get("problem") or f"No pattern under `models:` matches {model!r}.")
     with reach(config.browser_url) as server, ExitStack() as stack:
-        record = DailyRecord(server, entry.experiment, model, config.timezone, item.get("registered"))
+        asked = Calendar(request.first, request.last, entry.lookback, 1)
+        recent = before(asked.limit, _FURTHER_BACK)
+        record = DailyRecord(server, entry.experiment, model, config.timezone, item.get("registered"), recent)
         reader = Reader(item, entry, Opener(model, config.path.parent, entry.options, request.resolve), record, stack)
-        usual = Reach.guessed(Calendar(request.first, request.last, entry.lookback, 1), entry, record.latest())
+        usual = Reach.guessed(asked, entry, record.latest())
         backlog = Backlog(record, usual.calendar, [version["version"] for version in item["versions"]])
         calendar = backlog.calendar()
         waiting = [file.first_day for file in reader.pending_files]
@@ -114,7 +118,7 @@ class ModelDays:
             self._held.keep_pending()
             raise
         self._held.keep_pending()
-        self.record.tidy()
+        self.record.tidy(everywhere=bool(written))
         if self._first_with_rows > date.min:
             self.record.erase_rows_before(self._first_with_rows)
         return written
@@ -190,6 +194,7 @@ class ModelDays:
         replaced, setup = self.runs.get(slot), self._plan.setup(version)
         of_source = not scored.merged and slot not in self._held.recovered.taken
         tags = {
+            **self._held.request.tags,
             "aliases": replaced.tag("aliases") if replaced else ",".join(self._held.aliases.get(version, ())),
             "served": (replaced and replaced.tag("served")) or self._held.served,
             "fingerprint": self._held.fingerprints(slot)[0] if of_source else "merged",
@@ -210,7 +215,13 @@ class ModelDays:
             report.kept_rows = self._held.reader.why_no_rows()
         files = {DIGEST: DaySummary.of(report, scored.probes).model_dump_json().encode()}
         params = next((issuer.params for issuer in self.slicer.issuers if issuer.version == version), None)
-        fill = partial(write_report, self.record.server.client, report=report, files=files, params=params)
+        registered = (*self.item["versions"], *self.item["others"])
+        model_id = next((one["model_id"] for one in registered if one["version"] == version), None)
+
+        def fill(run: Any) -> None:
+            write_report(self.record.server.client, run, report, files=files, params=params)
+            self.record.link_to_model(run, model_id)
+
         self.runs[slot] = self.record.write(slot, PROVISIONAL if waiting else FINAL, tags, fill)
         self.digests[self.runs[slot].id] = files[DIGEST]
 

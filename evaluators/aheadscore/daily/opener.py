@@ -25,9 +25,7 @@ Resolve = Callable[[str], Any]
 def from_environment(name: str) -> str:
     if url := os.environ.get(name) or os.environ.get(name.upper()):
         return url
-    raise InputError(
-        f"The connection {name!r} is not set. Put its database URL in the environment variable {name.upper()}."
-    )
+    raise InputError(f"The connection {name!r} is not set. Put its URL in the environment variable {name.upper()}.")
 
 
 @dataclass(frozen=True)

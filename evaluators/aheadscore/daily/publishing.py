@@ -5,7 +5,7 @@ The record and the alerts never depend on these. What MLflow refuses here become
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from functools import partial
@@ -22,9 +22,10 @@ from aheadscore.pages.alert import Evidence
 from aheadscore.pages.trend import accuracy_words
 from aheadscore.results import Report
 from aheadscore.tracking.alert_runs import alert_link, show_alert
-from aheadscore.tracking.health import RETIRED, Health, show_health
+from aheadscore.tracking.health import AS_OF, RETIRED, Health, show_health
 from aheadscore.tracking.logging import FOLDER, SUMS
 from aheadscore.tracking.record import DailyRecord
+from aheadscore.tracking.registry import get_version, version_tags
 from aheadscore.tracking.server import is_outage, reach
 from aheadscore.tracking.trend import trend_link, update_trend
 
@@ -41,10 +42,9 @@ Alerts = dict[str, list[Any]]
 def publish(days: ModelDays, kept: LedgerRun, result: Json, notes: list[str]) -> None:
     """What could not be written is added to the notes. Only an outage is raised."""
     last, versions = days.calendar.last, list(dict.fromkeys(version for version, _ in days.runs))
-    if kept.side:
-        for version in versions:
-            with unless_refused(notes, f"The trend of version {version} was not updated."):
-                update_trend(days.record, kept.side, version, days.runs.values())
+    for version in versions:
+        with unless_refused(notes, f"The trend of version {version} was not updated."):
+            update_trend(days.record, version, days.runs.values())
     _show_alerts(kept, [*result["alerts"], *result["resolved"], *result["past"]], last, notes)
     if days.entry.registry:
         newest = kept.ledger.newest or last
@@ -60,9 +60,9 @@ def publish_failure(config: Config, item: Item, day: date, message: str) -> None
     if entry is None:
         return
     with suppress(Exception), reach(config.browser_url) as server:
-        result: dict[str, Any] = {"failure": message, "alerts": []}
-        bare = Health.of(result, "", day, None, {"The model": server.model_link(model)})
-        healths = {version["version"]: bare for version in item["versions"]}
+        result: dict[str, Any] = {"model": model, "failure": message, "alerts": []}
+        links, versions = {"The model": server.model_link(model)}, [one["version"] for one in item["versions"]]
+        healths = {version: Health.of(result, version, day, None, links) for version in versions}
         with suppress(Exception):  # a deleted experiment may be why it failed
             kept = LedgerRun(DailyRecord(server, entry.experiment, model), [])
             if item["others"] and not item["versions"]:  # it has lost its last alias
@@ -71,14 +71,13 @@ def publish_failure(config: Config, item: Item, day: date, message: str) -> None
             healths = {version: _health(kept, result, version, day) for version in healths}
         for version, health in (healths or {one["version"]: RETIRED for one in item["others"]}).items():
             if entry.registry:
-                show_health(server.client, server.client.get_model_version(model, version), day, health)
+                show_health(server.client, get_version(server.client, model, version), day, health)
 
 
 def publish_unwatched(kept: LedgerRun, day: date, reason: Reason, in_registry: bool, notes: list[str]) -> None:
     """Close the open alerts of a model that the job no longer scores, and say so wherever they were shown."""
-    ledger = kept.ledger
-    open_ = [episode for episode in ledger.episodes if episode.ended is None]
-    if not open_ or day < (ledger.newest or day):
+    ledger, open_ = kept.ledger, kept.ledger.open_episodes
+    if ledger.newest is None or day < ledger.newest:
         return
     for episode in open_:
         episode.end(day, Ending(reason=reason), day)
@@ -86,6 +85,17 @@ def publish_unwatched(kept: LedgerRun, day: date, reason: Reason, in_registry: b
     versions = (*ledger.deployed, *(episode.version for episode in open_))
     _show_healths(kept, dict.fromkeys(versions if in_registry else (), RETIRED), day, notes)
     kept.write()
+
+
+def publish_mutes(kept: LedgerRun, alerts: Sequence[Json], failure: str | None, notes: list[str]) -> None:
+    """Show alerts again on their pages, and in the registry if their versions' health is shown there."""
+    assert kept.ledger.newest is not None
+    _show_alerts(kept, alerts, kept.ledger.newest, notes)
+    result = {"model": kept.record.model, "failure": failure, "alerts": alerts}
+    for version in kept.ledger.deployed.keys() & {alert["version"] for alert in alerts}:
+        if as_of := version_tags(kept.version(version)).get(AS_OF):
+            day = date.fromisoformat(as_of)
+            _show_healths(kept, {version: _health(kept, result, version, day)}, day, notes)
 
 
 def standing_alerts(kept: LedgerRun, day: date) -> Alerts:
@@ -100,7 +110,7 @@ def linked(kept: LedgerRun, alerts: Iterable[Json]) -> Alerts:
     """The alerts with the links to their pages. Open ones come first, and of those the ones that notify."""
     found: Alerts = {"alerts": [], "resolved": []}
     for alert in sorted(alerts, key=lambda alert: (bool(alert["ended"]), not alert["notify"])):
-        url = alert_link(kept.record, kept.side, {**alert, "url": None})
+        url = alert_link(kept.record, {**alert, "url": None})
         with_link = {**alert, "text": f"{alert['text']} See {url}" if url else alert["text"], "url": url}
         found["resolved" if alert["state"] in ("resolved", "closed") else "alerts"].append(with_link)
     return found
@@ -119,24 +129,22 @@ def unless_refused(notes: list[str], consequence: str) -> Iterator[None]:
 
 def _health(kept: LedgerRun, result: Json, version: str, as_of: date) -> Health:
     record, latest, links = kept.record, None, dict[str, str | None]()
-    if kept.side and (scored := [day for day in _days_of(kept, version) if day.digest.scored]):
+    if scored := [day for day in _days_of(kept, version) if day.digest.scored]:
         values = scored[-1].digest.cells["all"].values
         latest = scored[-1].day, accuracy_words(values)
         links["Latest report"] = _report_link(record, scored[-1])
-        links["Trend"] = trend_link(record, kept.side, version, values)
+        links["Trend"] = trend_link(record, version, values)
     links["All days"] = record.link() or record.server.model_link(record.model)
     return Health.of(result, version, as_of, latest, links)
 
 
 def _show_healths(kept: LedgerRun, healths: Mapping[str, Health], day: date, notes: list[str]) -> None:
     for version, health in healths.items():
-        with unless_refused(notes, f"The registry does not show the health of version {version}."):
+        with unless_refused(notes, f"The registry does not show all of the health of version {version}."):
             show_health(kept.record.server.client, kept.version(version), day, health)
 
 
 def _show_alerts(kept: LedgerRun, alerts: Iterable[Json], today: date, notes: list[str]) -> None:
-    if kept.side is None:
-        return
     for alert in alerts:
         own, since = _days_of(kept, alert["version"]), date.fromisoformat(alert["since"])
         period = timedelta(own[-1].digest.spacing if own and own[-1].digest.unit != "day" else 1)
@@ -144,7 +152,7 @@ def _show_alerts(kept: LedgerRun, alerts: Iterable[Json], today: date, notes: li
         days = [day for day in own if since - TREND_BEFORE * period <= day.day <= last]
         gather = partial(_evidence, kept.record, alert, days, last, SERIES_AROUND * period)
         with unless_refused(notes, f"The page of an alert on version {alert['version']} was not updated."):
-            show_alert(kept.record, kept.side, alert, today, [last, *(day.run_id for day in days)], gather)
+            show_alert(kept.record, alert, today, [last, *(day.run_id for day in days)], gather)
 
 
 def _evidence(record: DailyRecord, alert: Json, days: list[LoggedDay], last: date, around: timedelta) -> Evidence:

@@ -138,7 +138,7 @@ class Reader:
         self._withheld = None
         if isinstance(self._source, SparkSource) or isinstance(self._actuals, SparkSource):
             self._withheld = ON_SPARK
-        elif entry.keep_rows is None and record.server.is_shared(entry.experiment):
+        elif entry.keep_rows is None and record.side.is_shared:
             self._withheld = IN_SHARED
         self._keeps = entry.keep_rows is not False and self._withheld is None
         self._pending = PendingRun(record) if self._keeps and entry.forecasts else None

@@ -62,6 +62,7 @@ def review(days: ModelDays, kept: LedgerRun, written: Collection[VersionDay], no
                 presenter.attach(run)
 
     ledger.newest, ledger.episodes, ledger.deployed = newest, replay.episodes, deployed
+    ledger.receivers = {name: ledger.receivers.get(name, newest) for name in days.entry.notify}
     ledger.forget_before(before(newest, HISTORY_PERIODS * calendar.period + calendar.catch_up), calendar.period)
     with unless_refused(notes, "The alerts were not recorded, so open ones will count as new again."):
         kept.write()

@@ -47,6 +47,8 @@ def alert_page(alert: Json, evidence: Evidence) -> str:
     if alert["ended"]:
         label, note = ("Closed", f"as {alert['reason']}") if alert.get("reason") else ("Good again", "")
         tiles.append(Tile(label, day_name(date.fromisoformat(alert["ended"])), note))
+    if mute := alert.get("muted"):
+        tiles.append(Tile("Muted until", day_name(date.fromisoformat(mute["until"])), mute["reason"]))
     if alert["series"]:
         tiles.append(Tile("Most to blame", clip(names[0], 40), ", ".join(names[1:])))
     tiles.append(Tile("Rule", alert["rule"], "all steps" if alert["bin"] == "all" else _bin_words(alert, views)))
@@ -55,9 +57,7 @@ def alert_page(alert: Json, evidence: Evidence) -> str:
         "alert.html",
         title=f"{alert['model']} version {alert['version']}",
         status=status_of(alert),
-        verdict=Assessment(
-            "neutral" if alert["ended"] else "bad", _headline(alert), [Finding(statement(alert))], tiles
-        ),
+        verdict=Assessment("neutral" if alert["ended"] else "bad", headline(alert), [Finding(statement(alert))], tiles),
         trend=list(_trend(alert, evidence.trend, bad)),
         blamed=[Blamed(clip(name), charts) for name in names if (charts := list(_series(name, views, bad)))],
         named=bool(alert["series"]),
@@ -65,7 +65,7 @@ def alert_page(alert: Json, evidence: Evidence) -> str:
     )
 
 
-def _headline(alert: Json) -> str:
+def headline(alert: Json) -> str:
     """The finding up to its grounds. A metric's name at its start is spelled as in prose."""
     first, space, rest = clip(alert["finding"].partition(": ")[0], 200).partition(" ")
     own_name = first == alert["metric"] and not built_in(first)

@@ -12,7 +12,7 @@ from typing import Any
 from aheadscore.errors import plural
 from aheadscore.pages.charts import STYLES, Chart, Span
 from aheadscore.pages.rendering import TEMPLATES, Assessment, Tile, Tone, render
-from aheadscore.pages.states import State, state_of, status_of, still_open
+from aheadscore.pages.states import State, mute_of, state_of, status_of, still_open
 from aheadscore.pages.trend import Run, by_day, lead_metric, metric_line, times_of
 from aheadscore.pages.words import clip, day_name, figure, metric_label, sentence
 from aheadscore.times.times import DAY
@@ -49,6 +49,8 @@ class Model:
     resolved: Sequence[Mapping[str, Any]] = ()
     verdicts: Sequence[Mapping[str, Any]] = ()
     notes: Sequence[str] = ()
+
+    mute = staticmethod(mute_of)
 
     @property
     def state(self) -> State:

@@ -27,7 +27,14 @@ def ending_of(alert: Json) -> str:
     return "Closed" if alert.get("reason") else "Resolved"
 
 
+def mute_of(alert: Json) -> str:
+    """The words for an alert's mute. They are empty if it has none."""
+    if not (mute := alert.get("muted")):
+        return ""
+    return f"Muted until {mute['until']}" + (f": {mute['reason']}" if mute["reason"] else "")
+
+
 def status_of(alert: Json) -> str:
     if not alert["ended"]:
-        return f"Open since {alert['since']}"
+        return ". ".join(filter(None, [f"Open since {alert['since']}", mute_of(alert)]))
     return f"{ending_of(alert)} on {alert['ended']}" + (f", as {alert['reason']}" if alert.get("reason") else "")

@@ -17,11 +17,10 @@ from aheadscore.tracking.contents import FOLDER, SUMS
 from aheadscore.tracking.files import read_file
 from aheadscore.tracking.keys import joined
 from aheadscore.tracking.logging import holds_report
-from aheadscore.tracking.registry import version_tags
+from aheadscore.tracking.registry import model_id_of, version_tags
 
 BACKTEST_TAG = "aheadscore.backtest"
 _HEADLINE = re.compile(r"(?:(?P<prefix>.+)/)?outOfSample/all/[^/]+")
-_LOGGED_MODEL = re.compile(r"models:/(?P<id>m-\w+)")
 _ABSENT = "RESOURCE_DOES_NOT_EXIST"
 
 
@@ -66,8 +65,7 @@ def logged_model(client: MlflowClient, model_id: str | None) -> LoggedModel | No
 
 def _evaluations(client: MlflowClient, version: ModelVersion) -> Iterator[tuple[str, str | None]]:
     """The run and prefix of each report that is linked to the version's model, latest first."""
-    source = _LOGGED_MODEL.fullmatch(version.source or "")
-    model = logged_model(client, source["id"] if source else version.model_id)
+    model = logged_model(client, model_id_of(version))
     linked = sorted((model and model.metrics) or [], key=lambda point: -point.timestamp)
     keys = ((point.run_id, _HEADLINE.fullmatch(point.key)) for point in linked)
     yield from dict.fromkeys((run_id, key["prefix"]) for run_id, key in keys if run_id and key)

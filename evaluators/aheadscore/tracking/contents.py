@@ -114,11 +114,11 @@ class RunContent:
         with tempfile.TemporaryDirectory() as folder:
             for name, content in self.files.items():
                 Path(folder, name).write_bytes(content)
+            store = private.artifact_store(client, run)
             try:
-                client.log_artifacts(run.info.run_id, folder, self.folder)
+                store.log_artifacts(folder, self.folder)
             except (OSError, KeyboardInterrupt):
                 with suppress(Exception):  # the first fault is the one to report
-                    store = private.artifact_store(client, run)
                     for name in self.files:
                         store.delete_artifacts(joined(self.folder, name))
                 raise

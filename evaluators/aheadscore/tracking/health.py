@@ -12,10 +12,13 @@ from mlflow.entities.model_registry import ModelVersion
 
 from aheadscore.errors import InputError
 from aheadscore.pages.states import state_of, still_open
+from aheadscore.tracking import private
 from aheadscore.tracking.paragraphs import LONGEST, alert_line, as_text, bullets, link, with_paragraph
-from aheadscore.tracking.registry import tag_version, version_tags
+from aheadscore.tracking.registry import tag_version, version_tags, versions_with
 
 HEALTH, LAST_DAY, URL, AS_OF = (f"aheadscore.{name}" for name in ("health", "last_day", "url", "as_of"))
+SUBJECT = "aheadscore.subject"
+"""The model and version that the other tags are about. MLflow copies them all with a version."""
 
 Json = Mapping[str, Any]
 
@@ -36,7 +39,7 @@ class Health:
         due, trend = ([run for run in result.get(key, ()) if run["version"] == version] for key in ("runs", "trend"))
         failure = result["failure"]
         state = state_of(failure, alerts, any(run["scored"] for run in due or trend))
-        where = f"for {'actuals' if due else 'forecasts'}." if state == "waiting" else "in production."
+        where = f"for {'actuals' if due else 'forecasts'}" if state == "waiting" else "in production"
         accuracy = f" On {latest[0]}: {as_text(latest[1])}." if latest else ""
         failures = [f"The job for {as_of} failed. {as_text(failure)}"] if failure else []
         verdicts = (
@@ -48,32 +51,45 @@ class Health:
         return cls(
             {AS_OF: str(as_of), HEALTH: state, URL: url, **({LAST_DAY: str(latest[0])} if latest else {})},
             [
-                where + accuracy,
+                f"{where} ({as_text(result['model'], 80)} version {version}).{accuracy}",
                 bullets([*failures, *map(alert_line, alerts), *verdicts]),
                 " · ".join(link(name, address) for name, address in links.items() if address),
             ],
         )
 
 
-RETIRED = Health(dict.fromkeys((HEALTH, LAST_DAY, URL, AS_OF)))
+RETIRED = Health(dict.fromkeys((HEALTH, LAST_DAY, URL, AS_OF, SUBJECT)))
 """Nobody watches a version that is no longer deployed, so it shows no health."""
 
 
 def show_health(client: MlflowClient, version: ModelVersion, day: date, health: Health) -> None:
     """Write what differs. A job for an earlier day than the one shown, such as a backfill, can only clear a failure."""
-    shown = version_tags(version)
-    clears = shown.get(HEALTH) == "failed" != health.tags[HEALTH]
-    if health is not RETIRED and shown.get(AS_OF, "") > str(day) and not clears:
+    shown, state = version_tags(version), health.tags[HEALTH]
+    clears = shown.get(HEALTH) == "failed" != state
+    if health is not RETIRED and shown.get(AS_OF, "") > str(day) and not clears and not _is_copy(version):
         return
-    state = health.tags[HEALTH]
-    description = with_paragraph(version.description, *health.blocks, state=state)
-    if len(description) > LONGEST:
-        description = with_paragraph(version.description, *health.blocks[:1], state=state)
-    fits = len(description) <= LONGEST
-    if not fits:
-        description = with_paragraph(version.description)
-    if description != (version.description or ""):  # first, so that an edit by the user has least time to be lost
-        client.update_model_version(version.name, version.version, description)
-    tag_version(client, version, health.tags)
-    if not fits:
+    shorter = (with_paragraph(version.description, *health.blocks[:end], state=state) for end in (None, 1))
+    description = next((text for text in shorter if len(text) <= LONGEST), None)
+    text = with_paragraph(version.description) if description is None else description
+    try:  # first, so that an edit by the user has least time to be lost
+        if text != (version.description or ""):
+            private.registry(client).update_model_version(version.name, version.version, text)
+    finally:  # Unity Catalog lets only an owner write the description
+        copied = RETIRED.tags if _is_copy(version) else {}
+        tag_version(client, version, {**copied, SUBJECT: _subject(version), **health.tags})
+    if description is None:
         raise InputError(f"Its description leaves no room for a paragraph within MLflow's {LONGEST:,} characters.")
+
+
+def clear_copies(client: MlflowClient) -> None:
+    """Take our tags and paragraph off every version that has them only because it was copied from another."""
+    for version in list(filter(_is_copy, versions_with(client, SUBJECT))):
+        show_health(client, version, date.max, RETIRED)
+
+
+def _subject(version: ModelVersion) -> str:
+    return f"{version.name} version {version.version}"
+
+
+def _is_copy(version: ModelVersion) -> bool:
+    return version_tags(version).get(SUBJECT) not in (None, _subject(version))

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
 
 from aheadscore.errors import InputError, listing
 from aheadscore.table.kept.storing import KeptRows
-from aheadscore.tracking import private
+from aheadscore.tracking import files
 from aheadscore.tracking.contents import FOLDER, ROWS_FILE, marker
-from aheadscore.tracking.files import get_run
 from aheadscore.tracking.keys import joined
 from aheadscore.tracking.server import Server, reach
 
@@ -33,15 +32,13 @@ def download(address: str, folder: Path) -> str:
     """Copy what `runs:/ID`, `runs:/ID/PREFIX` or `runs:/ID/FILE` names, and return the copy's path."""
     run_id, _, rest = address.removeprefix("runs:").strip("/").partition("/")
     with reach(create=_has_default_store()) as server:
-        run = get_run(server.client, run_id)
+        run = files.get_run(server.client, run_id)
         holds_rows = marker("kept_rows", rest or None) in run.data.tags
         if not (holds_rows or Path(rest).suffix):
             raise InputError(_why_no_rows(run, rest or None))
         path = joined(FOLDER, rest, ROWS_FILE) if holds_rows else rest
-        try:
-            return private.artifact_store(server.client, run).download_artifacts(path, str(folder))
-        except (MlflowException, OSError):
-            server.client.get_run(run_id)  # which raises if it is the server that is gone
+        with suppress(files.LostFile):
+            return str(files.download(server.client, run, path, folder))
     raise InputError(f"The run {run.info.run_name!r} has no file {path}.")
 
 

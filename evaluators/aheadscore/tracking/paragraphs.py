@@ -14,6 +14,7 @@ from urllib.parse import quote
 from mlflow.entities import Run
 
 from aheadscore.pages.fleet import fleet_models, fleet_verdict
+from aheadscore.pages.states import mute_of
 from aheadscore.pages.words import clip, statement
 
 DESCRIPTION = "mlflow.note.content"
@@ -51,7 +52,8 @@ def bullets(lines: Iterable[str]) -> str:
 def alert_line(alert: Json) -> str:
     """What to check is left to the alert's page, as MLflow folds a long description away, links and all."""
     brief = re.sub(r" Check [^.]*\.$", "", statement(alert))
-    return f"{link('Open the alert', alert['url'])}: {as_text(brief)}".removeprefix(": ")
+    muted = f" **{as_text(mute_of(alert))}**" if alert.get("muted") else ""
+    return f"{link('Open the alert', alert['url'])}: {as_text(brief)}{muted}".removeprefix(": ")
 
 
 def with_paragraph(description: str | None, *blocks: str, state: str | None = None, first: bool = False) -> str:

@@ -11,15 +11,15 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from datetime import date
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from mlflow.exceptions import MlflowException
+from mlflow.entities import Run
 
 from aheadscore.errors import TemporaryError
 from aheadscore.tracking import private
-from aheadscore.tracking.record import DailyRecord, clock
+from aheadscore.tracking.files import LostFile, read_file, write_file
+from aheadscore.tracking.record import DailyRecord
 from aheadscore.tracking.server import is_outage
-from aheadscore.tracking.side_runs import SideRuns, digest
+from aheadscore.tracking.side_runs import clock, digest
 
 FOLDER = "aheadscore/pending"
 MOST_READ = 3
@@ -47,49 +47,35 @@ class PendingFile:
 
 class PendingRun:
     def __init__(self, record: DailyRecord) -> None:
-        self._record, self._key = record, digest(record.identity)
-        found = SideRuns(record.server, record.experiment_id).find(_TAG, self._key) if record.experiment_id else []
-        self._store = private.artifact_store(record.server.client, found[0]) if found else None
-        self._listed = (
-            {_parsed(one.path): one.file_size for one in self._store.list_artifacts(FOLDER)} if self._store else {}
-        )
+        self._record, self._client, self._key = record, record.server.client, digest(record.identity)
+        run = next(iter(record.side.find(_TAG, self._key)), None)
+        listed = private.artifact_store(self._client, run).list_artifacts(FOLDER) if run else ()
+        self._listed = {_parsed(one.path): one.file_size for one in listed}
         whole = (file for file, size in self._listed.items() if file and size in (None, file.size))
         self.files = sorted(whole, reverse=True)[:MOST_READ]
         """The newest first."""
 
     def read(self, file: PendingFile) -> bytes:
-        assert self._store is not None
-        with TemporaryDirectory() as folder:
-            try:
-                return Path(self._store.download_artifacts(file.path, folder)).read_bytes()
-            except (MlflowException, OSError) as error:
-                if is_outage(error):
-                    raise
+        with suppress(LostFile):
+            return read_file(self._client, self._own_run(), file.path)
         raise TemporaryError("The kept forecasts cannot be read. Another job may have just replaced them: try again.")
 
     def replace_all(self, file: PendingFile | None, content: bytes = b"") -> None:
         """Leave one file, or none, in the place of those that were there."""
-        record = self._record
-        if file is not None:
-            if self._store is None:
-                side = SideRuns(record.server, record.ensure_experiment())
-                run = side.one(_TAG, self._key, f"Forecasts for days to come: {record.model}")
-                self._store = private.artifact_store(record.server.client, run)
-            written = max([clock(), *(one.written + 1 for one in self.files)])
-            with TemporaryDirectory() as folder:
-                name = Path(replace(file, written=written, size=len(content)).path).name
-                copy = Path(folder, name)
-                copy.write_bytes(content)
-                self._store.log_artifact(str(copy), FOLDER)
-        # One that is not whole may still be on its way, unless a whole one has been written since.
         newest = max((one.written for one in self.files), default=0)
+        if file is not None:
+            named = replace(file, written=max(clock(), newest + 1), size=len(content))
+            write_file(self._client, self._own_run(), named.path, content)
+        # One that is not whole may still be on its way, unless a whole one has been written since.
         for old in (one for one in self._listed if one and one.written <= newest):
-            assert self._store is not None
             try:
-                self._store.delete_artifacts(old.path)
+                private.artifact_store(self._client, self._own_run()).delete_artifacts(old.path)
             except Exception as error:
                 if is_outage(error):
                     raise
+
+    def _own_run(self) -> Run:
+        return self._record.side.one(_TAG, self._key, f"Forecasts for days to come: {self._record.model}")
 
 
 def _parsed(path: str) -> PendingFile | None:

@@ -9,6 +9,8 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from aheadscore.tracking.patience import patient
+
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.data.evaluation_dataset import EvaluationDataset
@@ -23,11 +25,25 @@ def databricks_host(tracking_uri: str) -> str:
     return get_databricks_host_creds(tracking_uri).host
 
 
+def databricks_user(tracking_uri: str) -> str:
+    """The name of the user or service principal that is logged in to a Databricks workspace."""
+    from mlflow.utils.databricks_utils import get_databricks_host_creds
+    from mlflow.utils.rest_utils import http_request_safe
+
+    answer = http_request_safe(get_databricks_host_creds(tracking_uri), "/api/2.0/preview/scim/v2/Me", "GET")
+    return answer.json()["userName"]
+
+
+def registry(client: MlflowClient) -> Any:
+    """The registry's own client. The public one fetches the model before each call, to see that it is no prompt."""
+    return patient(client._get_registry_client())
+
+
 def artifact_store(client: MlflowClient, run: Run) -> Any:
     """The repository of a run's files. Unlike the client it can delete them, and it does not fetch the run again."""
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-    return get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
+    return patient(get_artifact_repository(run.info.artifact_uri, client.tracking_uri))
 
 
 def model_environment(path: str, env_manager: str) -> Any:

@@ -10,9 +10,9 @@ MLflow has no transactions, so the record rests on three rules:
 
 from __future__ import annotations
 
+import getpass
 import hashlib
 import json
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -20,18 +20,18 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from mlflow.entities import Run, RunTag
+from mlflow.entities import LoggedModelInput, Run, RunTag
 from mlflow.exceptions import MlflowException
 
 from aheadscore.tracking import private
 from aheadscore.tracking.contents import FOLDER, ROWS_FILE
-from aheadscore.tracking.files import LostFile, read_file
+from aheadscore.tracking.files import LostFile, read_file, write_file
 from aheadscore.tracking.paragraphs import DESCRIPTION, LONGEST, alerts_note, link
 from aheadscore.tracking.registry import pages, registered_at
 from aheadscore.tracking.server import Server, is_outage
+from aheadscore.tracking.side_runs import WRITTEN, SideRuns, clock, order_written
 
 FINAL, PROVISIONAL, SUPERSEDED = "final", "provisional", "superseded"
-WRITTEN = "aheadscore.written"
 _STATUS = "aheadscore.status"
 _HISTORY = {
     "alerts": ("alerts.json",),
@@ -42,6 +42,7 @@ _HISTORY = {
 """The tags that a run inherits from the one that it replaces, each with the files that it vouches for."""
 _ATTEMPTS = 5
 _MOST_SEARCHES = 8
+_MOST_RECENT = 400
 
 VersionDay = tuple[str, date]
 """A version and a day."""
@@ -50,15 +51,6 @@ VersionDay = tuple[str, date]
 def start_of(day: date, timezone: str) -> int:
     """Midnight in milliseconds. A day's run has it as its start time, so that MLflow's lists are in order of days."""
     return round(datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(timezone)).timestamp() * 1000)
-
-
-def clock() -> int:
-    return time.time_ns() // 1_000_000
-
-
-def order_written(run: Run) -> tuple[int, str]:
-    """Sorts runs by when they were really written."""
-    return int(run.data.tags.get(WRITTEN, run.info.start_time)), run.info.run_id
 
 
 @dataclass(frozen=True)
@@ -96,20 +88,47 @@ class DailyRecord:
     """The runs of one model. Reading never writes: the experiment is created with the first run."""
 
     def __init__(
-        self, server: Server, experiment: str, model: str, timezone: str = "UTC", registered: int | None = None
+        self,
+        server: Server,
+        experiment: str,
+        model: str,
+        timezone: str = "UTC",
+        registered: int | None = None,
+        recent: date = date.max,
     ) -> None:
-        """`registered` is when the model was created in the registry, in milliseconds. Giving it saves a request."""
-        registered = registered or registered_at(server.client, model)
-        self.server, self.model, self.timezone = server, model, timezone
-        self.experiment_id = server.find_experiment(experiment)
-        self._experiment, self._client = experiment, server.client
+        """Two arguments only save requests: when the model was `registered`, in milliseconds, and the first of the
+        `recent` days, whose runs are then all fetched at once.
+        """
+        self.server, self.model, self.timezone, self._client = server, model, timezone, server.client
+        self.side = SideRuns(server, experiment, model)
+        self._registered = registered or registered_at(server.client, model)
+        self._open(model, recent)
+        if (
+            self._registered
+            and (latest := self.latest())
+            and latest.tag("registered") not in ("", str(self._registered))
+        ):
+            self._open(f"{model}@{self._registered}", recent)
+
+    def _open(self, identity: str, recent: date) -> None:
+        self.identity = self.side.owner = identity
+        """The model's name and, if a deleted model of that name has a record, when this one was registered."""
         self._seen: dict[VersionDay, list[Entry]] = {}
         self._searched: tuple[str, ...] = ()
+        self._all_seen_from = date.max if self.experiment_id else date.min
         self._latest: dict[date | None, Entry | None] = {}
-        self.identity, self._registered = model, registered
-        """The model's name and, if a deleted model of that name has a record, when this one was registered."""
-        if registered and (latest := self.latest()) and latest.tag("registered") not in ("", str(registered)):
-            self.identity, self._latest = f"{model}@{registered}", {}
+        if self.experiment_id and recent < date.max:
+            # A day's run starts no sooner than that day does in some time zone.
+            since = f"{self._filter('')} AND attributes.start_time >= {self.start_of(recent - timedelta(2))}"
+            page = self._client.search_runs([self.experiment_id], since, max_results=_MOST_RECENT)
+            if len(page) < _MOST_RECENT and not page.token:
+                self._seen, self._all_seen_from = _by_slot(map(Entry, page)), recent
+            if finished := [run for run in page if run.info.status == "FINISHED"]:
+                self._latest[None] = Entry(finished[0])
+
+    @property
+    def experiment_id(self) -> str | None:
+        return self.side.experiment_id
 
     @property
     def _key(self) -> str:
@@ -120,7 +139,8 @@ class DailyRecord:
 
     def current(self, first: date = date.min, last: date = date.max) -> dict[VersionDay, Entry]:
         """The current run of each version on each of these days, oldest day first."""
-        for prefix in _prefixes(first, last):
+        unseen = first < self._all_seen_from
+        for prefix in _prefixes(first, min(last, self._all_seen_from)) if unseen else ():
             if not prefix.startswith(self._searched):  # a job asks for overlapping days many times
                 self._seen |= _by_slot(self._search(prefix))
                 self._searched += (prefix,)
@@ -172,19 +192,17 @@ class DailyRecord:
                 return entry
         raise RuntimeError(f"Other jobs keep clearing away the run of version {slot[0]} on {slot[1]}.")
 
-    def tidy(self) -> None:
-        """Finish what interrupted jobs left undone."""
+    def tidy(self, everywhere: bool) -> None:
+        """Finish what interrupted jobs left undone: on the days that have been looked at, or `everywhere`."""
         slots = {slot for slot, entries in self._seen.items() if len(entries) > 1}
-        for entry in self._search("", "AND attributes.status != 'FINISHED'"):
+        seen = [entry for entries in self._seen.values() for entry in entries]
+        look = everywhere or any(entry.run.info.status != "FINISHED" for entry in seen)
+        for entry in self._search("", "AND attributes.status != 'FINISHED'") if look else ():
             if not entry.tag("status"):
                 self._discard(entry.id, "KILLED")
             slots.add((entry.version, entry.day))
         for slot in slots:
             self._settle(slot)
-
-    def ensure_experiment(self) -> str:
-        self.experiment_id = self.experiment_id or self.server.ensure_experiment(self._experiment)
-        return self.experiment_id
 
     def erase_rows_before(self, day: date) -> None:
         """The runs of earlier days keep their reports."""
@@ -202,13 +220,19 @@ class DailyRecord:
         return read_file(self._client, entry.run, f"{FOLDER}/{name}")
 
     def attach(self, entry: Entry, files: Mapping[str, str], tags: Mapping[str, str]) -> None:
-        """Add files to a run, and then the tags that vouch for them. A tag's name with no dot is one of ours."""
+        """Add files to a run, and then the tags that vouch for them."""
         with self.server.unless_deleted(entry.id):
             for name, text in files.items():
-                self._client.log_text(entry.id, text, f"{FOLDER}/{name}")
-            batch = [RunTag(name if "." in name else f"aheadscore.{name}", value) for name, value in tags.items()]
+                write_file(self._client, entry.run, f"{FOLDER}/{name}", text)
+            batch = [RunTag(*tag) for tag in _full_names(tags).items()]
             self._client.log_batch(entry.id, tags=batch, synchronous=True)  # unlike set_tag, this survives a race
             entry.run.data.tags.update({tag.key: tag.value for tag in batch})
+
+    def link_to_model(self, run: Run, model_id: str | None) -> None:
+        """Have MLflow list a run on the page of the logged model that it scores, if the store knows that model."""
+        if model_id:
+            with suppress(MlflowException):
+                self._client.log_inputs(run.info.run_id, models=[LoggedModelInput(model_id)])
 
     def link(self, entry: Entry | None = None, artifact: str | None = None) -> str | None:
         """The address of a run or of one of its files, or else of the model's runs."""
@@ -220,14 +244,21 @@ class DailyRecord:
 
     def _create(self, slot: VersionDay, tags: Mapping[str, str]) -> Run:
         version, day = slot
-        ours = {self._key: str(day), "model": self.model, "version": version, "day": str(day), **tags}
+        ours = {
+            **_authorship(),
+            f"aheadscore.{self._key}": str(day),
+            "model": self.model,
+            "version": version,
+            "day": str(day),
+            **tags,
+        }
         ours |= {"registered": str(self._registered)} if self._registered else {}
         # A run is written after those that it replaces, even if this worker's clock is behind.
         written = max([clock(), *(order_written(entry.run)[0] + 1 for entry in self._seen.get(slot, []))])
         return self._client.create_run(
-            self.ensure_experiment(),
+            self.side.ensure_experiment(),
             start_time=self.start_of(day),
-            tags={WRITTEN: str(written)} | {f"aheadscore.{name}": value for name, value in ours.items()},
+            tags={WRITTEN: str(written)} | _full_names(ours),
             run_name=f"{self.model} v{version} {day}",
         )
 
@@ -292,6 +323,19 @@ class DailyRecord:
             return []
         runs = pages(self._client.search_runs, [self.experiment_id], f"{self._filter(day_prefix)} {more}")
         return [Entry(run) for run in runs]
+
+
+def _authorship() -> dict[str, str]:
+    """The tags that MLflow shows as a run's user and source."""
+    tags = {"mlflow.source.name": "aheadscore daily", "mlflow.source.type": "JOB"}
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        tags["mlflow.user"] = getpass.getuser()
+    return tags
+
+
+def _full_names(tags: Mapping[str, str]) -> dict[str, str]:
+    """A tag's name with no dot is one of ours."""
+    return {name if "." in name else f"aheadscore.{name}": value for name, value in tags.items()}
 
 
 def _by_slot(entries: Iterable[Entry]) -> dict[VersionDay, list[Entry]]:

@@ -15,9 +15,12 @@ from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
+from aheadscore.tracking import private
+
 PRODUCTION = "Production"
 TRAIN_END_TAG = "aheadscore.train_end"
 _PAGE = 1000
+_LOGGED_MODEL = re.compile(r"models:/(?P<id>m-\w+)")
 _UNQUOTABLE = re.compile(r"""['"\\\r\n]""")
 
 
@@ -27,7 +30,7 @@ class Version(TypedDict):
     version: str
     aliases: list[str]  # the Production stage counts as an alias
     created: int  # milliseconds since the epoch
-    train_end: str | None
+    model_id: str | None  # of the logged model that it was made from
 
 
 def in_unity_catalog() -> bool:
@@ -54,10 +57,25 @@ def model_versions(client: MlflowClient, model: RegisteredModel) -> list[Version
             aliases=[alias for alias, holder in aliases if int(holder) == number]
             + ([PRODUCTION] if _in_production(found) else []),
             created=found.creation_timestamp,
-            train_end=version_tags(found).get(TRAIN_END_TAG),
+            model_id=model_id_of(found),
         )
         for number, found in sorted({int(found.version): found for found in _search_versions(client, name)}.items())
     ]
+
+
+def get_version(client: MlflowClient, name: str, number: str) -> ModelVersion:
+    return private.registry(client).get_model_version(name, number)
+
+
+def model_id_of(version: ModelVersion) -> str | None:
+    source = _LOGGED_MODEL.fullmatch(version.source or "")
+    return source["id"] if source else version.model_id or None
+
+
+def versions_with(client: MlflowClient, tag: str) -> Iterator[ModelVersion]:
+    """Those of any model that have a tag. There are none on Databricks, which cannot search for them."""
+    searchable = _registry_scheme() != "databricks" and not in_unity_catalog()
+    return pages(client.search_model_versions, f"tags.`{tag}` LIKE '%'") if searchable else iter(())
 
 
 def registered_at(client: MlflowClient, name: str) -> int | None:
@@ -84,21 +102,21 @@ def version_tags(version: ModelVersion) -> dict[str, str]:
 
 def tag_version(client: MlflowClient, version: ModelVersion, tags: Mapping[str, str | None]) -> None:
     """Write those of our tags that differ from the version's own. None removes one."""
-    stored_as = {_dotted(key): key for key in version.tags}
+    stored_as, registry = {_dotted(key): key for key in version.tags}, private.registry(client)
     for name, value in tags.items():
         key = stored_as.get(name, name)
         if value == version.tags.get(key):
             continue
         if value is None:
-            client.delete_model_version_tag(version.name, version.version, key)
+            registry.delete_model_version_tag(version.name, version.version, key)
             continue
         try:
-            client.set_model_version_tag(version.name, version.version, key, value)
+            registry.set_model_version_tag(version.name, version.version, key, value)
         except MlflowException as error:
             if error.error_code != "INVALID_PARAMETER_VALUE" or not in_unity_catalog():
                 raise
             # Unity Catalog reserves the dot in a tag's name.
-            client.set_model_version_tag(version.name, version.version, key.replace(".", "_"), value)
+            registry.set_model_version_tag(version.name, version.version, key.replace(".", "_"), value)
 
 
 def pages(search: Callable[..., Any], *args: Any, **kwargs: Any) -> Iterator[Any]:
@@ -115,7 +133,7 @@ def _search_versions(client: MlflowClient, name: str) -> list[ModelVersion]:
     """A filter cannot quote every name, so the characters that it would trip on are matched by a wildcard."""
     exact = f"name = '{name}'"
     if in_unity_catalog():
-        return [client.get_model_version(name, found.version) for found in pages(client.search_model_versions, exact)]
+        return list(pages(client.search_model_versions, exact))
     condition = f"name LIKE '{_UNQUOTABLE.sub('%', name)}'" if _UNQUOTABLE.search(name) else exact
     listed = pages(client.search_model_versions, condition, order_by=["version_number"])
     return [found for found in listed if found.name == name]

@@ -15,9 +15,11 @@ from urllib.parse import quote
 import mlflow
 import sqlalchemy
 from mlflow import MlflowClient
+from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 
 from aheadscore.errors import InputError, TemporaryError
+from aheadscore.tracking.patience import is_busy, patient
 from aheadscore.tracking.sites import DatabricksSite, Site, site_of
 
 # MLflow's own defaults wait four minutes for a server that is down; these give up within one.
@@ -54,31 +56,36 @@ class Server:
         return self._site.url
 
     def is_shared(self, experiment: str) -> bool:
-        """Whether every user of a Databricks workspace can read the experiment."""
-        name = self._site.experiment_name(experiment).removeprefix("/Workspace")
-        return isinstance(self._site, DatabricksSite) and name.startswith("/Shared/")
+        """Whether every user of a Databricks workspace can read the experiment of this full name."""
+        return isinstance(self._site, DatabricksSite) and experiment.removeprefix("/Workspace").startswith("/Shared/")
 
-    def find_experiment(self, name: str) -> str | None:
-        experiment = self.client.get_experiment_by_name(self._site.experiment_name(name))
+    def find_experiment(self, name: str) -> Experiment | None:
+        experiment = next(
+            filter(None, map(self.client.get_experiment_by_name, self._site.experiment_names(name))), None
+        )
         if experiment and experiment.lifecycle_stage == "deleted":
             raise InputError(
                 f"The experiment {experiment.name!r} has been deleted. Name another in the config, or restore it with "
                 f"`mlflow experiments restore --experiment-id {experiment.experiment_id}`."
             )
-        return experiment.experiment_id if experiment else None
+        return experiment
+
+    def full_name(self, name: str) -> str:
+        """That under which an experiment is created."""
+        return [*self._site.experiment_names(name)][-1]
 
     def ensure_experiment(self, name: str) -> str:
         """The experiment's id. Artifacts of a SQLite store go beside it, and not wherever a worker happens to run."""
         if found := self.find_experiment(name):
-            return found
+            return found.experiment_id
         store = _sqlite_file(self.client.tracking_uri)
         artifacts = (store.parent / "mlruns" / "aheadscore").as_uri() if store else None
         try:
-            return self.client.create_experiment(self._site.experiment_name(name), artifacts, _CLASSIC_ML)
+            return self.client.create_experiment(self.full_name(name), artifacts, _CLASSIC_ML)
         except MlflowException as error:
             if is_outage(error) or not (found := self.find_experiment(name)):
                 raise
-            return found  # another job was quicker
+            return found.experiment_id  # another job was quicker
 
     @contextmanager
     def unless_deleted(self, run_id: str) -> Iterator[None]:
@@ -113,14 +120,21 @@ def reach(browser_url: str | None = None, create: bool = False) -> Iterator[Serv
     if not (create or mlflow.is_tracking_uri_set()):
         raise InputError("No MLflow tracking URI is set. Set MLFLOW_TRACKING_URI, for example to http://mlflow:5000.")
     uri = mlflow.get_tracking_uri()
+    if not create and uri.startswith("azureml:"):
+        raise InputError(
+            "Azure Machine Learning cannot hold the daily record, as it cannot search tags with LIKE or !=. "
+            "Point MLFLOW_TRACKING_URI at an MLflow server, or at Databricks."
+        )
     if not create and (store := _sqlite_file(uri)) and not store.is_file():
         raise InputError(f"There is no MLflow store at {uri}. Check MLFLOW_TRACKING_URI.")
     ours = {name: value for name, value in _unattended(uri).items() if name not in os.environ}
     os.environ.update(ours)
     _DATABASE_LOG.addFilter(_has_no_traceback)
     try:
-        yield Server(_connect(uri), browser_url)
+        yield Server(patient(_connect(uri)), browser_url)
     except MlflowException as error:
+        if is_busy(error):
+            raise ServerDown(f"The MLflow server at {uri} keeps answering that it gets too many requests.") from None
         if is_outage(error):
             if isinstance(error.__context__, sqlalchemy.exc.DBAPIError):
                 raise _database_fault(uri, error.__context__) from None
@@ -141,7 +155,9 @@ def reach(browser_url: str | None = None, create: bool = False) -> Iterator[Serv
 
 def is_outage(error: BaseException) -> bool:
     return isinstance(error, MlflowException) and (
-        error.error_code == "TEMPORARILY_UNAVAILABLE" or _NO_ANSWER.search(str(error.message)) is not None
+        error.error_code == "TEMPORARILY_UNAVAILABLE"
+        or is_busy(error)
+        or _NO_ANSWER.search(str(error.message)) is not None
     )
 
 

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import hashlib
 import json
+import time
 from collections.abc import Mapping
+from functools import cached_property
 
 from mlflow.entities import Run, RunTag
 
-from aheadscore.tracking.record import order_written
 from aheadscore.tracking.registry import pages
 from aheadscore.tracking.server import Server
 
+WRITTEN = "aheadscore.written"
 _OWNER = "aheadscore.beside"
+
+
+def clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def order_written(run: Run) -> tuple[int, str]:
+    """Sorts runs by when they were really written."""
+    return int(run.data.tags.get(WRITTEN, run.info.start_time)), run.info.run_id
 
 
 def digest(*parts: object) -> str:
@@ -21,37 +32,58 @@ def digest(*parts: object) -> str:
 
 
 class SideRuns:
-    """Each is known by the value of one tag. Those of an `owner`, which is a model, all come in a single search."""
+    """An experiment's runs that are known by the value of one tag. The experiment is created with its first run.
 
-    def __init__(self, server: Server, experiment_id: str, owner: str | None = None) -> None:
-        self._server, self._client, self._experiment_id = server, server.client, experiment_id
-        self._mark = {} if owner is None else {_OWNER: digest(owner)}
-        self._listed = self._search(_OWNER, self._mark[_OWNER]) if self._mark else []
+    Those of the `owner`, which is a model, all come in a single search.
+    """
+
+    def __init__(self, server: Server, experiment: str, owner: str | None = None) -> None:
+        self.server, self._client, self.experiment, self.owner = server, server.client, experiment, owner
+        self._sought: set[tuple[str, str]] = set()
+        self._found = server.find_experiment(experiment)
+        self.experiment_id: str | None = self._found.experiment_id if self._found else None
+
+    @property
+    def is_shared(self) -> bool:
+        return self.server.is_shared(self._found.name if self._found else self.server.full_name(self.experiment))
+
+    def ensure_experiment(self) -> str:
+        self.experiment_id = self.experiment_id or self.server.ensure_experiment(self.experiment)
+        return self.experiment_id
+
+    @property
+    def _mark(self) -> dict[str, str]:
+        return {} if self.owner is None else {_OWNER: digest(self.owner)}
+
+    @cached_property
+    def _listed(self) -> list[Run]:
+        return self._search(_OWNER, self._mark[_OWNER]) if self._mark else []
 
     def listed(self, tag: str, key: str) -> list[Run]:
         """Those that have been seen so far, oldest first."""
         return [run for run in self._listed if run.data.tags.get(tag) == key]
 
     def find(self, tag: str, key: str, afresh: bool = False) -> list[Run]:
-        """As `listed`, but a search also finds those that another job has just made, or that lack the owner's mark."""
-        if afresh or not self.listed(tag, key):
+        """As `listed`, but a search finds those that lack the owner's mark, or that another job has just made."""
+        if afresh or not (self.listed(tag, key) or (tag, key) in self._sought):
+            self._sought.add((tag, key))
             self._listed = [run for run in self._listed if run.data.tags.get(tag) != key] + self._search(tag, key)
         return self.listed(tag, key)
 
-    def one(self, tag: str, key: str, name: str) -> Run:
+    def one(self, tag: str, key: str, name: str, start: int | None = None, end: int | None = None) -> Run:
         """The finished run with this key, made if there is none. Racing jobs all keep the first one."""
-        if not (found := self.find(tag, key)):
-            made = self.create({tag: key}, name)
-            found = self.find(tag, key) or [made]
+        if not (found := self.listed(tag, key) or self.find(tag, key, afresh=True)):
+            made = self.create({tag: key, WRITTEN: str(clock())}, name, start)
+            found = self.find(tag, key, afresh=True) or [made]
             if found[0].info.run_id != made.info.run_id:
                 self.remove(made)
         if found[0].info.status != "FINISHED":
-            self._client.set_terminated(found[0].info.run_id)
+            self._client.set_terminated(found[0].info.run_id, end_time=end)
             return self.find(tag, key, afresh=True)[0]
         return found[0]
 
     def create(self, tags: Mapping[str, str], name: str, start_time: int | None = None) -> Run:
-        return self._client.create_run(self._experiment_id, start_time, {**tags, **self._mark}, name)
+        return self._client.create_run(self.ensure_experiment(), start_time, {**tags, **self._mark}, name)
 
     def tag(self, run: Run, tags: Mapping[str, str]) -> None:
         """Write those tags that differ, and the owner's mark if the run lacks it."""
@@ -62,7 +94,7 @@ class SideRuns:
 
     def remove(self, run: Run, tags: Mapping[str, str] | None = None) -> None:
         """MLflow still opens a deleted run for whoever kept its address, so the `tags` may say what became of it."""
-        with self._server.unless_deleted(run.info.run_id):
+        with self.server.unless_deleted(run.info.run_id):
             self.tag(run, tags or {})
             if run.info.status == "RUNNING":
                 self._client.set_terminated(run.info.run_id, "KILLED")
@@ -70,6 +102,7 @@ class SideRuns:
         self._listed = [other for other in self._listed if other.info.run_id != run.info.run_id]
 
     def _search(self, tag: str, key: str) -> list[Run]:
-        return sorted(
-            pages(self._client.search_runs, [self._experiment_id], f"tags.`{tag}` = '{key}'"), key=order_written
-        )
+        if self.experiment_id is None:
+            return []
+        runs = pages(self._client.search_runs, [self.experiment_id], f"tags.`{tag}` = '{key}'")
+        return sorted(runs, key=order_written)

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import quote, urlencode, urlsplit
 
-from aheadscore.tracking.private import databricks_host
+from aheadscore.tracking import private
+from aheadscore.tracking.patience import patient
 from aheadscore.tracking.registry import in_unity_catalog
 
 _LOCAL_UI = "http://127.0.0.1:5000"
@@ -24,8 +26,9 @@ class Site:
     url: str
     workspace: str | None = None
 
-    def experiment_name(self, name: str) -> str:
-        return name
+    def experiment_names(self, name: str) -> Iterator[str]:
+        """The full names under which an experiment may be found. A new one gets the last."""
+        yield name
 
     def experiment_page(self, path: str, **query: str) -> str:
         return self._page(f"experiments/{path}", **query, workflowType="machine_learning")  # or it is the GenAI view
@@ -44,12 +47,26 @@ class Site:
         return f"{self.url}/#/{path}?{urlencode(query)}".removesuffix("?")
 
 
+@dataclass(frozen=True)
 class DatabricksSite(Site):
     """A Databricks workspace, where an experiment is a file in a tree of folders."""
 
-    def experiment_name(self, name: str) -> str:
-        """A relative name goes directly into /Shared. MLflow makes no folders, and an experiment cannot be one."""
-        return name if name.startswith("/") else f"/Shared/{name.replace('/', '-')}"
+    tracking_uri: str = "databricks"
+
+    def experiment_names(self, name: str) -> Iterator[str]:
+        """A relative name goes directly into the caller's own folder, unless it is in /Shared already.
+
+        MLflow makes no folders, and an experiment cannot be one.
+        """
+        if name.startswith("/"):
+            yield name
+        else:
+            yield f"/Shared/{name.replace('/', '-')}"
+            yield f"/Users/{self._user}/{name.replace('/', '-')}"
+
+    @cached_property
+    def _user(self) -> str:
+        return patient(private).databricks_user(self.tracking_uri)
 
     def experiment_page(self, path: str, **query: str) -> str:
         return self._page(f"experiments/{path}", **query)
@@ -70,7 +87,7 @@ class DatabricksSite(Site):
 def site_of(tracking_uri: str, browser_url: str | None = None) -> Site:
     """The site that shows a store. For a store with no web address, that is where `mlflow ui` serves by default."""
     if tracking_uri.partition(":")[0] == "databricks":
-        return DatabricksSite(_base(browser_url or databricks_host(tracking_uri)))
+        return DatabricksSite(_base(browser_url or private.databricks_host(tracking_uri)), tracking_uri=tracking_uri)
     url = browser_url or (tracking_uri if tracking_uri.startswith("http") else _LOCAL_UI)
     return Site(_base(url), os.environ.get("MLFLOW_WORKSPACE", "").strip())  # mlflow.set_workspace sets this too
 

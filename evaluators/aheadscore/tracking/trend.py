@@ -15,8 +15,8 @@ from mlflow.entities import Run, RunTag
 
 from aheadscore.pages.trend import lead_metric
 from aheadscore.tracking.paragraphs import DESCRIPTION, link, run_note
-from aheadscore.tracking.record import DailyRecord, Entry, clock
-from aheadscore.tracking.side_runs import SideRuns, digest
+from aheadscore.tracking.record import DailyRecord, Entry
+from aheadscore.tracking.side_runs import clock, digest
 
 HEADLINE = "outOfSample/all/"
 PREFIX = "daily/"
@@ -40,9 +40,10 @@ def headline(entry: Entry) -> dict[str, float]:
     return {key.removeprefix(HEADLINE): value for key, value in metrics.items() if key.startswith(HEADLINE)}
 
 
-def update_trend(record: DailyRecord, side: SideRuns, version: str, entries: Iterable[Entry]) -> None:
+def update_trend(record: DailyRecord, version: str, entries: Iterable[Entry]) -> None:
     """Make the trend agree with these days of the record, and leave its other days."""
     days, key = _days_of(version, entries), digest(record.identity, version)
+    side = record.side
     runs = side.find(_KEY, key)
     run, shown = _current(runs), digest(sorted(days.items()))
     if run is None and not any(days.values()):
@@ -58,7 +59,7 @@ def update_trend(record: DailyRecord, side: SideRuns, version: str, entries: Ite
                 )
             else:
                 whole = {**(drawn or _days_of(version, record.current().values())), **days}
-                _log(record, _create(record, side, version, key, runs), whole, _hashes(whole), shown)
+                _log(record, _create(record, version, key, runs), whole, _hashes(whole), shown)
                 run = _current(runs := side.find(_KEY, key, afresh=True))
     if run is None:  # another job is replacing it
         return
@@ -69,9 +70,9 @@ def update_trend(record: DailyRecord, side: SideRuns, version: str, entries: Ite
         side.remove(other, {**note, "mlflow.runName": f"Replaced: {other.info.run_name}"})
 
 
-def trend_link(record: DailyRecord, side: SideRuns, version: str, metrics: Mapping[str, float]) -> str | None:
+def trend_link(record: DailyRecord, version: str, metrics: Mapping[str, float]) -> str | None:
     """The address of the trend's chart of whichever of these metrics leads."""
-    if (run := _current(side.listed(_KEY, digest(record.identity, version)))) is None:
+    if (run := _current(record.side.listed(_KEY, digest(record.identity, version)))) is None:
         return None
     chart = PREFIX + (lead_metric([metrics]) or "rows")
     return record.server.metric_link(run.info.experiment_id, [run.info.run_id], chart, x_axis="wall")
@@ -121,10 +122,10 @@ def _drawn(record: DailyRecord, run: Run) -> Days | None:
     return dict(days)
 
 
-def _create(record: DailyRecord, side: SideRuns, version: str, key: str, replaced: list[Run]) -> Run:
+def _create(record: DailyRecord, version: str, key: str, replaced: list[Run]) -> Run:
     tags = {"aheadscore.trend": record.model, "aheadscore.version": version, _KEY: key, DESCRIPTION: _ABOUT}
     start = max([clock(), *(run.info.start_time + 1 for run in replaced)])
-    return side.create(tags, f"{record.model} v{version} trend", start)
+    return record.side.create(tags, f"{record.model} v{version} trend", start)
 
 
 def _log(record: DailyRecord, run: Run, days: Days, hashes: Mapping[str, str], shown: str) -> None:

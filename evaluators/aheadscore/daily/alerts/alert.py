@@ -50,17 +50,20 @@ class Fault(BaseModel, frozen=True):
             return self.rule
         return limit_kind(self.metric, self.bin, self.segment, self.reference)
 
+    @property
+    def where(self) -> str:
+        steps = "all steps" if self.bin == "all" else f"bin {self.bin}"
+        return steps + "".join(f", {column}={value}" for column, value in self.segment.items())
+
+    def details(self) -> list[str]:
+        """The sentences that follow the finding."""
+        found = [f"Also in {listing(self.other_bins, 5)}."] if self.other_bins else []
+        found += [f"Series most to blame: {listing(self.series)}."] if self.series else []
+        return found + ([f"Check {_WHAT_TO_CHECK[self.rule]}."] if self.rule in _WHAT_TO_CHECK else [])
+
     def sentence(self, model: str, version: str) -> str:
-        where = "all steps" if self.bin == "all" else f"bin {self.bin}"
-        where += "".join(f", {column}={value}" for column, value in self.segment.items())
-        parts = [f"{model} version {version}, {where}, since {self.since}: {self.finding}."]
-        if self.other_bins:
-            parts.append(f"Also in {listing(self.other_bins, 5)}.")
-        if self.series:
-            parts.append(f"Series most to blame: {listing(self.series)}.")
-        if self.rule in _WHAT_TO_CHECK:
-            parts.append(f"Check {_WHAT_TO_CHECK[self.rule]}.")
-        return " ".join(parts)
+        start = f"{model} version {version}, {self.where}, since {self.since}: {self.finding}."
+        return " ".join([start, *self.details()])
 
 
 class Sighting(NamedTuple):

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from aheadscore.daily.alerts.alert import Fault, Sighting
 from aheadscore.daily.alerts.config import AlertConfig
@@ -51,6 +51,13 @@ class Acceptance(NamedTuple):
     since: date
 
 
+class Mute(BaseModel):
+    """A user's word that an alert is to notify nobody in the jobs up to a day."""
+
+    until: date
+    reason: str = ""
+
+
 class Episode(BaseModel):
     """`opened`, `latest` and `ended` are days of the data. `seen`, `told` and `closed` are days that jobs ran for."""
 
@@ -75,6 +82,11 @@ class Episode(BaseModel):
     closed: date | None = None
     missed: bool = False
     """It was over before any job saw it."""
+    mute: Mute | None = Field(default=None, exclude=True)
+    """It is stored apart from the episode, where no job can overwrite it."""
+
+    def mute_on(self, day: date) -> Mute | None:
+        return self.mute if self.mute and day <= self.mute.until and self.covers(day) else None
 
     def covers(self, day: date) -> bool:
         return self.opened <= day and (self.ended is None or day < self.ended)
@@ -98,7 +110,7 @@ class Episode(BaseModel):
         return "closed" if self.reason else "resolved"
 
     def is_due(self, day: date, told: date, remind: int) -> bool:
-        return (day - told).days >= remind and day not in self.calm
+        return (day - told).days >= remind and day not in self.calm and not self.mute_on(day)
 
     def end(self, day: date, ending: Ending, job: date) -> None:
         self.ended, self.mended, self.reason, self.closed = day, ending.mended, ending.reason, job
@@ -123,7 +135,8 @@ class Episode(BaseModel):
         """The alert as shown on a day, but for its link."""
         fault, latest = sighting[:2] if sighting else (self.fault, min(self.latest, day))
         fault = fault.model_copy(update={"since": self.fault.since})
-        ended, notify = None if self.covers(day) else self.mended or self.ended, state in ("new", "reminder")
+        ended, mute = None if self.covers(day) else self.mended or self.ended, self.mute_on(day)
+        notify = state in ("new", "reminder") and not mute
         reason = REASONS[self.reason] if ended and self.reason else None
         over = f"Already over, since {ended}: " if ended and notify else ""
         return {
@@ -137,6 +150,7 @@ class Episode(BaseModel):
             "day": str(latest),
             "ended": ended and str(ended),
             "reason": reason,
+            "muted": mute and mute.model_dump(mode="json"),
             "text": over + fault.sentence(model, self.version),
         }
 
