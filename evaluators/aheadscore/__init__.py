@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from aheadscore.errors import InputError, MissingForecastWarning
 
 if TYPE_CHECKING:
-    from aheadscore.api import compare, rank, rows, score
+    from aheadscore.api import compare, explain, rank, rows, score
     from aheadscore.array_metrics import mase
     from aheadscore.arrays import from_arrays
+    from aheadscore.explaining.explanation import Explanation
     from aheadscore.metrics import Metric
     from aheadscore.pages import to_html
     from aheadscore.read.sql import sql
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "Comparison",
+    "Explanation",
     "InputError",
     "Leaderboard",
     "Metric",
@@ -33,6 +35,7 @@ __all__ = [
     "backtest",
     "compare",
     "dataset",
+    "explain",
     "from_arrays",
     "load",
     "log",
@@ -46,12 +49,14 @@ __all__ = [
 
 _HOMES = {
     "Comparison": "results.comparison",
+    "Explanation": "explaining.explanation",
     "Leaderboard": "results.leaderboard",
     "Metric": "metrics",
     "Report": "results",
     "backtest": "tracking.rolling",
     "compare": "api",
     "dataset": "tracking.datasets",
+    "explain": "api",
     "from_arrays": "arrays",
     "load": "tracking.logging",
     "log": "tracking.logging",

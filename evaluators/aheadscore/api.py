@@ -16,6 +16,10 @@ import pyarrow as pa
 from aheadscore.asking import Call
 from aheadscore.engines import Job
 from aheadscore.errors import Doubt, InputError, MissingForecastWarning, plural
+from aheadscore.explaining.explanation import Explanation
+from aheadscore.explaining.losses import losses_of, merge_losses
+from aheadscore.explaining.ratios import find_ratio
+from aheadscore.explaining.splitting import explanation_of
 from aheadscore.kernel import Pairs, SumTables
 from aheadscore.kernel.scoring import merge_batches, packed_levels, scored_rows, sum_each_model, sum_shared_rows
 from aheadscore.keywords import OptionKeywords, shows_options
@@ -27,7 +31,7 @@ from aheadscore.read.frames import rereadable
 from aheadscore.reading import Reading, reading_of
 from aheadscore.results import Report
 from aheadscore.scrubbing import scrub
-from aheadscore.table.input import open_input, open_models
+from aheadscore.table.input import Input, open_input, open_models
 from aheadscore.table.kept.storing import MOST_KEPT, ON_SPARK, TOO_MANY, KeptRows, as_frame
 from aheadscore.table.kept.writing import table_of
 from aheadscore.table.remarks import Remark
@@ -176,6 +180,40 @@ def rank(
     for note in board.warnings:
         warnings.warn(note, MissingForecastWarning, stacklevel=2)
     return board
+
+
+@shows_options
+def explain(
+    forecasts: Any,
+    actuals: Any = None,
+    *,
+    since: Any = None,
+    metric: str | Metric | None = None,
+    **options: Unpack[OptionKeywords],
+) -> Explanation:
+    """Show where the out-of-sample error lies or, with `since`, where it changed from the rows before that time.
+
+    The rows are grouped by series, bin, weekday, hours of the day and each column in `by`. `metric` is a sum of losses
+    over a sum of weights, such as mae (the default), wape, mase or, for classifiers, brier.
+    """
+    named = None if metric is None else find_ratio(metric, parse_options(options).metrics or ())
+    forecasts, actuals = _rereadable(forecasts, actuals)
+
+    def work(job: Job) -> Explanation:
+        ratio = named or find_ratio(usual_loss(job.settings.offer()))
+        job.settings.compared_by(ratio.metric)  # refuses a metric that these forecasts do not allow
+        losses = merge_losses(job.map(partial(losses_of, ratio=ratio, with_naive=since is None)))
+        notes = [
+            *job.settings.notes,
+            *losses.notes,
+            *_further_notes(job, losses.remarks, "duplicates" in losses.left_out),
+        ]
+        return explanation_of(losses, job.settings, ratio.metric, since, notes)
+
+    def opened(own: Options) -> Input:
+        return open_input([(forecasts, None)], actuals, _computing(named and named.metric, own))
+
+    return Call(opened, work, options).run()
 
 
 class ModelReports(NamedTuple):

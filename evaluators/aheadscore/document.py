@@ -19,7 +19,7 @@ Place = tuple[str, ...]
 
 MOST_VALUES = 100_000
 COMMAND_KEYS = {
-    *("metric", "baseline", "champion_col", "challenger_col", "require", "margin", "allow", "max_skipped"),
+    *("metric", "baseline", "champion_col", "challenger_col", "require", "margin", "allow", "max_skipped", "since"),
     *("horizon", "origins", "stride", "known", "refit", "window", "lags", "env_manager"),
 }
 

@@ -24,6 +24,7 @@ COMMANDS = {
     "columns": "Show how a table is read, and save the options for it.",
     "compare": "Test whether a challenger beats the champion.",
     "rank": "Rank several models on the rows that all of them forecast.",
+    "explain": "Show where the error lies, or where it changed.",
     "backtest": "Run a model from many past origins, and score its forecasts.",
     "daily": "Score every deployed model's last day, and keep the record in MLflow.",
     "check": "Try a daily config and show what would be scored, writing nothing.",

@@ -28,8 +28,8 @@ def segment_keys(table: Aligned) -> tuple[dict[str, Key], Naming]:
     codes: dict[str, dict[str, Array]] = {"fixed": {}, "varying": {}}
     values = {}
     for name in by:
-        own, values[name] = _coded(rows.columns[name])
-        of_series = _by_series(rows.series, own, rows.series_count)
+        own, values[name] = coded(rows.columns[name])
+        of_series = by_series(rows.series, own, rows.series_count)
         codes["varying" if of_series is None else "fixed"][name] = own if of_series is None else of_series
     numbers = {key: number_rows(*own.values(), sort=True) for key, own in codes.items() if own}
     fixed, varying = (
@@ -53,7 +53,7 @@ def segment_keys(table: Aligned) -> tuple[dict[str, Key], Naming]:
     }, naming
 
 
-def _coded(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
+def coded(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     """Codes, and values that can be stored and shown: numbers, truth values or text. NaN is an empty cell."""
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
@@ -64,7 +64,7 @@ def _coded(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     return codes, values if is_plain_number else values.cast(pa.large_string())
 
 
-def _by_series(series: Array, codes: Array, count: int) -> Array | None:
+def by_series(series: Array, codes: Array, count: int) -> Array | None:
     """The codes by series, if each series has one."""
     for some in (slice(PROBE), slice(None)) if len(series) else ():
         least, greatest = extremes(series[some], codes[some], count)

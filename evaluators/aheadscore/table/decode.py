@@ -292,15 +292,24 @@ def with_train_end(rows: Rows, options: Options) -> Rows:
     return replace(rows, in_sample=times - ends_hours <= end.wall(zone)[0])
 
 
-def last_moment(value: object, options: Options, name: str = "train_end") -> Times:
-    """One time from an option. A day, a month or a quarter with no time of day stands for its last moment."""
-    if isinstance(value, pd.Period):
-        value = value.end_time.floor("us")
-    elif isinstance(value, np.datetime64):
-        value = value.item() if value.dtype == "datetime64[D]" else pd.Timestamp(value)
+def _as_python(value: object) -> object:
+    if isinstance(value, np.datetime64):
+        return value.item() if value.dtype == "datetime64[D]" else pd.Timestamp(value)
+    return value
+
+
+def first_moment(value: object, options: Options, name: str) -> Times:
+    """One time from an option. A day, a month or a quarter stands for its start."""
+    value = value.start_time if isinstance(value, pd.Period) else _as_python(value)
     if not isinstance(value, str | date | Real) or pd.isna(value):
         raise InputError(f"{name}={value!r} is not a time. Give a date such as '2024-03-31', or an integer.")
-    time = Times.of(conform(pa.chunked_array([pa.array([value])]), Kind.TIME, name, options), name)
+    return Times.of(conform(pa.chunked_array([pa.array([value])]), Kind.TIME, name, options), name)
+
+
+def last_moment(value: object, options: Options, name: str = "train_end") -> Times:
+    """One time from an option. A day, a month or a quarter with no time of day stands for its last moment."""
+    value = value.end_time.floor("us") if isinstance(value, pd.Period) else _as_python(value)
+    time = first_moment(value, options, name)
     if time.kind != "naive" or time.values[0] % DAY or re.search(r"\d:\d", str(value)):
         return time
     start = pd.Timestamp(np.datetime64(int(time.values[0]), "us"))
