@@ -146,7 +146,7 @@ class Columns:
         kinds = [
             *((column, Kind.ID) for column in (*self.series, self.id, self.fold, self.model, self.label)),
             *((column, Kind.NUMBER) for column in self.scales),
-            (self.sample, Kind.LABEL),
+            (self.sample, Kind.ID if self.kept else Kind.LABEL),  # our own two words need no parsing
             (None if self.in_columns else self.step, Kind.NUMBER),
             (self.vintage, Kind.TIME if self.vintage and source.holds(self.vintage) == "dates" else Kind.ID),
             (self.time, Kind.ID if self.calendar else Kind.TIME),

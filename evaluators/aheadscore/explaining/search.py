@@ -111,6 +111,7 @@ def _tests(slices: Slices, loss: Array, weight: Array, splits: Array) -> tuple[A
     )
     growth = (new + new_rest) / (old + old_rest)
     likelihood = new * np.log(new / old / growth) + new_rest * np.log(new_rest / old_rest / growth)  # Kulldorff's
+    notable[:, 1:] = slices.large[:, None]
     return np.where(notable, t, 0), likelihood[:, 0]
 
 
