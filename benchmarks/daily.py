@@ -30,7 +30,7 @@ ENTRY = "{forecasts: forecasts.parquet, actuals: actuals.parquet}"
 
 def measure(models: int = 100, days: int = 365) -> dict[str, float]:
     """Seconds a model. `*_young` is with a record of eight weeks, `*_old` after `days`."""
-    with _registered(models, days) as folder:
+    with registered(models, days) as folder:
         fleet = _config(folder, '"*"')
         _seconds(fleet, FIRST)
         figures = {"new_day": _seconds(fleet, _day(1)), "unchanged": _seconds(fleet, _day(1))}
@@ -46,7 +46,7 @@ def measure(models: int = 100, days: int = 365) -> dict[str, float]:
 
 def measure_dag(models: int) -> tuple[float, float]:
     """Seconds a model for a new day: in the shipped DAG, once Airflow has started, and in the job alone."""
-    with _registered(models, days=4) as folder:
+    with registered(models, days=4) as folder:
         fleet, ends = _config(folder, '"*"'), []
         _seconds(fleet, FIRST)
         for run in run_days(folder / "airflow", fleet.path, [_day(1), _day(2)]):
@@ -56,7 +56,7 @@ def measure_dag(models: int) -> tuple[float, float]:
 
 
 @contextmanager
-def _registered(models: int, days: int) -> Iterator[Path]:
+def registered(models: int, days: int) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as name, chdir(name):
         folder = Path(name)
         variables = {"MLFLOW_TRACKING_URI": f"sqlite:///{folder / 'mlflow.db'}", "MLFLOW_DISABLE_TELEMETRY": "true"}

@@ -16,7 +16,7 @@ BAND = "in."
 """Before the name of a column of numbers, as in `in.price=5..10`, which is from 5 up to but not including 10."""
 DAYS = ("from", "to")
 FILTERS = (*DAYS, "weekday", "hours", "bin", "step", "origin")
-SUBJECT = ("run", "prefix", "model", "experiment", "version", "forecast", "since")
+SUBJECT = ("run", "prefix", "model", "version", "forecast", "since")
 PASSING = ("list", "q", "page", "save", "explain")
 """These hold for one page, and no link carries them on."""
 EMPTY = "\N{SYMBOL FOR NULL}"

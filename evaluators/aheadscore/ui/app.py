@@ -79,7 +79,7 @@ def guarded(work: Callable[[], Response]) -> Response:
         return page(_TITLE, Address({}), error)
 
 
-def _refusal(request: Request, refusal: Any) -> Response:
+async def _refusal(request: Request, refusal: Any) -> Response:
     home = f"{request.scope.get('root_path', '')}/"
     return Response(
         page(_TITLE, Address({}), InputError(refusal.detail), home=home).body, refusal.status_code, HEADERS, "text/html"

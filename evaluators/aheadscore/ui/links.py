@@ -30,11 +30,11 @@ class Links:
         return self._to({"bin": name}) if BIN.fullmatch(name) else None
 
     def to_series(self, ids: Iterable[object]) -> str | None:
-        return self.rows and self._to_values(zip(self.rows.carried["series"], ids, strict=True))
+        return self._to_values(zip(self.rows.carried["series"], ids, strict=True)) if self.rows else None
 
     def within(self, column: str) -> Callable[[object], str | None]:
         """The links to the values of a column of `by`."""
-        return lambda value: self.rows and self._to_values([(self.rows.carried["own"][column], value)])
+        return lambda value: self._to_values([(self.rows.carried["own"][column], value)]) if self.rows else None
 
     def to_explained(self, key: str, value: object) -> str | None:
         """For a value in an explanation, where a column of the user's wins over our key of the same name."""

@@ -18,7 +18,6 @@ from aheadscore.daily.watched import Watched
 from aheadscore.errors import InputError
 from aheadscore.pages.fleet import Model
 from aheadscore.pages.tables import side_by_side
-from aheadscore.results import Report
 from aheadscore.table.kept.storing import MOST_KEPT
 from aheadscore.tracking.evaluated import overall_metrics
 from aheadscore.tracking.record import Entry
@@ -50,6 +49,7 @@ class ModelPage:
         runs = list(self._record.current(earlier[0], last).values())
         parts: dict[str, Any] = {
             "watched": self._watched,
+            "unfiltered": Address({"model": self._watched.model}),
             "may_mute": may_mute,
             "alerts": self._alerts(first, last),
             "history": self._history(runs),
@@ -78,7 +78,7 @@ class ModelPage:
             if as_day(first) > end:
                 raise InputError(f"The span would end on {end}, before it begins on {first}.")
             return as_day(first), end
-        period = int(sample_days(latest and latest.run.data.params.get("aheadscore.freq"))) or 1
+        period = int(sample_days(latest.run.data.params.get("aheadscore.freq") if latest else None)) or 1
         start = before(end, TREND_DAYS * period - 1)
         newest_first = list(self._record.current(start, end).values())[::-1]
         totals = zip(newest_first, accumulate(map(_kept_rows, newest_first)), strict=True)
@@ -87,18 +87,21 @@ class ModelPage:
 
     def _selection(self, first: date, last: date) -> tuple[Span, Selection]:
         address, cache = self._address, self._cache
-        span, notes = Span(self._record, first, last, address["version"] or None, self._watched.champion, cache.get), []
+        span = Span(self._record, first, last, address["version"] or None, self._watched.champion, cache.get)
+        filters = {key: text for key, text in address.filters.items() if key not in DAYS}
+        rows, sums, notes = None, None, []
         try:
             if without := [run.day for run in span.runs if not _kept_rows(run)]:
                 raise InputError(f"{len(without):,} of these days kept no rows, the last being {without[-1]}.")
             if (count := sum(map(_kept_rows, span.runs))) > MOST_ROWS:
                 raise InputError(f"These days hold {count:,} rows, and the limit is {MOST_ROWS:,}.")
-            source: HeldRows | Report = cache.get(("rows", span.key), lambda: HeldRows(span.rows()))
+            rows = cache.get(("rows", span.key), lambda: HeldRows(span.rows()))
         except InputError as why:
+            notes = [f"{why} {FROM_SUMS}"]
+        if rows is None or (rows.settings.get("hierarchy") and not filters):  # only the sums have the upper levels
             summed = cache.get(("sums", span.key), span.report)
-            source, notes = summed.report, [f"{why} {FROM_SUMS}", *summed.notes]
-        filters = {key: text for key, text in address.filters.items() if key not in DAYS}
-        return span, Selection(source, filters, cache, notes=notes)
+            sums, notes = summed.report, [*notes, *summed.notes]
+        return span, Selection(rows, sums, filters, cache, notes=notes)
 
     def _beside(
         self, span: Span, now: Selection, first: date, last: date, earlier: tuple[date, date]
@@ -117,7 +120,7 @@ class ModelPage:
         ended = (
             one for one in self._kept.ledger.episodes if one.ended and one.ended > first and one.fault.since <= last
         )
-        past = [one.as_json(self._watched.model, one.ended, one.last_state) for one in ended]
+        past = [one.as_json(self._watched.model, date.max, one.last_state) for one in ended]
         return [*(one for one in standing_alerts(self._kept, self._watched.day)["alerts"] if not one["ended"]), *past]
 
     def _history(self, runs: Sequence[Entry]) -> Model:

@@ -35,7 +35,7 @@ def store_pages(connected: Callable[[], AbstractContextManager[Config | None]] =
 
     def answer(address: Address, may_mute: bool, form: Mapping[str, str] | None) -> Response:
         def from_store() -> Response:
-            with reach(config and config.browser_url) as server:
+            with reach(config.browser_url if config else None) as server:
                 if address["model"]:
                     model = ModelPage(_model(server, config, address), server, address, cache)
                     return model.show(may_mute) if form is None else model.mute(form)
@@ -52,14 +52,14 @@ def store_pages(connected: Callable[[], AbstractContextManager[Config | None]] =
 def _watched(server: Server, config: Config | None) -> list[Watched]:
     def is_shown(one: Watched) -> bool:
         entry = config and not config.ignores(one.model) and config.model(one.model)
-        return config is None or bool(entry and server.experiment_name(entry.experiment) == one.experiment)
+        return config is None or bool(entry and server.full_name(entry.experiment) == server.full_name(one.experiment))
 
     return sorted(filter(is_shown, watched_models(server)), key=lambda one: (STATES.index(one.state), one.model))
 
 
 def _model(server: Server, config: Config | None, address: Address) -> Watched:
     for one in _watched(server, config):
-        if one.model == address["model"] and address["experiment"] in ("", one.experiment):
+        if one.model == address["model"]:
             return one
     raise NotFound(f"No model named {address['model']!r} is watched here.")
 
@@ -67,7 +67,9 @@ def _model(server: Server, config: Config | None, address: Address) -> Watched:
 def _first_page(server: Server, config: Config | None, address: Address) -> Response:
     models, runs, token = _watched(server, config), list[Evaluated](), None
     if config is None:
-        runs, token = evaluated_runs(server, {one.experiment for one in models}, address["page"] or None)
+        runs, token = evaluated_runs(
+            server, {server.full_name(one.experiment) for one in models}, address["page"] or None
+        )
     lines = [
         (one, datetime.fromtimestamp(one.run.info.start_time / 1000, UTC), accuracy_words(one.metrics)) for one in runs
     ]
@@ -76,16 +78,14 @@ def _first_page(server: Server, config: Config | None, address: Address) -> Resp
 
 def _run_page(server: Server, address: Address, cache: Cache) -> Response:
     found = find_evaluated(server, address["run"], address["prefix"])
-    key, notes = (found.run.info.run_id, found.prefix), []
+    key, rows, sums, notes = (found.run.info.run_id, found.prefix), None, None, []
     try:
         if not found.tag("kept_rows"):
             raise InputError(f"This run kept no rows: {found.tag('no_rows') or 'it was not asked to'}.")
-        source: HeldRows | Report = cache.get(
-            ("rows", key), lambda: HeldRows(pq.read_table(pa.BufferReader(found.read(server, ROWS_FILE))))
-        )
+        rows = cache.get(("rows", key), lambda: HeldRows(pq.read_table(pa.BufferReader(found.read(server, ROWS_FILE)))))
     except InputError as why:
-        source = cache.get(("sums", key), lambda: Report.from_bytes(found.read(server, SUMS)))
+        sums = cache.get(("sums", key), lambda: Report.from_bytes(found.read(server, SUMS)))
         notes = [f"{why} {FROM_SUMS}"]
     in_mlflow = server.run_link(found.run.info.experiment_id, found.run.info.run_id)
-    selection = Selection(source, address.filters, cache, address["forecast"], notes)
+    selection = Selection(rows, sums, address.filters, cache, address["forecast"], notes)
     return show(found.name, address, selection, in_mlflow=in_mlflow)

@@ -20,6 +20,6 @@ def table_pages(table: pa.Table, title: str) -> Answer:
     def answer(address: Address, may_mute: bool, form: Mapping[str, str] | None) -> Response:
         if form is not None or address["run"] or address["model"]:
             raise NotFound("These pages show one table. For models and runs, start `aheadscore ui` with no table.")
-        return show(title, address, Selection(rows, address.filters, cache, address["forecast"]))
+        return show(title, address, Selection(rows, None, address.filters, cache, address["forecast"]))
 
     return answer

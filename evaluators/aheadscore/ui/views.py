@@ -30,7 +30,7 @@ from aheadscore.ui.address import COLUMN, Address, as_integer
 from aheadscore.ui.cache import Cache
 from aheadscore.ui.links import Links
 from aheadscore.ui.narrowing import HeldRows
-from aheadscore.ui.one_series import series_parts
+from aheadscore.ui.one_series import CHOICES, series_parts
 from aheadscore.ui.page import page
 
 PER_PAGE = 100
@@ -39,18 +39,15 @@ EXPLAINED_UNASKED = 500_000
 
 @dataclass(frozen=True)
 class Selection:
-    """Some rows under their filters or, where there are no rows, the stored sums of all of them."""
+    """Some rows under their filters. With no filter, the stored sums may stand for the rows."""
 
-    source: HeldRows | Report
+    rows: HeldRows | None
+    sums: Report | None
     filters: Mapping[str, str]
     cache: Cache
     forecast: str = ""
     """Which of several models. By default the first."""
     notes: Sequence[str] = ()
-
-    @property
-    def rows(self) -> HeldRows | None:
-        return self.source if isinstance(self.source, HeldRows) else None
 
     @property
     def model(self) -> str:
@@ -64,11 +61,11 @@ class Selection:
 
     @cached_property
     def view(self) -> View:
-        if isinstance(self.source, Report):
-            if self.filters:
-                raise InputError("Stored sums cannot be narrowed. Take the filters off.")
-            return View(self.source)
-        return self.cache.get((self.source.key, self.model, frozenset(self.filters.items())), self._scored)
+        if self.sums and not self.filters:
+            return View(self.sums)
+        if self.rows is None:
+            raise InputError("Stored sums cannot be narrowed. Take the filters off.")
+        return self.cache.get((self.rows.key, self.model, frozenset(self.filters.items())), self._scored)
 
     def _scored(self) -> View:
         with warnings.catch_warnings(action="ignore", category=MissingForecastWarning):
@@ -84,10 +81,10 @@ class Before(NamedTuple):
     """It gives the rows of the two spans."""
 
 
-def show(title: str, address: Address, selection: Selection, before: Before | None = None, **more: Any) -> Response:
+def show(title: str, address: Address, selection: Selection, before: Before | None = None, **parts: Any) -> Response:
     """A fault in the filters is shown under them, so that they can be taken off."""
     links = Links(address, selection.rows)
-    parts = {"links": links, "rows": selection.rows, "chosen_model": selection.model, "notes": selection.notes} | more
+    parts |= {"links": links, "rows": selection.rows, "chosen_model": selection.model, "notes": selection.notes}
     try:
         if address["save"]:
             return _saved(title, address, selection)
@@ -105,8 +102,10 @@ def _report(selection: Selection, links: Links) -> dict[str, Any]:
     parts, sums = report_parts(view), view.report.sum_tables
     if parts["over_time"] and (rows or links.address["model"]):
         parts["over_time"] = links.with_zones(parts["over_time"], sums.period_width, sums.dated)
-    if rows and not view.events and len(sums.series.drop_duplicates(["sample"])) == len(sums.series):
+    ids = sums.series[sums.id_columns].head(3)  # one series has a row for each of two samples
+    if rows and not view.events and (ids.nunique(dropna=False) == 1).all():
         parts |= series_parts(view, rows, selection.filters, selection.model)
+        parts["unnamed"] = links.address.kept(*CHOICES, *(COLUMN + name for name in rows.carried["series"]))
     return parts
 
 
@@ -120,7 +119,7 @@ def _explained(now: Selection, before: Before | None, links: Links) -> dict[str,
         found = explain(before.both() if before else now.table, since=since or None, forecast_col=now.model)
     except InputError as error:
         return {"not_explained": str(error)}
-    return {"explanation": section(found, links.to_explained)}
+    return {"explained": section(found, links.to_explained), "why": list(found.sentences())}
 
 
 def _listed(view: View, address: Address, links: Links) -> dict[str, Any]:

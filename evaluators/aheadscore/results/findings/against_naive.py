@@ -69,7 +69,7 @@ def _losing_segments(view: ReportView) -> Iterator[Finding]:
     """The segments that lose to the naive, those with the most error first."""
     for key, frame in view.segments.items():
         weak = frame[frame[SKILL.name] <= -LEVEL_WITH].sort_values(ERROR_SHARE, ascending=False)
-        if len(weak):
+        if len(weak) and len(frame) > 1:  # a lone segment is all rows
             where = f"{len(weak):,} of {len(frame):,} segments by {clip(key, 40)}"
             weight, error = weak[WEIGHT_SHARE].sum(), weak[ERROR_SHARE].sum()
             text = f"The model has more error than the {view.naive} in {where}: {few_names(weak.iloc[:, 0])}. "

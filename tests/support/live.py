@@ -1,0 +1,94 @@
+"""The live pages on a real server in this process, and a chain of shops to show on them."""
+
+import html
+import re
+import socket
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+from urllib.parse import urljoin
+
+import numpy as np
+import pandas as pd
+import requests
+import uvicorn
+
+from aheadscore.ui.app import create_app
+
+
+@dataclass
+class Visit:
+    """A page as it was answered."""
+
+    response: requests.Response
+
+    @property
+    def text(self):
+        """What a reader sees."""
+        body = self.response.text.partition("<body>")[2]
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+    def links(self):
+        """Each link's address, by its label or else its text."""
+        found = re.findall(
+            r'<a [^>]*?href="([^"]*)"(?:[^>]*?aria-label="([^"]*)")?[^>]*>(.*?)</a>', self.response.text, re.S
+        )
+        return {html.unescape(label or re.sub(r"<[^>]*>", "", text)): html.unescape(url) for url, label, text in found}
+
+    def click(self, text):
+        return Visit(requests.get(urljoin(self.response.url, self.links()[text])))
+
+    def section(self, name):
+        return re.search(rf'<section id="{name}".*?</section>', self.response.text, re.S)[0]
+
+    def table(self, section):
+        """The first table of a section, by row heading and column heading."""
+        rows = re.findall(r"<tr.*?</tr>", self.section(section).partition("</table>")[0], re.S)
+        cells = [re.findall(r"<t[hd](?: [^>]*)?>(.*?)</t[hd]>", row, re.S) for row in rows]
+        header, *body = [[html.unescape(re.sub(r"<small>.*|<[^>]*>", "", cell)) for cell in row] for row in cells]
+        return {name: dict(zip(header[1:], own, strict=True)) for name, *own in body}
+
+    def figures(self, row="Out-of-sample", section="scorecard", metric="MAE"):
+        """The rows and one metric."""
+        cells = self.table(section)[row]
+        return tuple(float(cells[name].replace(",", "")) for name in ("Rows", metric))
+
+
+@dataclass
+class Pages:
+    url: str
+
+    def open(self, query=None, **parts):
+        return Visit(requests.get(self.url, params=(query or {}) | parts))
+
+
+@contextmanager
+def serving(answer):
+    server = uvicorn.Server(uvicorn.Config(create_app(answer), log_config=None))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            yield Pages(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def chain(items=6, days=70, horizon=14, every=7, stores=("north", "south"), seed=0):
+    """Forecasts from each Sunday from 28 January 2024, with their steps and actuals; and the sales since New Year."""
+    rng = np.random.default_rng(seed)
+    times = pd.date_range("2024-01-01", periods=28 + days)
+    index = pd.MultiIndex.from_product(
+        [stores, [f"{n:03}" for n in range(items)], times], names=["store", "item", "time"]
+    )
+    sales = index.to_frame(index=False)
+    number = sales["item"].astype(int)
+    usual = (20 + 6 * (number % 7)) * (1 + 0.35 * (sales["time"].dt.dayofweek >= 4))
+    sales["actual"] = rng.poisson(usual).astype(float)
+    origins = pd.DataFrame({"origin": times[27:-1:every]}).merge(pd.DataFrame({"step": range(1, horizon + 1)}), "cross")
+    origins["time"] = origins["origin"] + pd.to_timedelta(origins["step"], "D")
+    brands = np.array(["Acme", "Bolt", "Dovetail"])[number % 3]
+    rows = sales.assign(brand=brands, forecast=usual).merge(origins)
+    rows["forecast"] += rng.normal(0, 1 + rows["step"] / 4)
+    return rows, sales
