@@ -6,6 +6,7 @@ import socket
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from urllib.parse import urljoin
 
 import numpy as np
@@ -13,7 +14,10 @@ import pandas as pd
 import requests
 import uvicorn
 
+from aheadscore.daily import job
+from aheadscore.daily.config import load_config
 from aheadscore.ui.app import create_app
+from tests.support.fleet import register, write_config
 
 
 @dataclass
@@ -84,7 +88,7 @@ def chain(items=6, days=70, horizon=14, every=7, stores=("north", "south"), seed
     )
     sales = index.to_frame(index=False)
     number = sales["item"].astype(int)
-    usual = (20 + 6 * (number % 7)) * (1 + 0.35 * (sales["time"].dt.dayofweek >= 4))
+    usual = (20 + 6 * (number % 7)) * (1 + 0.35 * (sales["time"].dt.day_of_week >= 4))
     sales["actual"] = rng.poisson(usual).astype(float)
     origins = pd.DataFrame({"origin": times[27:-1:every]}).merge(pd.DataFrame({"step": range(1, horizon + 1)}), "cross")
     origins["time"] = origins["origin"] + pd.to_timedelta(origins["step"], "D")
@@ -92,3 +96,29 @@ def chain(items=6, days=70, horizon=14, every=7, stores=("north", "south"), seed
     rows = sales.assign(brand=brands, forecast=usual).merge(origins)
     rows["forecast"] += rng.normal(0, 1 + rows["step"] / 4)
     return rows, sales
+
+
+def watch_sales(client, folder, items=6):
+    """The model `sales` with a record from 29 January to 11 February 2024. Returns all its forecasts and its config.
+
+    Version 2 runs beside version 1 from the origin of 3 February, and is champion after that of 5 February. From
+    8 February it is 60 too high for the brand Dovetail, which breaks a limit.
+    """
+    first, sales = chain(items, days=14, horizon=3, every=1)
+    second = chain(items, days=14, horizon=3, every=1)[0].query("origin >= '2024-02-03'")
+    second = second.assign(
+        forecast=second.forecast + 1 + 60 * second.eval("brand == 'Dovetail' and time >= '2024-02-08'")
+    )
+    rows = pd.concat([first.assign(model_version=1), second.assign(model_version=2)], ignore_index=True)
+    entry = {
+        "options": {"series_col": ["store", "item"], "by": "brand"},
+        "alerts": {"limits": [{"metric": "mae", "max": 15}]},
+    }
+    register(client, "sales", "champion", created="2024-01-01")
+    register(client, "sales", "challenger", created="2024-02-03")
+    for start, end in ((date(2024, 1, 29), date(2024, 2, 5)), (date(2024, 2, 6), date(2024, 2, 11))):
+        issued = rows[rows.origin.dt.date <= end].drop(columns=["actual", "step"])
+        path = write_config(folder, issued, sales, entry, lookback=0)
+        assert not job.run(load_config(path), start, end)["failures"]
+        client.set_registered_model_alias("sales", "champion", "2")
+    return rows, path

@@ -49,9 +49,11 @@ def ui(
         ) from None
     with listener:
         if forecasts is None:
+            from aheadscore.tracking.server import reach
             from aheadscore.ui.store import store_pages
 
-            answer = store_pages()
+            with reach():  # so that a store that is not there is an error now
+                answer = store_pages()
         else:
             tables = table_of(forecasts, connection), table_of(actuals, connection)
             rows = score_models(*tables, options, ranked=False, keep_rows=False, all_rows=True).rows

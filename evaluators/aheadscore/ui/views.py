@@ -68,6 +68,8 @@ class Selection:
         return self.cache.get((self.rows.key, self.model, frozenset(self.filters.items())), self._scored)
 
     def _scored(self) -> View:
+        if self.rows and self.model not in self.rows.models:
+            raise InputError(f"These rows have no model {self.model!r}.")
         with warnings.catch_warnings(action="ignore", category=MissingForecastWarning):
             return View(score(self.table, forecast_col=self.model))
 
