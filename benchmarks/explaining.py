@@ -53,6 +53,18 @@ def worsened(rows: pd.DataFrame, since: pd.Timestamp, cause: dict[str, object]) 
     return rows.assign(forecast=rows["forecast"] + own * ADDED * error.abs().sum() / own.abs().sum())
 
 
+def misled(rows: pd.DataFrame, since: pd.Timestamp, cause: dict[str, object]) -> pd.DataFrame | None:
+    """A classifier's rows with one slice's new scores moved towards the wrong label, for 30% more Brier score.
+
+    None if the slice has too few rows for that.
+    """
+    new = rows["time"] >= since
+    way = (1 - rows["actual"] - rows["forecast"]).where(new & (rows[list(cause)] == pd.Series(cause)).all(axis=1), 0)
+    error, moved = (rows["forecast"] - rows["actual"])[new], way[new]
+    share = np.roots([moved @ moved, 2 * moved @ error, -ADDED * error @ error]).max()
+    return rows.assign(forecast=rows["forecast"] + share * way) if share < 1 else None
+
+
 def shuffled(rows: pd.DataFrame, since: pd.Timestamp, rng: np.random.Generator) -> pd.DataFrame:
     """The rows with their weeks in another order."""
     week = ((rows["time"] - since) // WEEK + OLD).to_numpy()
@@ -69,12 +81,12 @@ def trials(folder: Path, name: str, count: int) -> pd.DataFrame:
     """For each window, what became of a slice and a pair that were made worse, of a shuffle, and of the true rows."""
     rng, (table, keys), found = np.random.default_rng(0), labelled(folder, name), []
     for rows, since in windows(table, count):
-        trial = {}
-        if name in FORECASTERS:
-            erring = rows[(rows["time"] >= since) & (rows["forecast"] != rows["actual"])]
-            for kind, chosen in (("A slice is named", [rng.choice(keys)]), ("A pair is named", keys[-2:])):
-                cause = erring[chosen].iloc[rng.integers(len(erring))].to_dict()
-                trial[kind] = cause_of(worsened(rows, since, cause), since) == cause
+        trial, erring = {}, rows[(rows["time"] >= since) & (rows["forecast"] != rows["actual"])]
+        kinds = {"A slice is named": [rng.choice(keys)]} | ({"A pair is named": keys[-2:]} if "series" in rows else {})
+        for kind, chosen in kinds.items():
+            cause = erring[chosen].iloc[rng.integers(len(erring))].to_dict()
+            worse = (worsened if "series" in rows else misled)(rows, since, cause)
+            trial[kind] = np.nan if worse is None else float(cause_of(worse, since) == cause)
         claims = [cause_of(shuffled(rows, since, rng), since) is not None for _ in range(3)]
         trial["A cause in shuffled weeks"] = np.mean(claims)
         trial["A cause in the true weeks"] = cause_of(rows, since) is not None
@@ -109,6 +121,7 @@ def main() -> None:
         return speed()
     names = (*FORECASTERS, *CLASSIFIERS)
     shares = pd.DataFrame({name: trials(arguments.data, name, arguments.windows).mean() for name in names})
+    shares = shares.reindex(sorted(shares.index, key=lambda kind: kind.startswith("A cause")))
     print(f"| | {' | '.join(names)} |\n{'|---' * (len(names) + 1)}|")
     for kind, row in shares.iterrows():
         print(f"| {kind} | {' | '.join('–' if pd.isna(share) else f'{share:.1%}' for share in row)} |")

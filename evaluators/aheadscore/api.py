@@ -203,11 +203,7 @@ def explain(
         ratio = named or find_ratio(usual_loss(job.settings.offer()))
         job.settings.compared_by(ratio.metric)  # refuses a metric that these forecasts do not allow
         losses = merge_losses(job.map(partial(losses_of, ratio=ratio, with_naive=since is None)))
-        notes = [
-            *job.settings.notes,
-            *losses.notes,
-            *_further_notes(job, losses.remarks, "duplicates" in losses.left_out),
-        ]
+        notes = [*job.settings.notes, *sorted(map(str, losses.remarks)), *_further_notes(job, losses.remarks, False)]
         return explanation_of(losses, job.settings, ratio.metric, since, notes)
 
     def opened(own: Options) -> Input:

@@ -55,11 +55,11 @@ def keys_of(losses: Losses, settings: Settings, wall: Array, moments: Array) -> 
     A column of the user's wins over our key of the same name.
     """
     keys = {name: _column(losses, name, settings) for name in losses.columns.column_names}
-    if losses.ids.num_columns:
-        keys.setdefault("series", _sorted(losses.places["series"], losses.ids))
+    if ids := [values.take(codes) for codes, values in map(coded, losses.ids.columns)]:
+        keys.setdefault("series", _sorted(losses.places["series"], pa.table(ids, losses.ids.column_names)))
     if losses.places["step"].any():
         keys.setdefault("bin", _bins(losses, settings))
-    if losses.time.kind != "integer" and settings.grid.length < 7 * DAY:
+    if losses.dated and settings.grid.length < 7 * DAY:
         weekdays = (wall // DAY - MONDAY) % 7
         keys.setdefault("weekday", _looked_up(weekdays, moments, [*WEEKDAYS[MONDAY:], *WEEKDAYS[:MONDAY]]))
         if settings.grid.length < DAY and np.ptp(hours := wall // HOUR % 24):

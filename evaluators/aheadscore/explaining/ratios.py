@@ -10,8 +10,9 @@ import numpy as np
 
 from aheadscore.blocks import Array, has_nan, zeroed
 from aheadscore.errors import InputError, listing
-from aheadscore.metrics import BUILT_IN, Metric, known
+from aheadscore.metrics import BUILT_IN, Metric
 from aheadscore.metrics.catalog import PLAIN_LOSSES
+from aheadscore.metrics.choosing import meant
 from aheadscore.metrics.stand_ins import values_of_own
 
 
@@ -42,9 +43,7 @@ def _without_nan(values: Array) -> Array:
 
 def find_ratio(metric: str | Metric, own: Iterable[object] = ()) -> Ratio:
     """The ratio behind a record, or behind the name of one of the caller's `own` or of a built-in one."""
-    records = {one.name: one for one in own if isinstance(one, Metric)}
-    found = metric if isinstance(metric, Metric) else records.get(str(metric)) or known(str(metric))
-    if found and (ratio := _as_ratio(found)):
+    if (found := meant(metric, own)) and (ratio := _as_ratio(found)):
         return ratio
     choices = [one.name for one in (*BUILT_IN, *PLAIN_LOSSES) if _as_ratio(one)]
     raise InputError(

@@ -19,7 +19,7 @@ from aheadscore.metrics import Metric
 from aheadscore.options import Options
 from aheadscore.table.join import on_one_clock
 from aheadscore.table.kept.whole import pack_levels, unpack_levels
-from aheadscore.table.remarks import Reason, Remark
+from aheadscore.table.remarks import REVISED, Reason, Remark
 from aheadscore.table.rows import Batch, Rows
 from aheadscore.table.settings import Settings
 from aheadscore.times.grid import Grid
@@ -105,9 +105,7 @@ def scored_rows(batch: Batch, settings: Settings) -> tuple[Rows, Members | None]
         counts = {False: np.count_nonzero(repeats) - in_sample, True: in_sample}
         remarks += [Reason.REPEAT.remark(int(count), sample) for sample, count in counts.items() if count]
     if table.revised:
-        remarks.append(
-            Remark("The two tables differ on {count}; the table of actuals was used.", table.revised, "actual")
-        )
+        remarks.append(Remark(REVISED, table.revised, "actual"))
     table = _without_repeats(table)
     has_members = settings.options.hierarchy is not None and settings.kept_levels is None
     return replace(_materialised(table), remarks=tuple(remarks)), sum_members(table) if has_members else None

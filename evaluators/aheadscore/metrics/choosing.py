@@ -122,10 +122,15 @@ def _plain(name: str) -> str:
     return name.strip().lower().replace("_", "").replace("-", "")
 
 
-def find_loss(metric: str | Metric, own: Iterable[object] = ()) -> Metric:
-    """The metric to compare models by: a record, or the name of one of the caller's `own` or of a built-in one."""
+def meant(metric: str | Metric, own: Iterable[object] = ()) -> Metric | None:
+    """The record itself, or that of a name among the caller's `own` or the built-in ones."""
     records = {one.name: one for one in own if isinstance(one, Metric)}
-    found = metric if isinstance(metric, Metric) else records.get(str(metric)) or known(str(metric))
+    return metric if isinstance(metric, Metric) else records.get(str(metric)) or known(str(metric))
+
+
+def find_loss(metric: str | Metric, own: Iterable[object] = ()) -> Metric:
+    """The metric to compare models by."""
+    found = meant(metric, own)
     if found is None or not found.comparable:
         choices = [one.name for one in (*BUILT_IN, *PLAIN_LOSSES) if one.comparable]
         raise InputError(

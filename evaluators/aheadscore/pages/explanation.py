@@ -17,7 +17,7 @@ Link = Callable[[str, Any], str | None]
 
 
 def explanation_page(explanation: Explanation, title: str | None) -> str:
-    title = title or f"Where the error {'changed' if explanation.change else 'lies'}"
+    title = title or f"Where the error {'changed' if explanation.since else 'lies'}"
     return render("explanation.html", title=title, why=explanation, body=section(explanation))
 
 
@@ -28,14 +28,13 @@ def section(explanation: Explanation, link: Link | None = None) -> Markup:
     bin, for hours and for numbers that were cut.
     """
     cause, tables = explanation.cause or {}, []
-    for key in sorted(explanation.varied, key=lambda key: key not in cause):
+    for key in explanation.varied:
         shown = explanation.largest(key, MOST_VALUES)
         shown = shown.sort_index() if key in explanation.ordered else shown
-        bars = shown["rate"] + shown["mix"] if explanation.change else shown["share"]
         cells = explanation.cells(shown)
         rows = [
             (value_name(value), link and link(key, value), key in cause and cause[key] == value, bar, own)
-            for value, bar, *own in zip(shown["value"], bars.fillna(0), *cells.values(), strict=True)
+            for value, bar, *own in zip(shown.value, shown.part.fillna(0), *cells.values(), strict=True)
         ]
         tables.append((key, list(cells), rows, len(explanation.frames[key]) - len(rows)))
     axis = value_axis(0, np.array([row[3] for _, _, rows, _ in tables for row in rows]))

@@ -9,6 +9,7 @@ from enum import IntEnum
 from aheadscore.errors import EXAMPLES, plural
 
 REISSUED = "Forecast again for the same step from another moment, and scored each time: {count}."
+REVISED = "The two tables differ on {count}; the table of actuals was used."
 ADDED_LINES = "Rows of the actuals were combined with another of the same series and time: {count}."
 
 
