@@ -69,7 +69,7 @@ def _lines(work: str, answer: Answer, clicks: Mapping[str, str]) -> Iterator[Lin
 def _timed(answer: Answer, query: str) -> tuple[float, float]:
     start, cpu = time.perf_counter(), time.process_time()
     response = answer(Address.parse(query), True, None)
-    assert response.status_code == 200, response.body
+    assert response.status_code == 200, query
     return time.perf_counter() - start, time.process_time() - cpu
 
 

@@ -29,7 +29,6 @@ def get_provider_info() -> dict[str, Any]:
             }
         ],
         "extra-links": [f"aheadscore_airflow.links.{link}" for link in ("RunLink", "FleetLink", "AlertLink")],
-        "plugins": [{"name": "aheadscore", "plugin-class": "aheadscore_airflow.plugin.AheadscorePlugin"}],
     }
 
 

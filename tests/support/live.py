@@ -33,11 +33,13 @@ class Visit:
         return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
 
     def links(self):
-        """Each link's address, by its label or else its text."""
+        """The address of the first link with each label or else text."""
         found = re.findall(
             r'<a [^>]*?href="([^"]*)"(?:[^>]*?aria-label="([^"]*)")?[^>]*>(.*?)</a>', self.response.text, re.S
         )
-        return {html.unescape(label or re.sub(r"<[^>]*>", "", text)): html.unescape(url) for url, label, text in found}
+        return {
+            html.unescape(label or re.sub(r"<[^>]*>", "", text)): html.unescape(url) for url, label, text in found[::-1]
+        }
 
     def click(self, text):
         return Visit(requests.get(urljoin(self.response.url, self.links()[text])))

@@ -65,7 +65,7 @@ def test_a_model_opens_on_what_was_served_with_its_alert_and_its_versions(store)
 def test_a_span_stands_beside_the_span_before_it_under_the_same_filters(store):
     visit, rows = store.pages.open(WEEK).click("Dovetail"), store.served.query("brand == 'Dovetail'")
     now, before = rows.query("time >= '2024-02-05'"), rows.query("time < '2024-02-05'")
-    assert visit.figures() == visit.figures("2024-02-05 to 2024-02-11", "before") == expected(now)
+    assert visit.figures() == expected(now) == visit.figures("2024-02-05 to 2024-02-11", "before")
     assert visit.figures("2024-01-29 to 2024-02-04", "before") == expected(before)
     errors = [(own.forecast - own.actual).abs().mean() for own in (before, now)]
     assert "MAE rose from {:.2f} to {:.2f}".format(*errors) in visit.text

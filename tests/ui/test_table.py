@@ -106,7 +106,8 @@ def test_the_explanation_links_to_its_bands_and_weekdays_and_takes_a_day_to_spli
         visit, rows = pages.open(), ROWS.assign(forecast=worse.forecast)
         assert visit.click("Friday").figures() == expected(rows[rows.time.dt.day_name() == "Friday"])
         assert visit.click("30 to 50").figures() == expected(rows[rows.price.between(30, 50)])
-        assert re.search("concentrated in brand .Bolt", pages.open(since="2024-03-25").text)
+        before, after = (rows.forecast - rows.actual).abs().groupby(rows.time >= "2024-03-25").mean()
+        assert f"MAE rose from {before:.2f} to {after:.2f} since" in pages.open(since="2024-03-25").text
 
 
 def test_days_hours_and_calendar_bins_are_those_of_the_local_clock(pages_of):

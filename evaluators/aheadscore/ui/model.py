@@ -16,6 +16,7 @@ from aheadscore.daily.publishing import standing_alerts
 from aheadscore.daily.span import Span, joined_rows
 from aheadscore.daily.watched import Watched
 from aheadscore.errors import InputError
+from aheadscore.explaining.search import LEAST_BLOCKS
 from aheadscore.pages.fleet import Model
 from aheadscore.pages.tables import side_by_side
 from aheadscore.table.kept.storing import MOST_KEPT
@@ -55,6 +56,7 @@ class ModelPage:
             "history": self._history(runs),
             "versions": sorted({run.version for run in runs}, key=int),
             "earlier": earlier,
+            "longer": {"from": before(first, 7 * LEAST_BLOCKS[0]), "since": first, "explain": "yes"},
             "in_mlflow": self._record.link(),
         }
         try:

@@ -121,7 +121,7 @@ def _explained(now: Selection, before: Before | None, links: Links) -> dict[str,
         found = explain(before.both() if before else now.table, since=since or None, forecast_col=now.model)
     except InputError as error:
         return {"not_explained": str(error)}
-    return {"explained": section(found, links.to_explained), "why": list(found.sentences())}
+    return {"explained": section(found, links.to_explained), "why": found.sentences}
 
 
 def _listed(view: View, address: Address, links: Links) -> dict[str, Any]:
