@@ -63,7 +63,7 @@ class AheadscorePlugin(AirflowPlugin):
     fastapi_apps = [{"name": "aheadscore", "app": pages, "url_prefix": PATH}]  # noqa: RUF012
     external_views = [  # noqa: RUF012
         {
-            "name": "Forecast accuracy",
+            "name": "Accuracy",
             "href": f"{urlsplit(conf.get('api', 'base_url', fallback='')).path.rstrip('/')}{PATH}/",
             "url_route": "aheadscore",
             "destination": "nav",

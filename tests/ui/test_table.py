@@ -1,5 +1,6 @@
 """The pages of a table. Expected figures are worked out from the input with pandas."""
 
+import gc
 import io
 import re
 import socket
@@ -8,6 +9,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import requests
 
@@ -216,9 +218,10 @@ def test_only_loopbacks_own_names_are_answered(shops, host, status):
 
 
 def test_the_cache_forgets_what_was_used_longest_ago():
+    gc.collect()  # or other tests' tables might make room
     cache, made = Cache(budget=25_000_000), []
     for key in "abacab":
-        cache.get(key, lambda key=key: made.append(key) or np.zeros(10_000_000, np.int8))
+        cache.get(key, lambda key=key: made.append(key) or pa.repeat(0, 1_250_000))
     assert made == [*"abcb"]
 
 

@@ -171,7 +171,8 @@ def joined_rows(days: Sequence[tuple[Entry, pa.Table]]) -> pa.Table:
     tables = [table for _, table in days]
     settings = [(run, carried_by(table.schema)[ROWS]["models"][0]["settings"]) for run, table in days]
     _check_alike(settings, _SAME_TO_STACK)
-    table = stacked(tables).replace_schema_metadata(tables[-1].schema.metadata)
+    alike = all(own.schema.equals(tables[0].schema) for own in tables)  # then nothing is copied
+    table = (pa.concat_tables if alike else stacked)(tables).replace_schema_metadata(tables[-1].schema.metadata)
     return table.select([name for name in table.column_names if not name.startswith("aheadscore_")])
 
 

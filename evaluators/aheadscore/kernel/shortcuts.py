@@ -64,6 +64,12 @@ def suspected_repeats(table: Aligned) -> Array:
         return none
     if keys_rise(len(table), lambda block: (issue[block].astype(np.int64) << 32) + slot[block]):
         return none
+    # Scored rows bring no history, so their early origins share the slot before the series. Their lags differ.
+    lags = table.horizon + 2
+    if table.rows.roles.kept and (size := table.timeline.size * lags) <= 32 * len(table):
+        apart = marked(len(table), size, lambda block: slot[block].astype(np.int64) * lags + table.lag[block])
+        if np.count_nonzero(apart) == len(table):
+            return none
     least, greatest = extremes(issue[:], slot[:], len(table.ends))
     widths = np.where(least <= greatest, greatest - least + 1, 0)
     base, size = widths.cumsum() - widths - least, int(widths.sum())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import socket
 import traceback
@@ -94,4 +95,5 @@ def _from_this_site(headers: Mapping[str, str]) -> bool:
 
 
 def serve(answer: Answer, listener: socket.socket) -> None:
+    gc.freeze()  # or each request to a store pays a fifth of a second to look for garbage among MLflow's modules
     uvicorn.Server(uvicorn.Config(create_app(answer), log_level="warning", proxy_headers=False)).run([listener])

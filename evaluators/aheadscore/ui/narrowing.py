@@ -40,7 +40,7 @@ def text_of(value: object) -> str:
 
 class HeldRows:
     def __init__(self, table: pa.Table) -> None:
-        self.table, self.nbytes, self.carried = table, table.nbytes, carried_by(table.schema)[ROWS]
+        self.table, self.carried = table, carried_by(table.schema)[ROWS]
         self.key = object()
         self.models = {model["name"]: model for model in self.carried["models"]}
         self.time = Times.of(table["time"], "time")
