@@ -32,6 +32,7 @@ CASES = {
     "backtest": ("backtesting", "backtest"),
     **{f"shape {name}": ("library", "other_shape", name) for name in SHAPES},
     **{name: ("interfaces", name) for name in ("command", "evaluate", "daily", "dag")},
+    "daily, large": ("large_model", "large_model"),
 }
 
 

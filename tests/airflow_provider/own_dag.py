@@ -44,9 +44,9 @@ def time_runs_out_while_writing(context):
 
 with DAG(
     "own",
-    params={"last_day": "2024-03-05"},
+    params={"last_day": "2024-03-05", "name": "config"},
     default_args={
-        "config": str(FOLDER / "config.yaml"),
+        "config": str(FOLDER / "{{ params.name }}.yaml"),
         "mlflow_conn_id": "tracking",
         "retries": 1,
         "retry_delay": timedelta(0),

@@ -1,7 +1,10 @@
 """DAG runs with real Airflow and a real SQLite MLflow."""
 
 import json
+import re
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import date
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,6 +17,7 @@ from mlflow.entities import ViewType
 
 from aheadscore_airflow.local import run_days
 from tests.support.fleet import current_runs, register, runs_of
+from tests.support.receivers import SECRET, webhook
 from tests.support.stores import free_port, using_store
 
 ZONE, FIRST_DAY, DAY = "America/New_York", date(2024, 2, 20), date(2024, 3, 5)
@@ -86,7 +90,18 @@ def test_an_alert_fails_its_models_task_once_and_needs_no_fleet_page(home, tmp_p
         deploy(client, "load", "worse")
         client.delete_experiment(client.create_experiment("aheadscore"))
         days = [date(2024, 3, 4), DAY]
-        first, second = run_days(home, configure(tmp_path, {"load": GOOD, "worse": WORSE}, days), days)
+        config = configure(tmp_path, {"load": GOOD, "worse": WORSE | {"notify": "team"}}, days)
+        with webhook() as hook:
+            first, second = run_days(home, config, days, env={"AIRFLOW_CONN_TEAM": hook.url})
+        lineage = current_runs(client, "worse")["1", str(DAY)].data.tags
+    assert [message["title"].partition(".")[0] for message in hook.messages] == ["Alert: worse version 1"]
+    assert SECRET not in (home / "airflow.log").read_text()
+    with closing(sqlite3.connect(home / "airflow.db")) as airflow:
+        events = airflow.execute("select name, e.extra from asset_event e join asset on asset.id = asset_id").fetchall()
+        runs = airflow.execute("select dag_id, run_id from dag_run").fetchall()
+    alerting = [(name, json.loads(extra)["day"]) for name, extra in events if name != "aheadscore_daily"]
+    assert alerting == [("aheadscore_alert/worse", "2024-03-04")]
+    assert (lineage["aheadscore.airflow_dag"], lineage["aheadscore.airflow_run"]) in runs
     assert {task for task, state in first.tasks.items() if state != "success"} == {"alerts[worse]"}
     assert (first.state, first.alerted, second.state, second.alerted) == ("failed", True, "success", False)
     assert "'states': {'worse': 'alert', 'load': 'ok'}" in (home / "airflow.log").read_text()
@@ -110,7 +125,7 @@ def bad_day(home, tmp_path_factory):
         "slow": GOOD,
         "worse": WORSE,
     }
-    configure(folder, models, days=(FIRST_DAY, DAY))
+    configure(folder, {name: entry | {"notify": "team"} for name, entry in models.items()}, days=(FIRST_DAY, DAY))
     warehouse = {"conn_type": "postgres", "host": "127.0.0.1", "port": free_port(), "login": "a", "password": PASSWORD}
     with using_store(folder) as client:
         deploy(client, *models, "unlisted")
@@ -121,10 +136,12 @@ def bad_day(home, tmp_path_factory):
         "AIRFLOW_CONN_WAREHOUSE": json.dumps(warehouse),
     }
     own = shutil.copytree(home, folder / "airflow", ignore=shutil.ignore_patterns("dags", "mlruns", "airflow.cfg"))
-    (run,) = run_days(own, folder / "unused.yaml", [FIRST_DAY], env=env, dag=Path(__file__).with_name("own_dag.py"))
+    with webhook() as hook:
+        env["AIRFLOW_CONN_TEAM"] = json.dumps({"conn_type": "generic", "password": hook.url})
+        (run,) = run_days(own, folder / "unused.yaml", [FIRST_DAY], env=env, dag=Path(__file__).with_name("own_dag.py"))
     lines = map(json.loads, (folder / "outbox.jsonl").read_text().splitlines())
     outbox = {task: SimpleNamespace(tries=tries, text=text) for task, tries, text in lines}
-    return SimpleNamespace(folder=folder, client=client, run=run, outbox=outbox)
+    return SimpleNamespace(folder=folder, client=client, run=run, outbox=outbox, told=hook.messages)
 
 
 def test_models_past_the_mapping_limit_share_a_task_and_one_does_not_stop_the_next(bad_day):
@@ -148,6 +165,11 @@ def test_a_notifier_gets_the_alerts_sentence(bad_day):
         assert part in bad_day.outbox["worse"].text
 
 
+def test_a_receiver_is_told_once_although_tasks_are_retried(bad_day):
+    titles = sorted(" ".join(message["title"].split()[:2]) for message in bad_day.told)
+    assert titles == ["Alert: worse", "Failed: broken", "Failed: cut-off", "Failed: slow"]
+
+
 def test_a_timeout_leaves_no_run_running(bad_day):
     assert "Timeout" in bad_day.outbox["slow"].text
     statuses = [run.info.status for run in runs_of(bad_day.client, "slow", ViewType.ALL)]
@@ -155,7 +177,7 @@ def test_a_timeout_leaves_no_run_running(bad_day):
 
 
 def test_the_fleet_page_shows_every_model(bad_day):
-    (page,) = bad_day.folder.rglob("fleet.html")
+    page, _ = bad_day.folder.rglob("fleet.html")
     for part in ("absent.csv", "cut-off", "slow", "after a timeout", "worse", "unlisted"):
         assert part in page.read_text()
 
@@ -163,4 +185,4 @@ def test_the_fleet_page_shows_every_model(bad_day):
 def test_no_file_holds_a_connections_password(bad_day):
     files = [path for path in bad_day.folder.rglob("*") if path.is_file()]
     assert {"airflow.log", "airflow.db", "mlflow.db", "outbox.jsonl"} <= {path.name for path in files}
-    assert [path for path in files if b"s3cret" in path.read_bytes()] == []
+    assert [path for path in files if re.search(rb"s3cret|" + SECRET.encode(), path.read_bytes())] == []

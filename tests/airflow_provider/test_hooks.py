@@ -11,6 +11,7 @@ from airflow.sdk import BaseHook
 
 from aheadscore import InputError
 from aheadscore_airflow.hooks import MlflowHook
+from aheadscore_airflow.receivers import receiver_of
 from tests.support.stores import free_port, using_store
 
 KEPT = ["databricks", "databricks://prod", "arn:aws:sagemaker:eu-west-1:000000000000:mlflow-tracking-server/ours"]
@@ -155,3 +156,19 @@ def test_a_databricks_connection_replaces_the_workers_login(connect, gateway, mo
     with MlflowHook().connected():
         assert (mlflow.get_tracking_uri(), mlflow.get_registry_uri()) == ("databricks", "databricks-uc")
         assert [os.environ.get(name) for name in names] == [gateway.url, *expected]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"password": "slack://TokA/TokB/TokC"},
+        {"host": "slack://TokA/TokB/TokC"},
+        {"conn_type": "apprise", "extra": {"config": {"path": "slack://TokA/TokB/TokC", "tag": "alert"}}},
+        {"conn_type": "slack", "host": "TokA", "schema": "TokB/TokC"},
+    ],
+)
+def test_a_connection_holds_a_receivers_url(connect, fields):
+    connect("team", **{"conn_type": "generic", **fields})
+    assert receiver_of("team") == "slack://TokA/TokB/TokC"
+    with pytest.raises(InputError, match="no connection 'nobody'"):
+        receiver_of("nobody")

@@ -1,5 +1,6 @@
 """The record does not depend on what the sources still hold."""
 
+import re
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -78,6 +79,40 @@ def test_a_table_that_is_overwritten_every_night_gives_every_step(client, load, 
     assert len(files(tmp_path, "pending/*")) == 1
     again = run(tmp_path, 5, newest if origin else newest.drop(columns="origin"), options=options)
     assert not any(one["new"] for one in again["runs"])
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_night_without_its_actuals_loses_no_forecast(client, load, tmp_path, zone):
+    forecasts = FORECASTS.assign(**{name: FORECASTS[name].dt.tz_localize(zone) for name in ("origin", "time")})
+    actuals = ACTUALS.assign(time=ACTUALS["time"].dt.tz_localize(zone), brand="acme")
+    for day in range(1, 7):
+        newest = forecasts[FORECASTS["origin"] == on(day)]
+        path = write_config(tmp_path, newest, actuals[ACTUALS["time"] <= on(day)], {"options": {"by": "brand"}})
+        if day in (1, 3, 4):
+            (tmp_path / "actuals.parquet").unlink()
+        assert bool(job.run(load_config(path), on(day).date())["failures"]) == (day in (1, 3, 4))
+    assert [stored(client, day) for day in (4, 5, 6)] == [true(day) for day in (4, 5, 6)]
+
+
+def test_a_night_without_its_actuals_takes_no_change(client, load, tmp_path):
+    run(tmp_path, 3, FORECASTS)
+    planned = FORECASTS[FORECASTS["origin"] <= on(4)].merge(ACTUALS)
+    planned["forecast"] = planned["forecast"].mask(planned["time"] == on(4), planned.pop("actual"))
+    path = write_config(tmp_path, planned, model={"actuals": "absent.csv"})
+    assert job.run(load_config(path), on(4).date())["failures"]
+    run(tmp_path, 4, planned)
+    assert stored(client, 4) == true(4)
+
+
+def test_check_says_why_a_day_would_be_written_or_kept(client, load, tmp_path, command):
+    run(tmp_path, 5, FORECASTS, keep_rows=False)
+    revised = ACTUALS.assign(actual=ACTUALS["actual"] + (ACTUALS["time"] == on(5)))
+    fewer = FORECASTS[(FORECASTS["time"] != on(4)) | (FORECASTS["series"] != "a")]
+    path = write_config(tmp_path, fewer, revised, lookback=2, keep_rows=False)
+    out = command("check", "--config", path, "--day", "2024-03-06")[1]
+    assert re.search(
+        r"03-04 .* kept .*: it would lose scored rows\n.*03-05 .* changed .*: its actuals .*\n.* new ", out
+    )
 
 
 def test_an_empty_table_and_missed_jobs_lose_no_kept_forecast(client, load, tmp_path):

@@ -9,7 +9,9 @@ import pytest
 from aheadscore.daily import job
 from aheadscore.daily.config import load_config
 from aheadscore.daily.ledger import LedgerRun
+from aheadscore.daily.watched import watched_models
 from aheadscore.tracking.paragraphs import DESCRIPTION
+from aheadscore.tracking.server import reach
 from tests.support.fleet import issued, readings, register, write_config
 
 pytestmark = pytest.mark.slow
@@ -18,6 +20,7 @@ GOOD = issued(ACTUALS, horizon=4, every=4)
 BAD = GOOD.assign(forecast=GOOD["forecast"] + 30)
 UNREADABLE = GOOD.drop(columns=["time", "origin"])
 LIMIT = {"limits": [{"metric": "mae", "max": 3}]}
+ONLY_LIMIT = LIMIT | {"disable": ["record", "naive", "bias"]}
 
 
 class Places:
@@ -49,6 +52,10 @@ class Places:
         return self._page(self.fleet_run, "fleet.html")
 
     @property
+    def newest_fleet(self):
+        return self._page(self._run_of("aheadscore", "tags.`aheadscore.newest` = 'fleet'"), "fleet.html")
+
+    @property
     def alert(self):
         return self._page(self._run_of("aheadscore/load", "tags.`aheadscore.alert` LIKE '%'"), "alert.html")
 
@@ -62,7 +69,7 @@ class Places:
         assert re.search(rf">load</a></bdi><span class=.status \w+.>.*?{status}</span>", self.fleet, re.DOTALL)
         assert words in self.alert
         is_open = words.startswith("Open")
-        assert bool(re.search("^(ALERT|OPEN) load", self.terminal, re.MULTILINE)) == is_open
+        assert bool(re.search("^(ALERT|OPEN|MUTED) load", self.terminal, re.MULTILINE)) == is_open
         assert ("Open the alert" in (self.version.description or "")) == is_open
         assert bool(re.search('class="alert">Version 1', self.fleet)) == is_open
         assert is_open or (words in self.terminal and words in self.fleet)
@@ -70,6 +77,12 @@ class Places:
         assert ("Good again" in self.alert) == words.startswith("Resolved")
         summary = job.run(load_config(self.config), self.day)
         assert summary["states"].get("load") == state, "which is what Airflow's summary gives"
+        assert self.watched.get("load") == (state and (state, is_open)), "which is what the live pages give"
+
+    @property
+    def watched(self):
+        with reach() as server:
+            return {one.model: (one.state, bool(one.alerts)) for one in watched_models(server)}
 
 
 @pytest.fixture
@@ -121,6 +134,66 @@ def test_an_acceptance_survives_a_job_that_runs_at_the_same_moment(places, comma
     places.run(12, BAD)
     places.agree("ok", "Scored", "Closed on 2024-03-12, as it was accepted")
     assert places.code == 0 and "no open alert" in command("accept", "load", "--config", places.config)[1]
+
+
+def test_a_mute_shows_everywhere_at_once_and_ends_on_its_day(places, command):
+    code, out, _ = command("mute", "load", "--config", places.config, "--until", "2024-03-11", "--reason", "<b>Meter")
+    assert code == 0 and out.startswith("MUTED load version 1")
+
+    def shown():
+        texts = places.fleet, places.newest_fleet, places.alert, places.version.description
+        return {"Muted until 2024-03-11: &lt;b" in text for text in texts}
+
+    assert shown() == {True}
+    places.run(11, BAD, alerts=ONLY_LIMIT)
+    places.agree("alert", "Alert", "Open since 2024-03-10")
+    assert (shown(), places.code) == ({True}, 0) and "Muted until 2024-03-11: <b>Meter" in places.terminal
+    places.run(12, BAD, alerts=ONLY_LIMIT)
+    assert shown() == {False}
+    code, _, err = command("mute", "load", "--config", places.config, "--until", "2023-03-31")
+    assert code == 2 and "already run for 2024-03-12" in err
+
+
+def test_a_mute_survives_a_job_that_runs_at_the_same_moment(places, command, monkeypatch):
+    write, mute = LedgerRun.write, ("mute", "load", "--config", places.config, "--until", "2024-03-18")
+    with monkeypatch.context() as patch:
+        patch.setattr(LedgerRun, "write", lambda kept: (command(*mute), write(kept)))
+        places.run(11, BAD, alerts=ONLY_LIMIT)
+    places.run(17, BAD, alerts=ONLY_LIMIT)
+    assert places.code == 0 and "Muted until 2024-03-18" in places.version.description
+
+
+def test_one_address_shows_the_newest_day(places):
+    addresses = set()
+    for day in (11, 9):
+        places.run(day, GOOD)
+        addresses |= set(re.findall(r"Always the newest day: (\S+)", places.terminal))
+        assert "11 Mar 2024</title>" in places.newest_fleet.replace(" · Fleet", "")
+    assert len(addresses) == 1
+
+
+def test_two_configs_with_one_fleet_experiment_leave_each_others_alerts_alone(places, client, tmp_path):
+    register(client, "price", "champion", created="2024-01-01")
+    (tmp_path / "other").mkdir()
+    job.run(load_config(write_config(tmp_path / "other", GOOD, ACTUALS, lookback=0, ignore="load")), date(2024, 3, 11))
+    assert places.watched == {"load": ("alert", True), "price": ("ok", False)}
+
+
+def test_a_model_with_no_alert_shows_no_health_once_it_is_ignored(places, client):
+    register(client, "price", "champion", created="2024-01-01")
+    places.run(11, GOOD)
+    places.run(12, GOOD, ignore="price")
+    price = client.get_model_version("price", "1")
+    assert (price.tags, price.description or "", places.watched) == ({}, "", {"load": ("ok", False)})
+
+
+def test_a_copy_of_a_version_names_its_original_until_the_job_clears_it(places, client):
+    client.update_model_version("load", "1", f"Ours.\n\n{places.version.description}")
+    copy = client.copy_model_version("models:/load/1", "archive")
+    assert "load version 1" in copy.description and copy.tags["aheadscore.subject"] == "load version 1"
+    places.run(11, BAD)
+    copy = client.get_model_version("archive", "1")
+    assert (copy.tags, copy.description, places.version.tags["aheadscore.health"]) == ({}, "Ours.", "alert")
 
 
 def test_the_command_accepts_and_refuses_a_model_with_no_record(places, command):

@@ -223,7 +223,9 @@ def test_a_day_run_again_keeps_its_incident_on_the_fleet_page(store, tmp_path, d
     daily(config(tmp_path, BROKEN, alerts=LIMIT, mlflow_url="http://old.example"), DAY)
     register(store, "load", "champion")
     daily(config(tmp_path, FORECASTS.assign(model_version=2), mlflow_url="http://new.example"), DAY, "--force")
-    (fleet,) = store.search_runs([store.get_experiment_by_name("aheadscore").experiment_id])
+    (fleet,) = store.search_runs(
+        [store.get_experiment_by_name("aheadscore").experiment_id], "tags.`aheadscore.fleet` LIKE '%'"
+    )
     page = mlflow.artifacts.load_text(f"{fleet.info.artifact_uri}/fleet.html")
     assert "above the limit of 2" in page and "old.example" not in page
 

@@ -108,7 +108,9 @@ def test_a_registry_that_refuses_is_only_a_note(client, tmp_path):
         database.execute("create trigger no before update on model_versions begin select raise(abort, 'no'); end")
     summary = incident.run(5)
     assert summary["failures"] == {}
-    assert any("The registry does not show the health of version 1" in note for note in summary["models"][0]["notes"])
+    assert any(
+        "The registry does not show all of the health of version 1" in note for note in summary["models"][0]["notes"]
+    )
 
 
 def test_a_full_description_is_kept_whole(client, tmp_path):

@@ -13,16 +13,20 @@ from aheadscore import Report
 from aheadscore.daily import job
 from aheadscore.daily.config import load_config
 from aheadscore.daily.span import report_span
+from aheadscore.daily.watched import watched_models
 from aheadscore.pages import to_html
 from aheadscore.tracking.logging import read_report
-from tests.release import additions, episode
+from aheadscore.tracking.server import reach
+from tests.release import additions, episode, kept
 from tests.release.sample import FIRST, LAST, freeze, runs_in, thaw
 from tests.support.fleet import current_runs
+from tests.support.receivers import webhook
 from tests.support.stores import using_store
 
 SAMPLE = Path(__file__).with_name("format1")
 ADDITIONS = SAMPLE.with_name("format1-0.2")
 EPISODE = SAMPLE.with_name("format1-0.2-episode")
+KEPT = SAMPLE.with_name("format1-0.3")
 
 
 @pytest.fixture
@@ -164,7 +168,9 @@ def test_the_daily_job_takes_up_its_record_and_its_open_alert(client):
     assert (alert["version"], alert["since"], alert["value"]) == ("1", str(FIRST), 3.5)
     assert any(run_id in alert["url"] for run_id in ids.values())
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    assert {run.info.run_id for run in client.search_runs(experiments)} == set(ids.values())
+    added = [run.info.run_name for run in client.search_runs(experiments) if run.info.run_id not in ids.values()]
+    assert added == ["Newest fleet", "Each model's state"]
+    assert all(client.get_run(one).info.lifecycle_stage == "active" for one in ids.values())
     span = report_span(config, "load", FIRST, LAST, version=2).report
     assert span.by("shift")["mae"].tolist() == [0.75, 1.75]
 
@@ -228,3 +234,28 @@ def test_an_open_episode_keeps_its_reminders_and_ends_when_it_is_mended(client):
     assert shown(summary) == []
     assert [(one["id"], one["ended"]) for one in summary["models"][0]["resolved"]] == [(alert[0], str(episode.MENDED))]
     assert before.items() < days_in(client).items()
+
+
+def test_a_record_that_no_job_has_visited_since_the_upgrade_is_listed_as_watched(client):
+    thaw(EPISODE, client, episode.deploy)
+    with reach() as server:
+        [one] = watched_models(server)
+    assert (one.model, one.day, one.state, one.alerts[0]["rule"]) == ("load", episode.LAST, "alert", "frozen")
+
+
+def test_kept_rows_and_forecasts_a_mute_and_what_was_sent_all_last(client, tmp_path, monkeypatch):
+    ids = thaw(KEPT, client, kept.deploy)
+    assert aheadscore.score(f"runs:/{ids['backtest']}")["mae"] == 2.5
+    assert aheadscore.score(f"runs:/{ids[f'load v1 {kept.LAST}']}")["mae"] == (1 + 2) / 2
+    with reach() as server:
+        [one] = watched_models(server)
+    assert one.alerts[0]["muted"] == {"until": str(kept.MUTED_UNTIL), "reason": "The meter is being replaced"}
+
+    before, sent = days_in(client), []
+    with webhook() as hook:
+        monkeypatch.setenv("TEAM", hook.url)
+        for day in (kept.LAST + timedelta(ahead) for ahead in range(3)):
+            [model] = job.run(kept.tonight(tmp_path, day), day)["models"]
+            sent.append([message["title"].partition(":")[0] for message in hook.messages])
+    assert sent == [[], [], ["Still open"]] and before.items() < days_in(client).items()
+    assert [run["metrics"]["mae"] for run in model["runs"]] == [(1 + 2 + 3) / 3] * 2

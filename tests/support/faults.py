@@ -22,14 +22,15 @@ def processes():
     return context
 
 
-def start_job(path, day, *, killed_at=None, barrier=None):
-    process = processes().Process(target=_job, args=(mlflow.get_tracking_uri(), path, day, killed_at, barrier))
+def start_job(path, day, *, killed_at=None, barrier=None, environment=None):
+    variables = {"MLFLOW_TRACKING_URI": mlflow.get_tracking_uri(), **(environment or {})}
+    process = processes().Process(target=_job, args=(variables, path, day, killed_at, barrier))
     process.start()
     return process
 
 
-def _job(uri, path, day, killed_at, barrier):
-    mlflow.set_tracking_uri(uri)
+def _job(variables, path, day, killed_at, barrier):
+    os.environ.update(variables)
     writes = itertools.count()
 
     def before_write():

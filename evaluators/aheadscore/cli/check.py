@@ -43,7 +43,8 @@ def check(
         if not model["due"]:
             say("  nothing due")
         for due in model["due"]:
-            say(f"  {due['day']}  version {due['version']}  {due['state']:9}  {rows_scored(due)}")
+            why = f": {due['why']}" if due["why"] else ""
+            say(f"  {due['day']}  version {due['version']}  {due['state']:9}  {rows_scored(due)}{why}")
         for note in model["notes"]:
             say(f"  {note}")
         for fault in model["faults"]:

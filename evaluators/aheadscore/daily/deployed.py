@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from aheadscore.daily.config import Config, ModelConfig
 from aheadscore.errors import InputError, describe, did_you_mean, listing
-from aheadscore.tracking.registry import PRODUCTION, Version, model_versions, registered_models
+from aheadscore.tracking.registry import PRODUCTION, Version, aliases_of, model_versions, registered_models
 from aheadscore.tracking.server import Server, is_outage, reach
 
 
@@ -39,7 +39,8 @@ def discover(config: Config) -> Discovery:
     with reach() as server:
         registered = registered_models(server.client)
         for name in sorted({*registered, *config.named_models}):
-            entry, aliases = config.model(name), registered.get(name)
+            entry, listed = config.model(name), registered.get(name)
+            aliases = aliases_of(listed) if listed else None
             if config.ignores(name):
                 continue
             if name not in registered:
@@ -48,7 +49,7 @@ def discover(config: Config) -> Discovery:
             elif entry is None:
                 found["unconfigured"] += [name] if _deploys(aliases or (), config.settings.aliases) else []
             elif name in config.named_models or aliases is None or _deploys(aliases, entry.aliases):
-                item = _item(server, name, entry)
+                item = _item(server, name, listed, entry)
                 if item["versions"] or item["problem"]:
                     found["items"].append(item)
                 elif name in config.named_models:
@@ -63,9 +64,9 @@ def discover(config: Config) -> Discovery:
     return found
 
 
-def _item(server: Server, name: str, entry: ModelConfig) -> Item:
+def _item(server: Server, name: str, listed: Any, entry: ModelConfig) -> Item:
     try:
-        model = server.client.get_registered_model(name)
+        model = listed or server.client.get_registered_model(name)
         versions = model_versions(server.client, model)
     except Exception as error:  # it may be forbidden, or deleted since it was listed
         if is_outage(error):

@@ -74,11 +74,9 @@ def feature_hashes(features: pd.DataFrame) -> Array:
     return pd.util.hash_pandas_object(features.astype(numbers), index=False, categorize=False).to_numpy().view(np.int64)
 
 
-def column_hashes(table: pa.Table, names: Iterable[str], start: Array | None = None) -> Array:
+def column_hashes(table: pa.Table, names: Iterable[str]) -> Array:
     """A hash of each row's values in some columns."""
-    return _mixed(
-        np.zeros(len(table), np.uint64) if start is None else start, (_hashable(table[name]) for name in names)
-    )
+    return _mixed(np.zeros(len(table), np.uint64), (_hashable(table[name]) for name in names))
 
 
 def _hashable(column: pa.ChunkedArray) -> Array:

@@ -55,7 +55,8 @@ class FleetDay:
             if any(self._settings(model).registry for model in self._visited):
                 clear_copies(self._server.client)
         links = {name: self._server.model_link(name) for name in listed.keys() - self._results.keys()}
-        summary["url"], summary["newest_url"] = self._fleet.show({**summary, "links": links})
+        shown = {**summary, "links": links, "models": list(map(_as_shown, summary["models"]))}
+        summary["url"], summary["newest_url"] = self._fleet.show(shown)
 
     def _settings(self, model: str) -> Any:
         """The model's entry or, if it has none, the top of the config."""
@@ -99,3 +100,8 @@ class FleetDay:
             fleet=self._fleet.experiment,
             job=self._job if visited or model in self._summary["standing"] else "",
         )
+
+
+def _as_shown(result: Json) -> Json:
+    """Without the runs being marked as new, so that a day which is repeated stores the same."""
+    return result | {key: [run | {"new": False} for run in result[key]] for key in ("runs", "trend")}

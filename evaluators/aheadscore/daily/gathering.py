@@ -17,6 +17,7 @@ from aheadscore.daily.crediting import credits
 from aheadscore.daily.days import last_complete_day
 from aheadscore.daily.deployed import Item
 from aheadscore.daily.fingerprints import Mark
+from aheadscore.daily.merging import Changes
 from aheadscore.daily.opener import Resolve, from_environment
 from aheadscore.daily.reading import Reach, Reader
 from aheadscore.daily.sighting import Sighting
@@ -35,6 +36,8 @@ class Request:
     now: datetime | None = None
     force: bool = False
     accept_changes: bool = False
+    without_actuals: bool = False
+    """The actuals cannot be read, so the forecasts are only to be kept."""
     receiver: Resolve = from_environment
     """Gives the URL that a name under `notify` stands for."""
     tags: Mapping[str, str] = field(default_factory=dict)
@@ -51,8 +54,9 @@ class Gathered:
         self.deployed = [version["version"] for version in item["versions"]]
         self.aliases = {version["version"]: version["aliases"] for version in (*item["versions"], *item["others"])}
         self.complete = last_complete_day(request.now or datetime.now(UTC), record.timezone)
-        self.accepts = request.accept_changes or not entry.forecasts
-        """Whether forecasts may change after they were scored. Those that the job makes itself may."""
+        usual: Changes = "all" if request.accept_changes or not entry.forecasts else "unscored"
+        self.taking: Changes = "none" if request.without_actuals else usual
+        """Forecasts that the job makes itself may always change. Without actuals, no change can be told from a copy."""
         empty = None
         try:
             self.tables = reader.read(reach)
@@ -95,14 +99,14 @@ class Gathered:
         coming = first and source and self._coming(source, before(first, 1))
         with_pending = first is not None and not (coming is not None and stock.holds_no_more_than(coming))
         changed = [run for slot, run in self.runs.items() if self.in_reach(slot) and self.differs(slot)]
-        if not stock.recover(stock.kept(mergeable(changed), with_pending), of_source, self.accepts).taken:
+        if not (with_pending or stock.recover(stock.kept(mergeable(changed), False), of_source, self.taking).taken):
             return Recovered()
         # The alert rules also look at the forecasts of the days before.
         since = before(calendar.start, RECENT_PERIODS * calendar.period)
         recent = self.record.current(since, calendar.last).values()
         runs = [run for run in recent if run.day < calendar.start or self.differs((run.version, run.day))]
         kept = stock.kept(mergeable(runs), with_pending)
-        return stock.recover(kept, lambda _: source and source.issued(held), self.accepts)
+        return stock.recover(kept, lambda _: source and source.issued(held), self.taking)
 
     def _coming(self, seen: Sighting, after: date) -> pa.Table | None:
         """The watched versions' forecasts for the days after one, as far as they have been issued."""
@@ -117,7 +121,8 @@ class Gathered:
             return
         latest, calendar = self.record.latest(), self.calendar
         newest = max(calendar.last, latest.day if latest else date.min)
-        after = min([newest, *(before(file.first_day, 1) for file in stock.files)])
+        unwritten = (slot[1] for slot in self.seen.marks if self.in_reach(slot) and slot not in self.runs)
+        after = min([newest, *(before(day, 1) for day in (*unwritten, *(file.first_day for file in stock.files)))])
         table = self._coming(self.seen, max(after, before(calendar.limit, calendar.catch_up)))
         stock.keep_pending(table and table.filter(~in_slots(table, self.runs)))
 

@@ -14,7 +14,7 @@ from aheadscore.daily.deployed import Item, NothingDeployed, discover
 from aheadscore.daily.fleet import FleetDay
 from aheadscore.daily.gathering import Request
 from aheadscore.daily.ledger import LedgerRun
-from aheadscore.daily.model import ModelDays, open_model
+from aheadscore.daily.model import ModelDays, keep_forecasts, open_model
 from aheadscore.daily.notifying import check_receivers, tell_of_alerts
 from aheadscore.daily.opener import Resolve, from_environment
 from aheadscore.daily.publishing import publish, publish_failure
@@ -49,12 +49,7 @@ def check(config: Config, first: date, last: date | None = None, **asked: Any) -
 
     def preview(item: Item) -> Json:
         with open_model(config, item, request) as days:
-            states = {day.slot: "changed" if day.slot in days.runs else "new" for day in days.improvements()}
-            states |= dict.fromkeys(days.kept, "kept")
-            due = [
-                {"version": slot[0], "day": str(slot[1]), **days.counts[slot], "state": states.get(slot, "unchanged")}
-                for slot in days.due
-            ]
+            due = days.preview()
             faults = [(version, fault) for version, fault in days.faults if fault.rule not in days.entry.alerts.disable]
             return {
                 "model": item["model"],
@@ -92,6 +87,7 @@ def score_model(config: Config, item: Item, first: date, last: date | None = Non
     except ServerDown:
         raise
     except Exception as error:
+        keep_forecasts(config, item, request)
         publish_failure(config, item, request.last, describe(error))
         raise
 

@@ -33,7 +33,8 @@ class Keeper:
         """`sources` finds where the tables now begin. It is called only if rows have gone."""
         self._calendar, self._force, self.sources = calendar, force, cache(sources)
         self._accepts, self._revised = accepts, False
-        self.kept: set[VersionDay] = set()
+        self.kept: dict[VersionDay, str] = {}
+        """The reason for each."""
         self._losses: dict[str, dict[date, tuple[int, str]]] = defaultdict(dict)
         self._seen: dict[tuple[str, str], list[date]] = defaultdict(list)
 
@@ -73,7 +74,7 @@ class Keeper:
 
     def keep(self, run: Entry, lost: tuple[int, str] | None = None, why: str = KEPT) -> None:
         """`lost` says how many of what are gone, unless that is in order."""
-        self.kept.add((run.version, run.day))
+        self.kept[run.version, run.day] = why.format(days="this day") if lost is None else f"it would lose {lost[1]}"
         if lost is None or self._force:
             self.note(run, why)
         else:

@@ -110,7 +110,7 @@ class LedgerRun:
 
     def write(self) -> None:
         text = self.ledger.model_dump_json(exclude_defaults=True)
-        if text != self._stored:
+        if text != self._stored and (self.record.experiment_id or self.ledger.episodes):
             run = self._side.one(TAG, self.key, f"{NAME}{self.record.model}")
             write_file(self.record.server.client, run, f"{FOLDER}/{FILE}", text)
             self._side.tag(run, {_WRITTEN: FILE})

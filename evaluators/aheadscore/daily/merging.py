@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +28,8 @@ HISTORY = "aheadscore_history"
 """How many actuals the row's scales are made from."""
 FILLED = "aheadscore_filled"
 """Whether the actual is a zero that stands for an absent row."""
+Changes = Literal["all", "unscored", "none"]
+"""Which changes to kept forecasts are taken."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,8 @@ class Layout:
 
     def keys(self, table: pa.Table, *more: str) -> Array:
         """A hash of each row's identity. Events that share it go by the order of their scores."""
-        own = (EVENT,) if EVENT in table.column_names else ()
-        keys = column_hashes(table, [*self.series, *own, "origin", "time", "step", "sample", *more])
-        if len(pc.unique(pa.array(keys))) < len(keys):
+        keys = column_hashes(table, [*self._identity(table), *more])
+        if not np.diff(np.sort(keys)).all():
             order = np.argsort(as_numbers(table[self.values[0]]), kind="stable")
             keys[order] += turns(keys[order]).astype(np.uint64)
         return keys
@@ -49,7 +50,10 @@ class Layout:
     def digest(self, table: pa.Table, more: Sequence[str] = ()) -> str:
         """Of the forecasts and some further columns, whatever the order of the rows."""
         held = [name for name in (*self.values, *more) if name in table.column_names]
-        return f"{int(column_hashes(table, held, self.keys(table)).sum()):016x}"
+        return f"{int(column_hashes(table, [*self._identity(table), *held]).sum()):016x}"
+
+    def _identity(self, table: pa.Table) -> list[str]:
+        return [*self.series, *([EVENT] if EVENT in table.column_names else ()), "origin", "time", "step", "sample"]
 
 
 class Forecasts(NamedTuple):
@@ -60,10 +64,11 @@ class Forecasts(NamedTuple):
     """Which of those the sources give with another value."""
 
 
-def merged_forecasts(fresh: pa.Table, kept: pa.Table, layout: Layout, accept_changes: bool) -> Forecasts:
+def merged_forecasts(fresh: pa.Table, kept: pa.Table, layout: Layout, taking: Changes) -> Forecasts:
     """Every forecast of either table. Of two kept rows for one thing, the first counts.
 
-    A changed value replaces a kept one until that has been scored, and never if it is empty or is the actual itself.
+    Usually a changed value replaces a kept one until that has been scored, and never if it is the actual itself.
+    An empty one never does.
     """
     both = stacked([fresh, kept])
     fresh, kept = both[: len(fresh)], both[len(fresh) :]
@@ -75,10 +80,11 @@ def merged_forecasts(fresh: pa.Table, kept: pa.Table, layout: Layout, accept_cha
     changed = np.logical_or.reduce([_differs(old[name], fresh[name]) for name in layout.values])
     copied = (places >= 0) & (point == actual) & (point != as_numbers(old[layout.values[0]]))
     emptied = changed & np.isnan(point)
-    refused = ((changed & ~np.isnan(as_numbers(old["actual"]))) | copied) & ~emptied & (not accept_changes)
+    settled = ~np.isnan(as_numbers(old["actual"])) | (taking == "none")
+    refused = ((changed & settled) | copied) & ~emptied & (taking != "all")
     stays = refused | emptied
 
-    gone = np.setdiff1d(np.arange(len(kept)), places, assume_unique=False)
+    gone = np.flatnonzero(np.bincount(places + 1, minlength=len(kept) + 1)[1:] == 0)
     table = pa.concat_tables([fresh, kept]).take(
         np.append(np.where(stays, len(fresh) + places, np.arange(len(fresh))), len(fresh) + gone)
     )

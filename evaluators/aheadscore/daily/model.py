@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -44,7 +44,8 @@ def open_model(config: Config, item: Item, request: Request) -> Iterator[ModelDa
         asked = Calendar(request.first, request.last, entry.lookback, 1)
         recent = before(asked.limit, _FURTHER_BACK)
         record = DailyRecord(server, entry.experiment, model, config.timezone, item.get("registered"), recent)
-        reader = Reader(item, entry, Opener(model, config.path.parent, entry.options, request.resolve), record, stack)
+        opener = Opener(model, config.path.parent, entry.options, request.resolve)
+        reader = Reader(item, entry, opener, record, stack, request.without_actuals)
         usual = Reach.guessed(asked, entry, record.latest())
         backlog = Backlog(record, usual.calendar, [version["version"] for version in item["versions"]])
         calendar = backlog.calendar()
@@ -61,6 +62,13 @@ def open_model(config: Config, item: Item, request: Request) -> Iterator[ModelDa
             days = ModelDays(Gathered(item, entry, record, reader, usual, request), backlog)
             days.failures.append(f"The days from {whole.calendar.start} were not caught up on. {error}")
         yield days
+
+
+def keep_forecasts(config: Config, item: Item, request: Request) -> None:
+    """After a failure, keep what forecasts can be read without the actuals. Their table may be overwritten tonight."""
+    if (entry := config.model(item["model"])) and entry.forecasts and entry.actuals:
+        with suppress(Exception), open_model(config, item, replace(request, force=False, without_actuals=True)) as days:
+            days.keep_forecasts()
 
 
 class ModelDays:
@@ -82,8 +90,8 @@ class ModelDays:
         self._plan.keep_runs_without_forecasts()
 
     @property
-    def kept(self) -> set[VersionDay]:
-        """The runs that stay as they are because the sources now hold less."""
+    def kept(self) -> dict[VersionDay, str]:
+        """The runs that stay as they are because the sources now hold less, each with the reason."""
         return self._plan.keeper.kept
 
     @cached_property
@@ -108,6 +116,21 @@ class ModelDays:
             self.failures.append(f"Version {version} was not scored on {first}{more}. {fault}")
             self.due = [slot for slot in self.due if slot not in faults]
 
+    def preview(self) -> list[dict[str, Any]]:
+        """For each day that is due: whether it is new, changed, unchanged or kept, and why."""
+        plans = {
+            day.slot: ("changed", self._plan.why_replaced(run, day))
+            if (run := self.runs.get(day.slot))
+            else ("new", "")
+            for day in self.improvements()
+        }
+        plans |= {slot: ("kept", why) for slot, why in self.kept.items()}
+        due = ((slot, *plans.get(slot, ("unchanged", ""))) for slot in self.due)
+        return [
+            {"version": slot[0], "day": str(slot[1]), **self.counts[slot], "state": state, "why": why}
+            for slot, state, why in due
+        ]
+
     def write_changed(self) -> list[VersionDay]:
         written = []
         try:
@@ -122,6 +145,11 @@ class ModelDays:
         if self._first_with_rows > date.min:
             self.record.erase_rows_before(self._first_with_rows)
         return written
+
+    def keep_forecasts(self) -> None:
+        """Keep those that no run holds, unless that would drop kept ones which were read in another way."""
+        if all(file.reading == self._held.reader.reading for file in self._held.reader.pending_files):
+            self._held.keep_pending()
 
     def repair(self, slot: VersionDay) -> bool:
         """Write again a run that has lost a file, if its rows are all still to be had."""

@@ -27,7 +27,7 @@ class Plan:
 
     def __init__(self, held: Gathered) -> None:
         self._held, self.entry, self.record = held, held.entry, held.record
-        self.keeper = Keeper(held.calendar, held.request.force, held.accepts, held.tables.sources_begin)
+        self.keeper = Keeper(held.calendar, held.request.force, held.taking == "all", held.tables.sources_begin)
 
     def in_place_of(self, run: Entry, day: ScoredDay) -> ScoredDay | None:
         """The day as it replaces its run, or None if that stays."""
@@ -54,7 +54,7 @@ class Plan:
 
     def _was_overwritten(self, slot: VersionDay, stock: Stock, run: Entry) -> bool:
         fresh, kept = self._held.seen.issued([slot]), stock.kept([run], with_pending=False)
-        return bool(fresh and kept and merged_forecasts(fresh, kept, stock.layout, self._held.accepts).refused.any())
+        return bool(fresh and kept and merged_forecasts(fresh, kept, stock.layout, self._held.taking).refused.any())
 
     def _with_outcomes(self, run: Entry, day: ScoredDay, outcomes: Outcomes) -> ScoredDay:
         """The day with the actuals and scales that only its run still has. Unless they aged out, that is a loss."""
@@ -90,6 +90,14 @@ class Plan:
         return fingerprint(
             self._held.stock.layout.digest(day.rows, more), history, *self._held.facts(self._held.seen, day.slot)
         )
+
+    def why_replaced(self, run: Entry, day: ScoredDay) -> str:
+        if self._held.is_forced(day.slot):
+            return "--force was given"
+        if self.setup(run.version).differs_from(run):
+            return "its options have changed"
+        same = Extent.of_run(run).issued in (None, day.extent.issued)
+        return "its actuals or their history have changed" if same else "its forecasts have changed"
 
     def setup(self, version: str) -> Setup:
         return Setup(self.record, self.entry, self._held.seen.settings(version))

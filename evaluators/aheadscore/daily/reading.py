@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.asking import Call
-from aheadscore.columns import TimeRange
+from aheadscore.columns import TimeRange, find_models
 from aheadscore.columns.doubts import unread
+from aheadscore.columns.header import match
 from aheadscore.columns.rules import USUAL_NAMES
 from aheadscore.daily.alerts import RECENT_PERIODS
 from aheadscore.daily.calendar import Calendar, before, sample_days, times_of
@@ -33,7 +34,7 @@ from aheadscore.daily.stock import Stock
 from aheadscore.engines import Job, open_job
 from aheadscore.errors import Answer, Doubt, InputError, NoForecasts, as_keywords, listing
 from aheadscore.options import Options, parse_options
-from aheadscore.read import Source
+from aheadscore.read import Source, open_source
 from aheadscore.read.base import Kind, column_key
 from aheadscore.read.cells import as_text
 from aheadscore.read.spark import SparkSource
@@ -121,13 +122,26 @@ class Reach:
 
 
 class Reader:
-    def __init__(self, item: Item, entry: ModelConfig, opener: Opener, record: DailyRecord, stack: ExitStack) -> None:
+    def __init__(
+        self,
+        item: Item,
+        entry: ModelConfig,
+        opener: Opener,
+        record: DailyRecord,
+        stack: ExitStack,
+        without_actuals: bool,
+    ) -> None:
         """What it reads stays open for as long as the `stack`."""
         self._entry, self._record, self._stack = entry, record, stack
         self._issuing = issuing(item, entry, opener, record)
         self._source = self._issuing.source
-        self._actuals = opener.open(entry.actuals, "actuals") if entry.actuals and not entry.backtest else self._source
         self._version_col = self._find_version_col()
+        if without_actuals:
+            self._actuals = _no_actuals(self._source, entry.options, self._version_col)
+        else:
+            self._actuals = (
+                opener.open(entry.actuals, "actuals") if entry.actuals and not entry.backtest else self._source
+            )
         self._answers: Answer = {}
         """What keeps the reading as it is on the record, in spite of new doubts."""
         self.notes: list[str] = []
@@ -344,6 +358,16 @@ class Reader:
         if found is None and self._entry.version_col and forecasts and not forecasts.by_version:
             raise InputError(_lacks(self._source, f"versions named {wanted!r}", "Correct version_col."))
         return found or wanted
+
+
+def _no_actuals(forecasts: Source, options: Options, version_col: str) -> Source:
+    """An empty table with the columns that these forecasts and options expect of the actuals."""
+    roles = find_models(forecasts, options, True, [version_col])[0]
+    named = (*(options.where or ()), *(options.ignore_cols or ()), *options.carried_cols, options.vintage_col)
+    lacking = (name for name in named if name and not match(forecasts.columns, name))
+    kinds = dict.fromkeys(filter(None, (*roles.series, roles.id, *lacking)), pa.string())
+    kinds |= {roles.time or "time": pa.timestamp("us"), options.actual_col or "actual": pa.float64()}
+    return open_source(pa.schema(kinds).empty_table(), options, "actuals")
 
 
 def _shows_frequency(settings: Settings) -> bool:

@@ -185,7 +185,7 @@ class Recall:
     def _pair(self, versions: list[str], metric: str, wanted: list[date]) -> dict[date, PairedDay]:
         """Those of the days whose rows are at hand, and are the ones that their runs were made from."""
         days, found = self._days, {}
-        at_hand = set(days.due) - days.kept
+        at_hand = set(days.due) - days.kept.keys()
         wanted = [day for day in wanted if all((version, day) in at_hand for version in versions)]
         for start in range(0, len(wanted), _DAYS_AT_ONCE):
             some = wanted[start : start + _DAYS_AT_ONCE]

@@ -147,10 +147,12 @@ class Slicer:
         for version in {version for version, _ in slices.keys() & set(wanted)}:
             days = {day: own for (whose, day), own in slices.items() if whose == version and (whose, day) in wanted}
             table, sizes = self._table_of(version), [len(own.rows) for own in days.values()]
-            own = self._take(batch, settings, table, np.concatenate([own.rows for own in days.values()]))
+            places = np.concatenate([own.rows for own in days.values()])
+            order = np.argsort(places, kind="stable")  # rows in the source's order are quicker to check
+            own = self._take(batch, settings, table, places[order])
             timing = Timing.of(own, settings.grid)
             used = history.used_by(timing)
-            of_day = np.arange(len(days)).repeat(sizes)
+            of_day = np.arange(len(days)).repeat(sizes)[order]
             own = _with_extra(
                 own,
                 {

@@ -19,7 +19,17 @@ import pyarrow.parquet as pq
 
 from aheadscore.api import score
 from aheadscore.blocks import Array
-from aheadscore.daily.merging import DAY, FILLED, NAMED, VERSION, Layout, merged_forecasts, with_column, without_repeats
+from aheadscore.daily.merging import (
+    DAY,
+    FILLED,
+    NAMED,
+    VERSION,
+    Changes,
+    Layout,
+    merged_forecasts,
+    with_column,
+    without_repeats,
+)
 from aheadscore.errors import MissingForecastWarning
 from aheadscore.metrics import Metric
 from aheadscore.results import Report
@@ -80,13 +90,15 @@ class Stock:
         tables += self.pending if with_pending else []
         return without_repeats(tables, self.layout) if tables else None
 
-    def recover(self, kept: pa.Table | None, source: Callable[[set[date]], pa.Table | None], accept: bool) -> Recovered:
+    def recover(
+        self, kept: pa.Table | None, source: Callable[[set[date]], pa.Table | None], taking: Changes
+    ) -> Recovered:
         """`source` gives the source's rows for at least some days."""
         if kept is None:
             return Recovered()
         if (fresh := source({day for _, day in slots_of(kept)})) is None:
             return Recovered(with_column(kept, "actual", np.full(len(kept), np.nan)), slots_of(kept))
-        table, taken, refused = merged_forecasts(fresh, kept, self.layout, accept)
+        table, taken, refused = merged_forecasts(fresh, kept, self.layout, taking)
         return Recovered(table, slots_of(table.filter(taken)), slots_of(table.filter(refused)))
 
     def keep_pending(self, table: pa.Table | None) -> None:

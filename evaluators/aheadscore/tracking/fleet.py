@@ -16,7 +16,7 @@ from aheadscore.tracking.paragraphs import fleet_note, run_note
 from aheadscore.tracking.record import start_of
 from aheadscore.tracking.registry import pages
 from aheadscore.tracking.server import Server
-from aheadscore.tracking.side_runs import SideRuns, digest
+from aheadscore.tracking.side_runs import LAST_IN_LISTS, SideRuns, digest
 
 STATES = "aheadscore.states"
 _DAY, _NEWEST, _AS_OF, _STATE = "aheadscore.fleet", "aheadscore.newest", "aheadscore.as_of", "aheadscore.state."
@@ -33,7 +33,7 @@ class Fleet(SideRuns):
     def keep_states(self, states: Sequence[Json]) -> None:
         """Each model has a tag of its own, so jobs for other models cannot undo it."""
         tags = {_STATE + digest(state["model"]): json.dumps(state, ensure_ascii=False) for state in states}
-        self.tag(self.one(STATES, "models", "Each model's state"), tags)
+        self.tag(self.one(STATES, "models", "Each model's state", LAST_IN_LISTS), tags)
 
     def newest_summary(self) -> Json | None:
         for run in self.find(_NEWEST, "fleet"):

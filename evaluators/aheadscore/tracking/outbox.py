@@ -14,7 +14,7 @@ from secrets import token_hex
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
-from aheadscore.tracking.side_runs import SideRuns, clock
+from aheadscore.tracking.side_runs import LAST_IN_LISTS, SideRuns, clock
 
 LONGEST_SENDING = 20_000
 """Milliseconds after which an attempt with no outcome is taken to have been killed."""
@@ -31,7 +31,7 @@ class Outbox:
 
     def send(self, topic: str, event: str, deliver: Callable[[], object]) -> None:
         """Call `deliver`, unless another job has sent this event. If it raises, the event counts as not sent."""
-        run = self._side.one(_TAG, self._key, self._name)
+        run = self._side.one(_TAG, self._key, self._name, LAST_IN_LISTS)
         attempt, ours = _outcome(run, topic)[0], False
         while not ours:
             attempt += 1

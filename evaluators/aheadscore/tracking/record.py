@@ -192,7 +192,7 @@ class DailyRecord:
                 return entry
         raise RuntimeError(f"Other jobs keep clearing away the run of version {slot[0]} on {slot[1]}.")
 
-    def tidy(self, everywhere: bool) -> None:
+    def tidy(self, everywhere: bool = True) -> None:
         """Finish what interrupted jobs left undone: on the days that have been looked at, or `everywhere`."""
         slots = {slot for slot, entries in self._seen.items() if len(entries) > 1}
         seen = [entry for entries in self._seen.values() for entry in entries]

@@ -37,15 +37,13 @@ def in_unity_catalog() -> bool:
     return _registry_scheme() in ("databricks-uc", "uc")
 
 
-def registered_models(client: MlflowClient) -> dict[str, list[str] | None]:
-    """The name of every model, with the aliases that its versions have. They are None if the listing does not say."""
-    models = pages(client.search_registered_models)
-    if in_unity_catalog():
-        return {model.name: None for model in models}
-    return {
-        model.name: [*model.aliases, *(PRODUCTION for one in model.latest_versions or () if _in_production(one))]
-        for model in models
-    }
+def registered_models(client: MlflowClient) -> dict[str, RegisteredModel | None]:
+    """Every model by its name, or None where the listing does not give it whole."""
+    return {model.name: None if in_unity_catalog() else model for model in pages(client.search_registered_models)}
+
+
+def aliases_of(model: RegisteredModel) -> list[str]:
+    return [*model.aliases, *(PRODUCTION for one in model.latest_versions or () if _in_production(one))]
 
 
 def model_versions(client: MlflowClient, model: RegisteredModel) -> list[Version]:

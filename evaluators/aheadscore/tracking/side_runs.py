@@ -14,6 +14,8 @@ from aheadscore.tracking.registry import pages
 from aheadscore.tracking.server import Server
 
 WRITTEN = "aheadscore.written"
+LAST_IN_LISTS = 1
+"""The start time for a run that has nothing to show."""
 _OWNER = "aheadscore.beside"
 
 
