@@ -1,8 +1,8 @@
 """How often the gate and the findings are right. Prints the tables of docs/compare.md.
 
-python -m benchmarks.gate [passing | findings] [--data FOLDER] [--windows N]
+python -m benchmarks.gate [passing | findings] [--data FOLDER] [--windows N] [--origins N]
 
-The data is the folder `replay` in AHEADSCORE_REFERENCE_DATA. Every window has 8 daily origins.
+The data is the folder `replay` in AHEADSCORE_REFERENCE_DATA. A window has 8 daily origins by default.
 """
 
 from __future__ import annotations
@@ -44,11 +44,11 @@ def load(folder: Path, name: str, champion: str, challenger: str) -> pd.DataFram
     return rows.assign(old=old, new=new * old.abs().mean() / new.abs().mean())
 
 
-def windows(rows: pd.DataFrame, count: int) -> Iterator[pd.DataFrame]:
+def windows(rows: pd.DataFrame, count: int, length: int) -> Iterator[pd.DataFrame]:
     """Evenly spaced runs of origins."""
     origins = np.unique(rows["origin"])
-    for start in np.linspace(0, len(origins) - ORIGINS, count).astype(int):
-        yield rows[rows["origin"].between(origins[start], origins[start + ORIGINS - 1])]
+    for start in np.linspace(0, len(origins) - length, count).astype(int):
+        yield rows[rows["origin"].between(origins[start], origins[start + length - 1])]
 
 
 def forecasts(errors: pd.DataFrame, factor: float = 1) -> pd.DataFrame:
@@ -59,21 +59,21 @@ def gated(table: pd.DataFrame, **options: object) -> aheadscore.Comparison:
     return aheadscore.compare(table, champion_col="old", challenger_col="new", require="not-worse", **options)
 
 
-def passing(folder: Path, count: int) -> Rows:
+def passing(folder: Path, count: int, origins: int) -> Rows:
     yield "The challenger", "Windows", *FACTORS
     for kind, pairs in PAIRS.items():
-        parts = [part for pair in pairs for part in windows(load(folder, *pair), count)]
+        parts = [part for pair in pairs for part in windows(load(folder, *pair), count, origins)]
         shares = (mean(gated(forecasts(part, factor)).passed for part in parts) for factor in FACTORS.values())
         yield kind, len(parts), *(f"{share:.0%}" for share in shares)
 
 
-def _real(folder: Path, count: int) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+def _real(folder: Path, count: int, origins: int) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Equal models with no bias in all, and the actuals. The 80% intervals come from the 4 weeks before a window."""
     for pair in PAIRS["Another kind of model"]:
         rows, before = load(folder, *pair), pd.Timedelta(weeks=4)
         rows[["old", "new"]] -= rows.groupby("series")[["old", "new"]].transform("mean")
         rows["new"] *= rows["old"].abs().mean() / rows["new"].abs().mean()
-        for part in windows(rows[rows["origin"] >= rows["origin"].min() + before], count):
+        for part in windows(rows[rows["origin"] >= rows["origin"].min() + before], count, origins):
             table, start = forecasts(part), part["origin"].min()
             past = rows[rows["origin"].between(start - before, start, inclusive="left")]
             for model, (end, level) in product(("old", "new"), (("lo", 0.9), ("hi", 0.1))):
@@ -83,10 +83,10 @@ def _real(folder: Path, count: int) -> Iterator[tuple[pd.DataFrame, pd.DataFrame
             yield table, pd.concat([past, part])[["series", "time", "actual"]]
 
 
-def _simulated(count: int) -> Iterator[tuple[pd.DataFrame, None]]:
+def _simulated(count: int, origins: int) -> Iterator[tuple[pd.DataFrame, None]]:
     """Poisson sales of 20 items, 7 days ahead. Both models know the rates, apart from a little noise of their own."""
     rng = np.random.default_rng(0)
-    series, week, step = np.indices((20, ORIGINS, 7)).reshape(3, -1)
+    series, week, step = np.indices((20, origins, 7)).reshape(3, -1)
     origin = pd.Timestamp("2024-01-01") + pd.to_timedelta(7 * week, "D")
     for _ in range(count):
         rate = rng.gamma(2, 1.5, 20)[series]
@@ -98,9 +98,9 @@ def _simulated(count: int) -> Iterator[tuple[pd.DataFrame, None]]:
         yield table, None
 
 
-def findings(folder: Path, count: int) -> Rows:
+def findings(folder: Path, count: int, origins: int) -> Rows:
     yield "Data", "Windows", "`interval`", "`bias`", "`losing-series`", "`upset`", "An equal challenger is stopped"
-    for data, tables in {"Real": _real(folder, count), "Poisson": _simulated(3 * count)}.items():
+    for data, tables in {"Real": _real(folder, count, origins), "Poisson": _simulated(3 * count, origins)}.items():
         found = []
         for table, actuals in tables:
             table["group"] = pd.factorize(table["series"])[0] % 4
@@ -118,9 +118,10 @@ def main() -> None:
     parser.add_argument("study", nargs="?", choices=studies, help="both by default")
     parser.add_argument("--data", type=Path, default=Path(os.environ.get("AHEADSCORE_REFERENCE_DATA", ""), "replay"))
     parser.add_argument("--windows", type=int, help="for each pair of models: 90 for passing, and 24 for findings")
+    parser.add_argument("--origins", type=int, default=ORIGINS, help="in each window")
     arguments = parser.parse_args()
     for name in [arguments.study] if arguments.study else studies:
-        header, *rows = studies[name](arguments.data, arguments.windows or WINDOWS[name])
+        header, *rows = studies[name](arguments.data, arguments.windows or WINDOWS[name], arguments.origins)
         for row in (header, ["---"] * len(header), *rows):
             print(f"| {' | '.join(map(str, row))} |")
         print()

@@ -7,7 +7,7 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import fft, stats
+from scipy import stats
 
 import aheadscore
 from aheadscore.cli import main
@@ -86,8 +86,7 @@ def test_the_bound_is_that_of_the_ratio_of_the_losses():
     table = scaled(backtest(origins=8, series=1), 2.4)
     old, new = (table[model].sub(table["actual"]).abs().groupby(table["origin"]).sum() for model in ("old", "new"))
     ratio = new.sum() / old.sum()
-    waves = fft.dct((new - ratio * old).to_numpy(), norm="ortho")[1:3]
-    bound = 100 * (ratio + stats.t.ppf(0.8, 2) * np.sqrt(np.mean(waves**2) / 8) / old.mean() - 1)
+    bound = 100 * (ratio + stats.t.ppf(0.8, 7) * stats.sem(new - ratio * old) / old.mean() - 1)
     near = (aheadscore.compare(table, **BOTH, require="not-worse", margin=bound + nudge) for nudge in (-0.01, 0.01))
     assert [(result.verdict, result.passed) for result in near] == [("undecided", False), ("undecided", True)]
 

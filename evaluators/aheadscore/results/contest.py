@@ -22,6 +22,8 @@ TELLING_ORIGINS = 8
 """With fewer independent origins than this, only a large difference shows."""
 BOUND_CONFIDENCE = 0.8
 """A surer bound would stop so many equal models on a short backtest that no team would keep the gate."""
+BOUND_TERMS = TELLING_ORIGINS - 1
+"""The bound takes so many cosine terms if the origins allow. With the test's two, it stops more equal models."""
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,9 @@ class Contest:
 
         horizon = int(self.step.max())
         horizons = (ticks[-1] - ticks[0]) / max(horizon, 1) + 1
+        in_horizon = overlapping(ticks, horizon)
         overlap = f"its {origins} origins overlap so much that they count as about {horizons:.0f}"
-        if not (terms := cosine_terms(origins, overlapping(ticks, horizon))):
+        if not (terms := cosine_terms(origins, in_horizon)):
             return replace(found, reason=f"too few origins to tell skill from luck: {overlap}")
         if (abs(second - first) <= ROUNDING * abs(first)).all():
             found = replace(found, excess=0.0, excess_margin=0.0, excess_bound=0.0)
@@ -113,6 +116,7 @@ class Contest:
             found, low=change - margin, high=change + margin, statistic=estimate.statistic, p_value=estimate.p_value
         )
         if excess is not None and (total := by_origin[0].sum()):
+            terms = min(cosine_terms(origins, in_horizon, BOUND_TERMS), int(counted.sum()) - 1)
             ratio = paired_test(by_origin[1][counted], by_origin[0][counted], terms)
             slack = float(ratio.slack(BOUND_CONFIDENCE) * abs(total) * stretch / weight.sum())
             found = replace(found, excess_margin=margin / error, excess_bound=excess + slack / error)

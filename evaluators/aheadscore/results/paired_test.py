@@ -61,11 +61,11 @@ def overlapping(origins: Array, horizon: int) -> int:
     return int(np.quantile(within, 0.9, method="higher"))
 
 
-def cosine_terms(origins: int, overlap: int) -> int:
+def cosine_terms(origins: int, overlap: int, fewest: int = 2) -> int:
     """Few terms are safe from errors that persist, and many give power. With none there is no test."""
     if origins < LEAST_ORIGINS:
         return 0
-    return int(min(origins - 1, max(2, 0.7 * origins ** (2 / 3)), origins / (1.5 * overlap - 0.5)))
+    return int(min(origins - 1, max(fewest, 0.7 * origins ** (2 / 3)), origins / (1.5 * overlap - 0.5)))
 
 
 def paired_test(difference: Array, weight: Array, terms: int) -> Estimate:
