@@ -29,6 +29,7 @@ EITHER_WAY = {
     "step_col",
     "origin_col",
     "vintage_col",
+    "train_end",
 }
 """The data says little about these, so a second reading is offered."""
 

@@ -243,8 +243,6 @@ def test_arguments_that_cannot_work(model, arguments, message):
 
 def test_further_outputs_of_the_libraries_are_read():
     keys = {"unique_id": "a", "ds": DAYS[:2]}
-    fitted = pd.DataFrame(keys | {"fold": 0, "y": 3.0, "Ridge": 4.0})
-    assert aheadscore.score(fitted).counts["inSample"]["scored"] == 2
     parameters = pd.DataFrame(keys | {"y": 3.0, "A": 4.0, "A-loc": 4.0, "A-scale": 1.0, "B": 5.0, "B-logits": 0.0})
     assert aheadscore.rank(parameters).models == ["A", "B"]
     draws = pd.DataFrame({f"pred_boot_{number}": [value] for number, value in enumerate([1, 2, 4, 7])}, DAYS[-1:])

@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 from aheadscore import InputError, MissingForecastWarning, compare, score
+from tests.support.asking import asked
 from tests.support.tables import assert_same_report, names, out, panel
 
 FROZEN = Path(__file__).parent / "frozen"
@@ -33,6 +34,21 @@ def test_statsforecast_backtest_scores_to_utilsforecasts_numbers(model):
     assert {name: out(report)[name] for name in expected} == approx(expected, rel=1e-5)
     assert names(report) == list("1234567")
     assert report.notes == []
+
+
+@pytest.mark.parametrize("columns", ["y Ridge h", "y h Ridge", "y Ridge h Ridge-lo-80 Ridge-hi-80", "fold y Ridge"])
+@pytest.mark.parametrize("times", [pd.date_range("2024-01-01", periods=3, freq="h"), [1, 2, 3]])
+def test_a_table_like_mlforecasts_fitted_values_is_asked_about(columns, times):
+    table = pd.DataFrame({"unique_id": "a", "ds": times} | dict.fromkeys(columns.split(), 1))
+    question = asked(table, match="MLForecast's fitted values")
+    for answer, sample in ((question.proposal, "inSample"), (question.other, "outOfSample")):
+        assert score(table, **answer).counts[sample]["scored"] == 3
+
+
+def test_a_table_of_several_horizons_is_out_of_sample():
+    table = pd.DataFrame({"unique_id": "a", "ds": [1, 2, 3], "y": 3.0, "Ridge": 4.0, "h": [1, 2, 3]})
+    assert score(table).counts["outOfSample"]["scored"] == 3
+    assert score(table, where={"h": 2}).counts["outOfSample"]["scored"] == 1
 
 
 def test_statsforecast_fitted_values_are_in_sample():

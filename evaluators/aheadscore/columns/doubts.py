@@ -1,4 +1,4 @@
-"""The doubts that unread columns raise before any row is scored. `rules.DOUBTS` lists all."""
+"""The doubts that columns raise before any row is scored. `rules.DOUBTS` lists all."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aheadscore.columns import proposals
 from aheadscore.columns.header import Header, match, numbers_among
 from aheadscore.columns.parts import Columns, TimeRange
 from aheadscore.columns.rules import USUAL_NAMES
-from aheadscore.errors import Doubt, listing
+from aheadscore.errors import Answer, Doubt, as_keywords, listing
 from aheadscore.options import Options
 from aheadscore.read.base import SAMPLE_ROWS, Kind, Source, column_key
 from aheadscore.read.cells import as_text, likeness
@@ -45,6 +46,26 @@ def check_horizon(header: Header, keys: Columns) -> None:
         finding = f"No origin or step is known in {source.name}, and {listing(found)} could give one, or be the time."
         answers = [*proposals.for_time(header, keys), options.ignoring(*found)]
         raise Doubt(finding, "Name its part, or put it in ignore_cols.", answers, options.ignoring(*found))
+
+
+def check_fitted(source: Source, roles: Columns, options: Options) -> None:
+    """MLForecast's fitted values have folds or one horizon, and nothing else tells them from a user's forecasts."""
+    is_told = roles.origin or roles.sample or options.train_end is not None or options.step_col or options.steps
+    if is_told or roles.time is None or not any(layout.may_be_fitted for layout in roles.layouts):
+        return
+    if roles.step and not match(source.columns, "fold"):
+        whole = source.reopened(options.model_copy(update={"where": None})) if options.where else source
+        if len(whole.distinct({roles.step: Kind.ID})) > 1:
+            return
+    last = pc.max(source.distinct({roles.time: Kind.TIME})[roles.time]).as_py()
+    as_fitted: Answer = {"train_end": last if isinstance(last, int) else str(last)}
+    as_forecasts: Answer = {"step_col": roles.step} if roles.step else {"steps": "from-start"}
+    if last is not None:
+        raise Doubt(
+            f"The columns of {source.name} are those of MLForecast's fitted values, which are in-sample.",
+            f"If they are, pass {as_keywords(as_fitted)}, and if they are forecasts, {as_keywords(as_forecasts)}.",
+            [as_fitted, as_forecasts],
+        )
 
 
 def check_same_series(

@@ -35,8 +35,8 @@ class Layout:
     """Each step has a column, which is empty where no forecast reaches. A row's date is the time forecast."""
     fitted_before_origin: bool = False
     """A table that lies wholly at or before its origins holds fitted values."""
-    all_fitted: bool = False
-    """With no origin, the table holds nothing but fitted values."""
+    may_be_fitted: bool = False
+    """The table holds nothing but fitted values, unless it is a user's own with the same columns."""
     fitted_unmarked: bool = False
     """Fitted values come before the forecasts, and nothing says where they end."""
     coded_samples: bool = False
@@ -106,9 +106,7 @@ LAYOUTS = (
     Layout("Nixtla", ("unique_id", "ds"), models_in_columns=True),
     Layout("NeuralForecast's parameters", (_PARAMETERS,), {"other": _PARAMETERS}),
     Layout("Nixtla's backtest", ("unique_id", "ds", "cutoff"), {"actual": "target"}, fitted_before_origin=True),
-    Layout(
-        "MLForecast's fitted values", (r"\Aunique_id\nds\n(fold\ny(\n.+)+|y(\n.+)+\nh)(\nindex)?\Z",), all_fitted=True
-    ),
+    Layout("MLForecast's fitted values", (r"\Aunique_id\nds\n(fold\ny|y(\n.+)*\nh)",), may_be_fitted=True),
     Layout("Prophet's predict", ("ds", "yhat", "trend"), fitted_unmarked=True),
     Layout("R's forecast", ("point[ .]forecast",), {"forecast": "point[ .]forecast"}, steps="from-start"),
     Layout("skforecast", (r"level\n(fold\n)?(pred|pred_boot_0|q_0\.\d+)",), {"series": "level", "forecast": "pred"}),

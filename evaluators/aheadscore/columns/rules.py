@@ -62,6 +62,10 @@ DOUBTS = {
         "The origin and the step are unknown, and an unread column holds dates or is named like a horizon",
         "`time_col`, `origin_col`, `step_col`, `steps` or `ignore_cols`",
     ),
+    "fitted": (
+        "The columns are those of MLForecast's fitted values: `unique_id`, `ds` and `y`, with `fold` or a single `h`",
+        "`train_end` if they are that; otherwise `step_col` or `steps`",
+    ),
     "shared rows": (
         "An unread column tells apart different forecasts of one series, time and step",
         "The option for its part",

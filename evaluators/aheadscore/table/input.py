@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from aheadscore.columns import Columns, TimeRange, find_actual_columns, find_models
-from aheadscore.columns.doubts import check_event_id, check_same_series
+from aheadscore.columns.doubts import check_event_id, check_fitted, check_same_series
 from aheadscore.columns.forecasts import Taking
 from aheadscore.columns.header import match
 from aheadscore.columns.wide import with_times_in_rows
@@ -153,6 +153,8 @@ def open_input(
         tables, options = kept.open_rows(sources, names, given, options)
     else:
         tables = [_models_in(*each, options, given, extra, spans[0]) for each in zip(sources, names, strict=True)]
+        for source, table in zip(sources, tables, strict=True) if not by_day else ():
+            check_fitted(source, table[0], options)
         if outcomes := _actuals_of(sources[0], tables[0][0], given, options, extra, spans):
             sources, tables = [*sources, outcomes[0]], [*tables, [outcomes[1]]]
 

@@ -38,9 +38,6 @@ def survey(batch: Batch, facts: Facts, input: Input) -> Facts:
     for rows in batch.forecasts:
         if rows.origin and rows.in_sample is None and any(layout.fitted_before_origin for layout in rows.roles.layouts):
             facts += _sides_of_origin(rows, zone)
-        is_told = rows.roles.origin or rows.roles.sample or input.options.train_end is not None
-        if not is_told and any(layout.all_fitted for layout in rows.roles.layouts):
-            facts += Facts(before_origin=(rows.number,))
     spacings = _spacings(tables, input, zone)
     if batch.actuals and spacings and not _spaced_alike(spacings) and input.freq is None:
         facts += matching.signs_of_one_resolution(batch, spacings[1:], input, zone)
