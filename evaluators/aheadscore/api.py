@@ -24,6 +24,7 @@ from aheadscore.metrics.catalog import MAE, MAE_AND_RMSE, RMSSE, WRMSSE
 from aheadscore.metrics.choosing import default_loss, find_order, usual_loss
 from aheadscore.options import Options, parse_options
 from aheadscore.read.frames import rereadable
+from aheadscore.read.locations import run_name
 from aheadscore.reading import Reading, reading_of
 from aheadscore.results import Report
 from aheadscore.scrubbing import scrub
@@ -283,9 +284,11 @@ def _computing(loss: Metric | None, options: Options) -> Options:
 
 
 def _two_names(columns: Sequence[str | None], tables: Sequence[Any]) -> tuple[str, str]:
-    """The first of these that tells two models apart: their columns, their files' names, their paths."""
+    """The first of these that tells two models apart: their runs' names, their columns, their files' names, their paths."""
     paths = [scrub(os.fspath(table)) if isinstance(table, str | os.PathLike) else "" for table in tables]
-    for first, second in (columns, [PurePath(path).name for path in paths], paths):
+    files, runs = [PurePath(path).name for path in paths], [run_name(table) for table in tables]
+    by_run = [run or file for run, file in zip(runs, files, strict=True)] if any(runs) else runs
+    for first, second in (by_run, columns, files, paths):
         if first and second and first != second:
             return first, second
     return "champion", "challenger"

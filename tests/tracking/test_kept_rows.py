@@ -36,12 +36,18 @@ def test_an_evaluation_is_scored_again_from_its_run(client, backtest, history):
     assert "customer" not in stored and aheadscore.score(stored[stored.step == 3])["mae"] == 6
 
 
-def test_two_runs_are_compared_and_ranked(client, backtest, history):
+def test_two_runs_are_compared_and_ranked(client, backtest, history, command):
     closer = backtest.assign(yhat=(backtest.y + backtest.yhat) / 2)
     first, second = (f"runs:/{evaluate(table, actuals=history)}" for table in (backtest, closer))
     overall = aheadscore.compare(first, second, metric="mase").overall
     assert (overall.champion, overall.challenger, overall.rows) == (2, 1, 12)
     assert aheadscore.rank({"old": first, "new": second}).to_frame().model.tolist() == ["new", "old"]
+    ids = tuple(run.removeprefix("runs:/") for run in (first, second))
+    for names, expected in ((("ets v1.2", "gbm/tuned"),) * 2, (("same", "same"), ids)):
+        for run_id, name in zip(ids, names, strict=True):
+            client.update_run(run_id, name=name)
+        assert aheadscore.compare(first, second).names == expected
+        assert f"{expected[1]} has the best" in command("rank", first, second)
 
 
 def test_a_prefix_or_a_file_follows_the_id(client, backtest, tmp_path):

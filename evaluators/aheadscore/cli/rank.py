@@ -9,6 +9,7 @@ import typer
 import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, Loss, table_of, with_options
 from aheadscore.cli.output import KeepRows, Log, Title, check_output, log_runs, tell, title_of, write_file
+from aheadscore.read.locations import run_name
 from aheadscore.scrubbing import scrub
 
 
@@ -63,9 +64,10 @@ def rank(
 
 
 def _names(tables: list[str]) -> list[str]:
-    """The files' names without their endings or, if those do not tell them apart, as much as does."""
+    """The runs' names and the files' without their endings or, if those do not tell them apart, as much as does."""
     paths = [scrub(table) for table in tables]
-    choices = [PurePath(path).stem for path in paths], paths
+    stems = [PurePath(path).stem for path in paths]
+    choices = [run_name(table) or stem for table, stem in zip(tables, stems, strict=True)], stems, paths
     return next(
         (names for names in choices if len(set(names)) == len(tables)), [f"{n}: {p}" for n, p in enumerate(paths, 1)]
     )

@@ -20,6 +20,7 @@ from aheadscore.scrubbing import scrub
 
 CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 _PARQUET_TAIL = re.compile(r"\.(snappy|lz4|brotli|c\d{3})")  # Parquet's own codecs, and Spark's number for a part
+_RUN = "runs:/"
 _URL = re.compile(r"(\w[\w+]+)://")
 _ARROW_SCHEMES = ("file", "s3", "gs", "gcs", "hdfs", "abfs", "abfss")
 
@@ -110,8 +111,17 @@ class Address:
         return self._listings[folder.path]
 
 
+def run_name(table: object) -> str | None:
+    """The name of the MLflow run that a table is, or None if it is none."""
+    if not (isinstance(table, str) and table.startswith(_RUN)):
+        return None
+    from aheadscore.tracking import kept_rows
+
+    return kept_rows.name_of(table)
+
+
 def _store(address: str) -> tuple[fs.FileSystem, str]:
-    if address.startswith("runs:/"):
+    if address.startswith(_RUN):
         from aheadscore.read.web import Downloads
         from aheadscore.tracking import kept_rows
 

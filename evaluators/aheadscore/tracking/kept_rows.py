@@ -31,7 +31,7 @@ def is_shared(client: MlflowClient, experiment_id: str | None = None) -> bool:
 
 def download(address: str, folder: Path) -> str:
     """Copy what `runs:/ID`, `runs:/ID/PREFIX` or `runs:/ID/FILE` names, and return the copy's path."""
-    run_id, _, rest = address.removeprefix("runs:").strip("/").partition("/")
+    run_id, rest = _parts(address)
     with reach(create=_has_default_store()) as server:
         run = get_run(server.client, run_id)
         holds_rows = marker("kept_rows", rest or None) in run.data.tags
@@ -43,6 +43,18 @@ def download(address: str, folder: Path) -> str:
         except (MlflowException, OSError):
             server.client.get_run(run_id)  # which raises if it is the server that is gone
     raise InputError(f"The run {run.info.run_name!r} has no file {path}.")
+
+
+def name_of(address: str) -> str:
+    """The name of the run at an address, followed by any prefix or file."""
+    run_id, rest = _parts(address)
+    with reach(create=_has_default_store()) as server:
+        return joined(get_run(server.client, run_id).info.run_name or run_id, rest)
+
+
+def _parts(address: str) -> tuple[str, str]:
+    run_id, _, rest = address.removeprefix("runs:").strip("/").partition("/")
+    return run_id, rest
 
 
 def _has_default_store() -> bool:
