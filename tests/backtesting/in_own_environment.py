@@ -1,6 +1,9 @@
 """Each library's own cross-validation against ours, on daily entries at three of Chicago's stations."""
 
+import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import mlflow
@@ -29,6 +32,17 @@ TRAINING = WITH_WEEKEND[WITH_WEEKEND.ds <= Y.index[TRAINED - 1]]
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    mlflow.set_tracking_uri(f"sqlite:///{tmp_path}/store.db")
+
+
+def command(*arguments):
+    return subprocess.check_output([sys.executable, "-m", "aheadscore", *arguments])
+
+
+def evaluated(uri, history=ONE, **config):
+    config = {"horizon": 7, "origins": 4, "html": False} | config
+    result = mlflow.models.evaluate(uri, history, targets="y", model_type="forecaster", evaluator_config=config)
+    return result.metrics["outOfSample/all/mae"]
 
 
 def assert_same(ours, theirs, rtol=1e-5):
@@ -75,9 +89,15 @@ def test_mlforecasts_flavour_and_fitted_values():
     for refit in (False, True):
         theirs = boosted().cross_validation(WITH_WEEKEND, h=7, **FOLDS, refit=refit, static_features=[])
         assert_same(backtest("model", WITH_WEEKEND, 7, 4, known="weekend", refit=refit), theirs)
+    mae = (theirs.y - theirs.LGBMRegressor).abs().mean()
+    assert evaluated("model", WITH_WEEKEND, known=["weekend"], refit=True) == pytest.approx(mae)
     with pytest.raises(InputError, match=r"known=\['weekend'\]"):
         backtest("model", WITH_WEEKEND, 7, 4)
-    assert aheadscore.score(fitted.forecast_fitted_values()).counts["inSample"]["scored"] == 3 * (TRAINED - 7)
+    for arguments in ({}, {"h": 3}, {"level": [80]}):
+        values = fitted.forecast_fitted_values(**arguments)
+        with pytest.raises(InputError, match="fitted values") as asked:
+            aheadscore.score(values)
+        assert aheadscore.score(values, **asked.value.proposal).counts["inSample"]["scored"] == len(values)
 
 
 @pytest.mark.parametrize("refit", [True, False])
@@ -115,6 +135,7 @@ def test_sktime(refit, strategy):
     )
     for model in (NaiveForecaster(sp=7), "model"):
         np.testing.assert_allclose(backtest(model, ONE, 7, 4, refit=refit).forecast, theirs)
+    assert evaluated("model", refit=refit) == pytest.approx(Y.diff(7)[TRAINED:].abs().mean())
     many = backtest(NaiveForecaster(sp=7), PANEL, 7, 2, refit=refit).sort_values(["unique_id", "ds"])
     np.testing.assert_allclose(many.forecast, PANEL.y.shift(7)[PANEL.ds > Y.index[-15]])
 
@@ -143,6 +164,35 @@ def test_darts(refit):
         np.testing.assert_allclose(ours.forecast, np.concatenate([one.values()[:, 0] for one in theirs]))
     by_step = aheadscore.score(theirs, series).by("step")["mae"]
     np.testing.assert_allclose(by_step, (ours.y - ours.forecast).abs().groupby(ours.step).mean())
+
+
+def test_darts_flavour_by_its_uri():
+    from darts import TimeSeries
+    from darts.models import LinearRegressionModel
+    from darts.utils.mlflow import log_model
+
+    series = TimeSeries.from_series(Y)
+    model = LinearRegressionModel(lags=7).fit(series[:TRAINED])
+    theirs = np.concatenate([model.predict(7, series[:end]).values()[:, 0] for end in range(TRAINED, 140, 7)])
+    errors = abs(Y[TRAINED:] - theirs)
+    log_model(model, name="model", registered_model_name="entries", pip_requirements=[])
+    mlflow.end_run()
+    mlflow.MlflowClient().set_registered_model_alias("entries", "champion", "1")
+    mlflow.MlflowClient().set_model_version_tag("entries", "1", "aheadscore.train_end", str(Y.index[TRAINED - 1]))
+    uri = "models:/entries@champion"
+    np.testing.assert_allclose(backtest(uri, ONE, 7, 4).forecast, theirs)
+
+    ONE.to_csv("entries.csv", index=False)
+    printed = command("backtest", uri, "entries.csv", "--horizon", "7", "--origins", "4", "--json")
+    assert json.loads(printed)["all"]["outOfSample"]["mae"] == pytest.approx(errors.mean())
+
+    Path("daily.yaml").write_text("{lookback: 0, models: {entries: {actuals: entries.csv, backtest: {horizon: 1}}}}")
+    command("daily", "--config", "daily.yaml", "--day", str(Y.index[TRAINED].date()))
+    logged = mlflow.search_runs(experiment_names=["aheadscore/entries"])["metrics.outOfSample/all/mae"].dropna()
+    assert logged.unique().tolist() == pytest.approx([errors.iloc[0]])
+
+    with pytest.raises(mlflow.MlflowException, match="python_function"):
+        evaluated(uri)
 
 
 def test_a_local_darts_model_is_fitted_to_each_series():
@@ -196,10 +246,10 @@ def test_a_registered_lightgbm_equals_a_recursion_by_hand():
 
     rows = X.assign(lag_7=Y.shift(7), lag_1=Y.shift(1))[7:TRAINED]
     booster = lightgbm.train({"verbose": -1, "min_data": 5, "num_threads": 1}, lightgbm.Dataset(rows, Y[7:TRAINED]), 10)
-    mlflow.set_tracking_uri(f"sqlite:///{Path.cwd()}/store.db")
     mlflow.lightgbm.log_model(booster, name="model", registered_model_name="entries", pip_requirements=[])
     values = list(Y[:-7])
     for weekend in X.weekend[-7:]:
         values.append(booster.predict([[weekend, values[-7], values[-1]]])[0])
     given = {"lags": {"lag_1": 1, "lag_7": 7}, "known": "weekend", "train_end": Y.index[TRAINED - 1]}
     np.testing.assert_allclose(backtest("models:/entries/1", ONE, 7, 1, **given).forecast, values[-7:])
+    assert evaluated("models:/entries/1", origins=1, **given) == pytest.approx(abs(Y[-7:] - values[-7:]).mean())

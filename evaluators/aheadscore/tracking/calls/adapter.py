@@ -87,13 +87,16 @@ def spans(table: pd.DataFrame) -> dict[Any, slice]:
     return dict(zip(np.asarray(ids.take(starts)), map(slice, starts, [*starts[1:], len(ids)]), strict=True))
 
 
-def by_time(table: pd.DataFrame, columns: Sequence[str], spacing: Any, rows: slice = slice(None)) -> pd.DataFrame:
-    """Some columns of one series' rows, under an index that states its frequency."""
-    times = table[TIME].array[rows]
+def time_index(times: Any, spacing: Any) -> pd.Index:
+    """One series' times as an index that states its frequency."""
     if times.dtype.kind == "M":
-        index = pd.date_range(times[0], periods=len(times), freq=spacing, name=TIME)
-    else:
-        index = pd.RangeIndex(times[0], times[-1] + 1, spacing, name=TIME)
+        return pd.date_range(times[0], periods=len(times), freq=spacing, name=TIME)
+    return pd.RangeIndex(times[0], times[-1] + 1, spacing, name=TIME)
+
+
+def by_time(table: pd.DataFrame, columns: Sequence[str], spacing: Any, rows: slice = slice(None)) -> pd.DataFrame:
+    """Some columns of one series' rows, under its `time_index`."""
+    index = time_index(table[TIME].array[rows], spacing)
     return pd.DataFrame({name: table[name].array[rows] for name in columns}, index)
 
 

@@ -23,6 +23,7 @@ from .adapter import (
     spacing_of,
     spans,
     stacked,
+    time_index,
     with_interval,
 )
 from .pyfunc import Unfit
@@ -242,7 +243,11 @@ class Skforecast(_Indexed):
         return output
 
     def _actuals(self, past: pd.DataFrame, spacing: Any) -> dict[Any, pd.Series]:
-        return {str(key): own[ACTUAL].rename(str(key)) for key, own in _each(past, [ACTUAL], spacing).items()}
+        times, actuals = past[TIME].array, past[ACTUAL].to_numpy()
+        return {
+            str(key): pd.Series(actuals[rows], time_index(times[rows], spacing), name=str(key))
+            for key, rows in spans(past).items()
+        }
 
     def _exog(self, table: pd.DataFrame, spacing: Any) -> dict[Any, pd.DataFrame]:
         known = self._known(self._regressors)
