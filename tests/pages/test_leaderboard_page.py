@@ -48,7 +48,7 @@ def test_a_winner_that_loses_a_segment_is_amber(show):
     ("errors", "origins", "tone", "words"),
     [
         ({"one": (1, 1), "other": (1, 1)}, 60, "neutral", "cannot be told from"),
-        ({"one": (1, 1), "other": (2, 2)}, 1, "neutral", "no test possible"),
+        ({"one": (1, 1), "other": (2, 2)}, 1, "mixed", "few rows); otherwise the pick is one, with no test possible"),
         ({"one": (3, 3), "other": (9, 9)}, 60, "mixed", "the error of the naive"),
     ],
     ids=["tied", "one origin", "the best of a bad lot"],
@@ -56,6 +56,14 @@ def test_a_winner_that_loses_a_segment_is_amber(show):
 def test_no_tick_without_a_clear_and_good_winner(show, errors, origins, tone, words):
     found = verdict(show(aheadscore.to_html(board_of(errors, origins))))
     assert found[0] == tone and words in found[1]
+
+
+def test_long_names_that_differ_in_the_middle_are_told_apart(show):
+    names = [
+        f"production_demand_forecasting_lightgbm_tweedie_lags{lags}_promotions_2024-11-03_v12" for lags in (28, 56)
+    ]
+    page = show(aheadscore.to_html(board_of(dict(zip(names, [(0.5, 0.5), (1, 1)], strict=True)))))
+    assert list(table(page.locator("#ranking table"))) == names and names[0] in verdict(page)[1]
 
 
 def test_many_models_and_levels(show):

@@ -114,10 +114,10 @@ def test_segments_levels_and_a_baseline_of_ones_own(show):
 
 
 def test_of_many_segments_the_worst_are_shown(show):
-    rows, actuals = ramp([0], series=range(50), origins=3)
+    rows, actuals = ramp([0], series=range(160), origins=3)
     rows["forecast"] += rows["series"]
     page = show(page_of(rows.assign(shop=rows["series"]), actuals, by="shop", season=1))
-    assert list(table(page.locator(".slices table"))) == [str(shop) for shop in range(49, 29, -1)]
+    assert list(table(page.locator(".slices table"))) == [str(shop) for shop in range(159, 9, -1)]
 
 
 def test_weights_do_not_count_as_rows(show):

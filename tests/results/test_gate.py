@@ -106,6 +106,16 @@ def test_a_segment_counts_by_its_weight():
     assert "weighted by 'price'" in str(result)
 
 
+def test_a_light_segment_counts_by_its_share_of_the_champions_error():
+    table = backtest(series=20).assign(brand=lambda rows: np.where(rows["series"] == 0, "bolt", "acme"))
+    in_bolt = table["brand"] == "bolt"
+    table = scaled(scaled(table, np.where(in_bolt, 5, 1), "old"), np.where(in_bolt, 20, 1))
+    errors = (table["old"] - table["actual"]).abs()
+    finding = aheadscore.compare(table, **BOTH, by="brand").findings[0]
+    assert finding.kind == "segment"
+    assert f"({errors[in_bolt].sum() / errors.sum():.0%} of the champion's error)" in finding.text
+
+
 def test_sparse_actuals_are_compared_by_rmse():
     table = sparse(backtest())
     result, board = aheadscore.compare(table, **BOTH), aheadscore.rank(table, forecast_col=["old", "new"])

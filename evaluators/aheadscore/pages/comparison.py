@@ -10,18 +10,20 @@ import numpy as np
 from aheadscore.pages.axes import Axis, count_axis, value_axis
 from aheadscore.pages.charts import Band, Chart, Line, first_and_worst
 from aheadscore.pages.rendering import Tile, render
+from aheadscore.pages.slices import MOST_SEGMENTS
 from aheadscore.results.comparison import TONES, Comparison
 from aheadscore.results.difference import Difference
 from aheadscore.results.figures import p_value
-from aheadscore.results.words import clip, figures
+from aheadscore.results.words import figures, model_name
 
 MOST_BINS = 30
 ROLES = ("champion", "challenger")
-MOST_SEGMENTS = 20
+LONGEST_TITLE = 120
 
 
 def comparison_page(comparison: Comparison, title: str | None) -> str:
-    champion, challenger = (clip(name, 60) for name in comparison.names)
+    champion, challenger = map(model_name, comparison.names)
+    by_name = f"{challenger} against {champion}"
     metric = comparison.label
     overall, bins = comparison.overall, comparison.bins
     difference, low, high = (
@@ -46,7 +48,8 @@ def comparison_page(comparison: Comparison, title: str | None) -> str:
     ]
     return render(
         "comparison.html",
-        title=title or ("Two models compared" if comparison.names == ROLES else f"{challenger} against {champion}"),
+        title=title
+        or ("Two models compared" if comparison.names == ROLES or len(by_name) > LONGEST_TITLE else by_name),
         comparison=comparison,
         metric=metric,
         champion=champion,

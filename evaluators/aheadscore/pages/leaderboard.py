@@ -14,6 +14,7 @@ from aheadscore.pages.axes import value_axis
 from aheadscore.pages.charts import STYLES, Chart, Line
 from aheadscore.pages.horizon import step_axis
 from aheadscore.pages.rendering import Tile, render
+from aheadscore.pages.slices import MOST_SEGMENTS
 from aheadscore.pages.view import View
 from aheadscore.results.comparison_text import closeness
 from aheadscore.results.difference import MARGIN
@@ -21,12 +22,11 @@ from aheadscore.results.figures import UNDEFINED, p_value, percent
 from aheadscore.results.leaderboard import Leaderboard
 from aheadscore.results.leaderboard_text import gap_columns
 from aheadscore.results.leads import Lead, by_size
-from aheadscore.results.words import clip, figure, figures, segment_name, sentence
+from aheadscore.results.words import clip, figure, figures, model_name, segment_name, sentence
 
 DIGITS = 4
 """Good models are often close."""
 MOST_COLUMNS = 8
-MOST_VALUES = 30
 MOST_KEYS = 8
 LONGEST_LABEL = 16
 MOST_OTHER_METRICS = 2
@@ -114,7 +114,7 @@ def _ranking(board: Leaderboard, best: View) -> tuple[list[str], list[RankingLin
     lengths = 100 * sizes / (sizes.max() or 1)
     lines = zip(frame["rank"], frame["model"], frame["tied"].tolist(), lengths, *columns.values(), strict=True)
     return list(columns), [
-        RankingLine(rank, model, _standing(board, model, tied), length, cells)
+        RankingLine(rank, model_name(model), _standing(board, model, tied), length, cells)
         for rank, model, tied, length, *cells in lines
     ]
 
@@ -157,7 +157,7 @@ def _labels(board: Leaderboard) -> dict[str, str]:
 
 def _breakdown(board: Leaderboard, best: View, key: str) -> ValuesByKey:
     leads, models = board.leads(key), _leading(board, MOST_COLUMNS)
-    in_own_order = key not in board.settings.get("by", ()) and len(leads) <= MOST_VALUES
+    in_own_order = key not in board.settings.get("by", ()) and len(leads) <= MOST_SEGMENTS
     rows = [
         (
             segment_name(lead.value),
@@ -165,6 +165,6 @@ def _breakdown(board: Leaderboard, best: View, key: str) -> ValuesByKey:
             lead,
             figures((lead.values[model] for model in models), board.loss.unit, DIGITS),
         )
-        for lead in (leads if in_own_order else by_size(leads, board.best)[:MOST_VALUES])
+        for lead in (leads if in_own_order else by_size(leads, board.best)[:MOST_SEGMENTS])
     ]
     return ValuesByKey(key, models, rows, len(leads) - len(rows))

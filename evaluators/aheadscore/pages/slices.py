@@ -14,7 +14,8 @@ from aheadscore.results.findings.of_report import is_large_bias
 from aheadscore.results.view import ERROR_SHARE
 from aheadscore.results.words import figures, segment_name
 
-MOST_SEGMENTS = 20
+MOST_SEGMENTS = 150
+"""Enough for a planner to find their own brand. A long table scrolls."""
 MOST_COLUMNS = 6
 
 

@@ -16,13 +16,14 @@ from aheadscore.metrics.catalog import ERROR_RATE
 from aheadscore.metrics.choosing import find_loss, usual_loss
 from aheadscore.results.chosen import what_was_chosen, with_models
 from aheadscore.results.comparison_text import closeness, comparison_table, gap, summary
-from aheadscore.results.contest import series_losses
+from aheadscore.results.contest import Contest, series_losses
 from aheadscore.results.difference import Difference, Verdict
 from aheadscore.results.findings.finding import Assessment, Finding, Tone, warnings_first
 from aheadscore.results.findings.of_comparison import Part, broken_interval, losing_parts, no_demand, skipped_rows
 from aheadscore.results.gate import Gate
 from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.leaderboard import Leaderboard
+from aheadscore.results.paired_test import ROUNDING
 from aheadscore.results.text_table import TextTable
 from aheadscore.results.words import clip, quoted, segment_name
 from aheadscore.table.kept.storing import KeptRows
@@ -98,8 +99,7 @@ class Comparison:
             overall = replace(overall, reason=f"{overall.reason}; {described}")
         counts, lead_times = row_counts(pairs), bin_lead_times([*bins, *halves], horizon, settings["freq"])
         stretches = [
-            Part(lead_times[entry.name], own.share_of(contest, 0), own.difference(entry.name))
-            for entry, own in (*bins.items(), *halves.items())
+            _part(lead_times[entry.name], entry.name, own, contest) for entry, own in (*bins.items(), *halves.items())
         ]
         segments = {key: _segments(board, key) for key in board.segment_keys}
         every_part = (*stretches, *(part for parts in segments.values() for part in parts))
@@ -265,15 +265,21 @@ class Comparison:
         return self._table().as_html()
 
 
+def _part(where: str, name: str, own: Contest, whole: Contest | None) -> Part:
+    """Some rows with their share of the whole. A level is a whole of its own."""
+    if whole is None:
+        return Part(where, 1.0, own.difference(name))
+    share = own.share_of(whole, 0)
+    by_error = share * whole.weight.sum() > own.weight.sum() * (1 + ROUNDING)
+    return Part(where, share, own.difference(name), "the champion's error" if by_error else "the weight")
+
+
 def _segments(board: Leaderboard, key: str) -> list[Part]:
     """The values of a column, or the levels: those in which the challenger loses most come first."""
     are_levels = key not in board.settings.get("by", ())
+    where = "at the level" if are_levels else f"in {clip(key, 40)}"
     parts = [
-        Part(
-            f"{'at the level' if are_levels else f'in {clip(key, 40)}'} {quoted(value)}",
-            1.0 if are_levels else own.share_of(board.contest, 0),
-            own.difference(segment_name(value, most=None)),
-        )
+        _part(f"{where} {quoted(value)}", segment_name(value, most=None), own, None if are_levels else board.contest)
         for value, own in board.contests(key)
     ]
     return sorted(parts, key=lambda part: -part.test.behind * part.share if part.share > 0 else 0)

@@ -328,7 +328,7 @@ class Leaderboard:
 
     @cached_property
     def assessment(self) -> Assessment:
-        """Green for a clear winner against which nothing stands."""
+        """Green for a clear winner against which nothing stands, and amber for any warning."""
         keys = [key for key in self.slice_keys if key != "step"]
         findings = [
             *self.why_this_metric,
@@ -336,7 +336,7 @@ class Leaderboard:
             *winners_flaws(self.best, self[self.best].findings, self.missing[self.best]),
             *(finding for key in keys for finding in upsets(key, self.leads(key), self.best)),
         ]
-        return Assessment(*verdict_on(self.best, self.tied), findings).qualified()
+        return Assessment(*verdict_on(self.best, self.tied), findings).qualified(("good", "neutral"))
 
     @property
     def findings(self) -> list[Finding]:

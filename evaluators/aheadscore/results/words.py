@@ -48,6 +48,11 @@ def clip(text: object, most: int = 80) -> str:
     return whole if len(whole) <= most else f"{whole[: most * 2 // 3]}…{whole[-(most // 3) :]}"
 
 
+def model_name(name: str) -> str:
+    """A model's name, whole unless it is absurdly long, since two may differ anywhere."""
+    return clip(name, 160)
+
+
 def segment_name(value: object, most: int | None = 60) -> str:
     return "(empty)" if pd.isna(value) or value == "" else clip(value, most) if most else str(value)
 

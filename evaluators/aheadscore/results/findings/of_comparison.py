@@ -31,8 +31,8 @@ class Part(NamedTuple):
     where: str
     """Words such as "in brand “acme”"."""
     share: float
-    """Of the weight."""
     test: Difference
+    share_of: str = "the weight"
 
 
 def skipped_rows(share: float, max_skipped: float) -> Iterator[Finding]:
@@ -51,7 +51,7 @@ def losing_parts(parts: Sequence[Part], margin: float) -> Iterator[Finding]:
         caveat = f"the challenger has {error_change(lost[0].test.behind)} {lost[0].where}"
         yield Finding(f"The challenger has {_gaps(lost)}.", caveat, "segment")
     if small := [part for part in _clearly_worse(parts, margin) if part not in large]:
-        yield Finding(f"The challenger has {_gaps(small)}: too little weight to stop it.", kind="small-segment")
+        yield Finding(f"The challenger has {_gaps(small)}: too small a part to stop it.", kind="small-segment")
     if unsure := [part for part in large if part.test.behind >= FAR_BEHIND and part not in lost]:
         unsure.sort(key=lambda part: -part.test.behind)
         yield Finding(f"The challenger has {_gaps(unsure)}, but the test is not sure of that.", kind="unsure-segment")
@@ -67,7 +67,7 @@ def _clearly_worse(parts: Sequence[Part], margin: float) -> list[Part]:
 
 
 def _gaps(parts: Sequence[Part]) -> str:
-    gaps = (f"{error_change(one.test.behind)} {one.where} ({percent(one.share)} of the weight)" for one in parts)
+    gaps = (f"{error_change(one.test.behind)} {one.where} ({percent(one.share)} of {one.share_of})" for one in parts)
     return few_names(gaps, name=str)
 
 

@@ -9,7 +9,7 @@ from aheadscore.results.difference import MARGIN, Difference
 from aheadscore.results.figures import percent
 from aheadscore.results.findings.finding import NOTABLE_MISSING, NOTABLE_SHARE, Finding, Tone
 from aheadscore.results.leads import FAR_AHEAD, Lead, by_size
-from aheadscore.results.words import clip, error_change, few_names, quoted, segment_name
+from aheadscore.results.words import clip, error_change, few_names, model_name, quoted
 
 MOST_TIES = 3
 """The table has the gaps of all models."""
@@ -17,11 +17,11 @@ MOST_TIES = 3
 
 def verdict_on(best: str, tied: Sequence[str] | None) -> tuple[Tone, str]:
     """The tone and the headline. `tied` starts with the best model."""
-    name = clip(best, 60)
+    name = model_name(best)
     if tied is None:
         return "neutral", f"The pick is {name}, with no test possible"
     if rivals := tied[1:]:
-        others = segment_name(rivals[0]) if len(rivals) == 1 else f"{len(rivals):,} others"
+        others = model_name(rivals[0]) if len(rivals) == 1 else f"{len(rivals):,} others"
         return "neutral", f"The pick is {name}, but it cannot be told from {others}"
     return "good", f"The best model is {name}"
 
@@ -29,12 +29,12 @@ def verdict_on(best: str, tied: Sequence[str] | None) -> tuple[Tone, str]:
 def ties(gaps: Mapping[str, Difference]) -> Iterator[Finding]:
     """For the first models that the test cannot tell from the best."""
     for model, test in list(gaps.items())[:MOST_TIES]:
-        yield Finding(f"Against the pick, {clip(model)} has {gap(test)}: {closeness(test, MARGIN)}.", kind="tie")
+        yield Finding(f"Against the pick, {model_name(model)} has {gap(test)}: {closeness(test, MARGIN)}.", kind="tie")
 
 
 def winners_flaws(best: str, own: Sequence[Finding], missing: float) -> Iterator[Finding]:
     """The warnings of the winner's `own` report, since it may only be the best of a bad lot, and the rows it lacks."""
-    name = clip(best)
+    name = model_name(best)
     for finding in own:
         if finding.warning and finding.kind != "skipped":  # on shared rows, that counts what any model lacks
             yield Finding(f"Of {name}: {finding.text}", f"the winner has a flaw ({finding.caveat})", finding.kind)
@@ -58,5 +58,5 @@ def upsets(key: str, leads: Sequence[Lead], best: str) -> Iterator[Finding]:
 
 
 def _gains(leads: Sequence[Lead]) -> str:
-    gains = (f"{quoted(lead.value)} ({clip(lead.model)}, with {error_change(-lead.gain)})" for lead in leads)
+    gains = (f"{quoted(lead.value)} ({model_name(lead.model)}, with {error_change(-lead.gain)})" for lead in leads)
     return few_names(gains, name=str)
