@@ -284,7 +284,7 @@ def _computing(loss: Metric | None, options: Options) -> Options:
 
 
 def _two_names(columns: Sequence[str | None], tables: Sequence[Any]) -> tuple[str, str]:
-    """The first of these that tells two models apart: their runs' names, their columns, their files' names, their paths."""
+    """The first of these that tells two models apart: the names of their runs, columns or files, or their paths."""
     paths = [scrub(os.fspath(table)) if isinstance(table, str | os.PathLike) else "" for table in tables]
     files, runs = [PurePath(path).name for path in paths], [run_name(table) for table in tables]
     by_run = [run or file for run, file in zip(runs, files, strict=True)] if any(runs) else runs

@@ -46,7 +46,7 @@ def name_of(address: str) -> str:
     """The name of the run at an address, followed by any prefix or file."""
     run_id, rest = _parts(address)
     with reach(create=_has_default_store()) as server:
-        return joined(get_run(server.client, run_id).info.run_name or run_id, rest)
+        return joined(files.get_run(server.client, run_id).info.run_name or run_id, rest)
 
 
 def _parts(address: str) -> tuple[str, str]:
