@@ -62,8 +62,9 @@ def check_fitted(source: Source, roles: Columns, options: Options) -> None:
     as_forecasts: Answer = {"step_col": roles.step} if roles.step else {"steps": "from-start"}
     if last is not None:
         raise Doubt(
-            f"The columns of {source.name} are those of MLForecast's fitted values, which are in-sample.",
-            f"If they are, pass {as_keywords(as_fitted)}, and if they are forecasts, {as_keywords(as_forecasts)}.",
+            f"The columns of {source.name} are those of MLForecast's fitted values, which are in-sample. "
+            "If it holds forecasts, say how to count their steps instead.",
+            f"Pass {as_keywords(as_fitted)} or {as_keywords(as_forecasts)}.",
             [as_fitted, as_forecasts],
         )
 
