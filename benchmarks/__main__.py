@@ -33,6 +33,7 @@ CASES = {
     **{f"shape {name}": ("library", "other_shape", name) for name in SHAPES},
     **{name: ("interfaces", name) for name in ("command", "evaluate", "daily", "dag")},
     **{f"live {name}": ("live", name) for name in ("table", "fleet")},
+    "daily, large": ("large_model", "large_model"),
 }
 
 

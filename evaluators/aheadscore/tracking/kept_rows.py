@@ -30,7 +30,7 @@ def is_shared(client: MlflowClient, experiment_id: str | None = None) -> bool:
 
 def download(address: str, folder: Path) -> str:
     """Copy what `runs:/ID`, `runs:/ID/PREFIX` or `runs:/ID/FILE` names, and return the copy's path."""
-    run_id, _, rest = address.removeprefix("runs:").strip("/").partition("/")
+    run_id, rest = _parts(address)
     with reach(create=_has_default_store()) as server:
         run = files.get_run(server.client, run_id)
         holds_rows = marker("kept_rows", rest or None) in run.data.tags
@@ -40,6 +40,18 @@ def download(address: str, folder: Path) -> str:
         with suppress(files.LostFile):
             return str(files.download(server.client, run, path, folder))
     raise InputError(f"The run {run.info.run_name!r} has no file {path}.")
+
+
+def name_of(address: str) -> str:
+    """The name of the run at an address, followed by any prefix or file."""
+    run_id, rest = _parts(address)
+    with reach(create=_has_default_store()) as server:
+        return joined(files.get_run(server.client, run_id).info.run_name or run_id, rest)
+
+
+def _parts(address: str) -> tuple[str, str]:
+    run_id, _, rest = address.removeprefix("runs:").strip("/").partition("/")
+    return run_id, rest
 
 
 def _has_default_store() -> bool:
