@@ -83,12 +83,12 @@ class Explanation:
 
     def cells(self, frame: pd.DataFrame) -> dict[str, list[str]]:
         """The figures of some rows of one of the `frames` as text, by their headings."""
-        cells = {"rows": list(map("{:,}".format, frame.rows)), "share of error": _shares(frame.share)}
+        share, rows = {"share of error": _shares(frame.share)}, {"rows": list(map("{:,}".format, frame.rows))}
         if self.since:
             sides = {name: self.figures(frame[name]) for name in ("before", "after")}
-            return cells | sides | {name: self.signed(frame[name]) for name in ("rate", "mix")}
+            return sides | {name: self.signed(frame[name]) for name in ("rate", "mix")} | share | rows
         naive = {f"{self.naive}'s share": _shares(frame.naive_share)} if pd.notna(self.whole.naive_share) else {}
-        return cells | naive | {self.metric.label: self.figures(frame.error)}
+        return share | naive | {self.metric.label: self.figures(frame.error)} | rows
 
     @property
     def varied(self) -> list[str]:

@@ -18,16 +18,18 @@ from aheadscore.table.numbering import first_rows, number_rows
 
 LEAST_BLOCKS = (8, 4)
 """Before and after."""
-LEAST_GROWTH = 1.5
-LEAST_EXCESS = 0.1
+LEAST_GROWTH, OWN_GROWTH, LEAST_EXCESS = 1.5, 1.25, 0.1
+"""A slice's error must grow so much beside the rest's, and by itself, and its excess be this share of the old total."""
 LEAST_SHARE = 0.05
 """A slice that never has this share of a block's error cannot carry a rise. Leaving it out keeps the pairs few."""
 MOST_WEIGHT = 0.9
 """A slice with more of the new weight leaves no rest to stand out from."""
 MOST_SLICES = 200
-SHUFFLES, PERCENTILE = 199, 95
+SHUFFLES, PERCENTILE = 199, 97
 FLOOR = 0.01
 """So much of the usual is mixed into every rate, which keeps it finite and above 0."""
+CALM = 0.5
+"""So much of the usual is added to both sides of a ratio, lest blocks with next to no error decide the test."""
 ROUNDING = 1 + 1e-9
 
 
@@ -37,15 +39,14 @@ def find_cause(sums: Sums) -> dict[int, int]:
         return {}
     rng = np.random.default_rng(0)
     splits = np.array([sums.is_new, *(rng.permutation(sums.is_new) for _ in range(SHUFFLES))], float).T
-    tested = [(slices, slices.t_statistics(splits)) for slices in _slices(sums)]
-    largest = np.max([np.zeros(SHUFFLES + 1), *(t.max(axis=0) for _, t in tested)], axis=0)
+    tested = [(slices, *slices.tests(splits)) for slices in _slices(sums)]
+    largest = np.max([np.zeros(SHUFFLES + 1), *(t.max(axis=0) for _, t, _ in tested)], axis=0)
     by_chance = np.percentile(largest[1:], PERCENTILE, method="higher")
     best, cause = 0.0, {}
-    for slices, t in tested:
-        evidence = slices.evidence(sums.is_new)
+    for slices, t, likelihood in tested:
         for place in np.flatnonzero(t[:, 0] > by_chance * ROUNDING):
-            if evidence[place] > best * ROUNDING:  # of two that hold the same rows, the first is named
-                best, cause = evidence[place], {key: codes[place] for key, codes in slices.codes.items()}
+            if likelihood[place, 0] > best * ROUNDING:  # of two that hold the same rows, the first is named
+                best, cause = likelihood[place, 0], {key: codes[place] for key, codes in slices.codes.items()}
     return cause
 
 
@@ -74,41 +75,44 @@ class Slices:
         self.large = peak[chosen] >= LEAST_SHARE
         kept, own = np.isin(numbers, chosen), np.zeros((2, len(chosen), len(whole["loss"])))
         own[:, chosen.searchsorted(numbers[kept]), block[kept]] = cells["loss"][kept], cells["weight"][kept]
-        self._sums = *own, whole["loss"], whole["weight"]
+        self._sums = *own, whole["loss"][None], whole["weight"][None]
 
-    def t_statistics(self, splits: Array) -> Array:
-        """For each large slice and split of the blocks, that of log(slice / rest), new against old.
-
-        Half of the variance is the slice's own, and half the median of all slices.
-        """
-        own, rest, _ = _rates(*self._sums)
-        values = np.nan_to_num(np.log(own / rest))
+    def _t_statistics(self, splits: Array) -> Array:
+        """Those of log(slice / rest), new blocks against old. Half of the variance is the median of all slices'."""
+        _, _, loss, weight = by_block = [sums.T for sums in self._sums]
+        own, rest, _ = _rates(*by_block)
+        calm = CALM * loss.sum() / weight.sum()
+        values = np.nan_to_num(np.log((own + calm) / (rest + calm))).T
         values -= values.mean(axis=1, keepdims=True)
         blocks, new = len(splits), splits[:, 0].sum()
         spread = 1 / new + 1 / (blocks - new)
         difference = values @ splits * spread
         variance = ((values**2).sum(axis=1, keepdims=True) - difference**2 / spread) / (blocks - 2)
         variance = (variance + np.median(variance, axis=0)) / 2
-        return self.large[:, None] * difference / np.sqrt(spread * variance.clip(1e-6))
+        return difference / np.sqrt(spread * variance.clip(1e-6))
 
-    def evidence(self, is_new: Array) -> Array:
-        """Each slice's Kulldorff likelihood ratio, or 0 if its rise is too small to name."""
-        sides = np.eye(2)[is_new.astype(int)]
-        own_loss, own_weight, _, weight = by_side = [sums @ sides for sums in self._sums]
+    def tests(self, splits: Array) -> tuple[Array, Array]:
+        """For each slice and each split of the blocks into old and new: its t, and its Kulldorff likelihood ratio.
+
+        The t is 0 where the rise is too small to name.
+        """
+        by_side = [np.stack([sums @ (1 - splits), sums @ splits]) for sums in self._sums]
+        own_loss, own_weight, _, weight = by_side
         own, rest, share = _rates(*by_side)
-        (old, new), (old_rest, new_rest) = (own * share).T, (rest * (1 - share)).T
+        (old, new), (old_rest, new_rest) = own * share, rest * (1 - share)
         expected, growth = old * new_rest / old_rest, (new + new_rest) / (old + old_rest)
-        excess = new - np.maximum(old, expected)  # a slice is not worse because the rest got better
-        stands_out = (new >= LEAST_GROWTH * expected) & (excess >= LEAST_EXCESS * (old + old_rest))
-        rose = np.less(*(own_loss / weight).T) & (own_weight[:, 1] <= MOST_WEIGHT * weight[1])
+        stands_out = (new >= LEAST_GROWTH * expected) & (new - expected >= LEAST_EXCESS * (old + old_rest))
+        rose = (new >= OWN_GROWTH * old) & np.less(*own_loss / weight)  # and not only beside a rest that fell
+        notable = stands_out & rose & (own_weight[1] <= MOST_WEIGHT * weight[1]) & self.large[:, None]
         likelihood = new * np.log(new / old / growth) + new_rest * np.log(new_rest / old_rest / growth)
-        return np.where(stands_out & rose, likelihood, 0)
+        return np.where(notable, self._t_statistics(splits), 0), likelihood
 
 
 def _rates(own_loss: Array, own_weight: Array, loss: Array, weight: Array) -> tuple[Array, Array, Array]:
-    """The slices' and their rests' error per weight in each column, and their usual share of the weight."""
+    """The slices' and their rests' error per weight, and their usual share of the weight. The first axis is time."""
     share = np.nan_to_num(own_weight / weight)
-    usual = (share**2).sum(axis=1, keepdims=True) / share.sum(axis=1, keepdims=True)
-    rest = (loss - own_loss + FLOOR * weight * loss.sum() / weight.sum()) / (weight - own_weight + FLOOR * weight)
+    usual = (share**2).sum(axis=0) / share.sum(axis=0)
+    overall = loss.sum(axis=0) / weight.sum(axis=0)
+    rest = (loss - own_loss + FLOOR * weight * overall) / (weight - own_weight + FLOOR * weight)
     lacking = weight * (np.maximum(usual - share, 0) + FLOOR * usual)
     return (own_loss + lacking * rest) / (own_weight + lacking), rest, usual
