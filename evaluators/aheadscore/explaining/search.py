@@ -38,7 +38,7 @@ def find_cause(sums: Sums) -> dict[int, int]:
     if (np.bincount(sums.is_new) < LEAST_BLOCKS).any() or any(own["loss"].min() < 0 for own in sums.by_key):
         return {}
     rng = np.random.default_rng(0)
-    splits = np.array([sums.is_new, *(rng.permutation(sums.is_new) for _ in range(SHUFFLES))], float).T
+    splits = np.array([sums.is_new, *(rng.permutation(sums.is_new) for _ in range(SHUFFLES))], float).T.copy()
     tested = [(slices, *slices.tests(splits)) for slices in _slices(sums)]
     largest = np.max([np.zeros(SHUFFLES + 1), *(t.max(axis=0) for _, t, _ in tested)], axis=0)
     by_chance = np.percentile(largest[1:], PERCENTILE, method="higher")
@@ -86,7 +86,7 @@ class Slices:
         values -= values.mean(axis=1, keepdims=True)
         blocks, new = len(splits), splits[:, 0].sum()
         spread = 1 / new + 1 / (blocks - new)
-        difference = values @ splits * spread
+        difference = _added(values, splits) * spread
         variance = ((values**2).sum(axis=1, keepdims=True) - difference**2 / spread) / (blocks - 2)
         variance = (variance + np.median(variance, axis=0)) / 2
         return difference / np.sqrt(spread * variance.clip(1e-6))
@@ -96,7 +96,7 @@ class Slices:
 
         The t is 0 where the rise is too small to name.
         """
-        by_side = [np.stack([sums @ (1 - splits), sums @ splits]) for sums in self._sums]
+        by_side = [_added(sums, np.stack([1 - splits, splits])) for sums in self._sums]
         own_loss, own_weight, _, weight = by_side
         own, rest, share = _rates(*by_side)
         (old, new), (old_rest, new_rest) = own * share, rest * (1 - share)
@@ -106,6 +106,11 @@ class Slices:
         notable = stands_out & rose & (own_weight[1] <= MOST_WEIGHT * weight[1]) & self.large[:, None]
         likelihood = new * np.log(new / old / growth) + new_rest * np.log(new_rest / old_rest / growth)
         return np.where(notable, self._t_statistics(splits), 0), likelihood
+
+
+def _added(values: Array, masks: Array) -> Array:
+    """`values @ masks` without BLAS, whose threads take ten times as long on a busy machine."""
+    return np.einsum("ij,...jk->...ik", values, masks)
 
 
 def _rates(own_loss: Array, own_weight: Array, loss: Array, weight: Array) -> tuple[Array, Array, Array]:

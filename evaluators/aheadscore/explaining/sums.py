@@ -34,7 +34,8 @@ class Sums:
         """The sums by block and by some keys, perhaps `only` for some codes of each."""
         cells = self._together if self._together.keys() >= set(keys) else self._rows
         masks = [np.isin(cells[key], codes) for key, codes in zip(keys, only, strict=False)]
-        which = np.flatnonzero(np.logical_and.reduce(masks)) if masks else slice(None)
+        wanted = np.logical_and.reduce(masks)
+        which = slice(None) if wanted.all() else np.flatnonzero(wanted)
         labels: Cells = {name: cells[name][which] for name in (*keys, "block")}
         return sum_arrays(labels, {name: cells[name][which] for name in self._terms})
 
