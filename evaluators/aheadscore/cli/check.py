@@ -8,6 +8,7 @@ from aheadscore.cli.daily import (
     Force,
     Last,
     finish,
+    print_unconfigured,
     rows_scored,
     run_job,
     say,
@@ -42,11 +43,13 @@ def check(
         if not model["due"]:
             say("  nothing due")
         for due in model["due"]:
-            say(f"  {due['day']}  version {due['version']}  {due['state']:9}  {rows_scored(due)}")
+            why = f": {due['why']}" if due["why"] else ""
+            say(f"  {due['day']}  version {due['version']}  {due['state']:9}  {rows_scored(due)}{why}")
         for note in model["notes"]:
             say(f"  {note}")
         for fault in model["faults"]:
             say(f"ALERT {fault}")
+    print_unconfigured(outcome)
     finish(outcome, failed=any(model["faults"] for model in outcome["models"]))
 
 

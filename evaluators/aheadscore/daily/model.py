@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import date
-from functools import cached_property, partial
+from functools import cached_property
+from typing import Any
 
 from aheadscore.daily.alerts import DaySummary, Fault
 from aheadscore.daily.backlog import Backlog
@@ -29,6 +30,7 @@ from aheadscore.tracking.record import FINAL, PROVISIONAL, DailyRecord, VersionD
 from aheadscore.tracking.server import reach
 
 DIGEST = "digest.json"
+_FURTHER_BACK = 10  # days before the limit of catching up, whose runs a job usually looks at too
 _DAYS_AT_ONCE = 32  # bounds the sums that a long backfill holds in memory
 
 
@@ -39,9 +41,12 @@ def open_model(config: Config, item: Item, request: Request) -> Iterator[ModelDa
     if entry is None or item.get("problem"):
         raise InputError(item.get("problem") or f"No pattern under `models:` matches {model!r}.")
     with reach(config.browser_url) as server, ExitStack() as stack:
-        record = DailyRecord(server, entry.experiment, model, config.timezone, item.get("registered"))
-        reader = Reader(item, entry, Opener(model, config.path.parent, entry.options, request.resolve), record, stack)
-        usual = Reach.guessed(Calendar(request.first, request.last, entry.lookback, 1), entry, record.latest())
+        asked = Calendar(request.first, request.last, entry.lookback, 1)
+        recent = before(asked.limit, _FURTHER_BACK)
+        record = DailyRecord(server, entry.experiment, model, config.timezone, item.get("registered"), recent)
+        opener = Opener(model, config.path.parent, entry.options, request.resolve)
+        reader = Reader(item, entry, opener, record, stack, request.without_actuals)
+        usual = Reach.guessed(asked, entry, record.latest())
         backlog = Backlog(record, usual.calendar, [version["version"] for version in item["versions"]])
         calendar = backlog.calendar()
         waiting = [file.first_day for file in reader.pending_files]
@@ -57,6 +62,13 @@ def open_model(config: Config, item: Item, request: Request) -> Iterator[ModelDa
             days = ModelDays(Gathered(item, entry, record, reader, usual, request), backlog)
             days.failures.append(f"The days from {whole.calendar.start} were not caught up on. {error}")
         yield days
+
+
+def keep_forecasts(config: Config, item: Item, request: Request) -> None:
+    """After a failure, keep what forecasts can be read without the actuals. Their table may be overwritten tonight."""
+    if (entry := config.model(item["model"])) and entry.forecasts and entry.actuals:
+        with suppress(Exception), open_model(config, item, replace(request, force=False, without_actuals=True)) as days:
+            days.keep_forecasts()
 
 
 class ModelDays:
@@ -78,8 +90,8 @@ class ModelDays:
         self._plan.keep_runs_without_forecasts()
 
     @property
-    def kept(self) -> set[VersionDay]:
-        """The runs that stay as they are because the sources now hold less."""
+    def kept(self) -> dict[VersionDay, str]:
+        """The runs that stay as they are because the sources now hold less, each with the reason."""
         return self._plan.keeper.kept
 
     @cached_property
@@ -104,6 +116,21 @@ class ModelDays:
             self.failures.append(f"Version {version} was not scored on {first}{more}. {fault}")
             self.due = [slot for slot in self.due if slot not in faults]
 
+    def preview(self) -> list[dict[str, Any]]:
+        """For each day that is due: whether it is new, changed, unchanged or kept, and why."""
+        plans = {
+            day.slot: ("changed", self._plan.why_replaced(run, day))
+            if (run := self.runs.get(day.slot))
+            else ("new", "")
+            for day in self.improvements()
+        }
+        plans |= {slot: ("kept", why) for slot, why in self.kept.items()}
+        due = ((slot, *plans.get(slot, ("unchanged", ""))) for slot in self.due)
+        return [
+            {"version": slot[0], "day": str(slot[1]), **self.counts[slot], "state": state, "why": why}
+            for slot, state, why in due
+        ]
+
     def write_changed(self) -> list[VersionDay]:
         written = []
         try:
@@ -114,10 +141,15 @@ class ModelDays:
             self._held.keep_pending()
             raise
         self._held.keep_pending()
-        self.record.tidy()
+        self.record.tidy(everywhere=bool(written))
         if self._first_with_rows > date.min:
             self.record.erase_rows_before(self._first_with_rows)
         return written
+
+    def keep_forecasts(self) -> None:
+        """Keep those that no run holds, unless that would drop kept ones which were read in another way."""
+        if all(file.reading == self._held.reader.reading for file in self._held.reader.pending_files):
+            self._held.keep_pending()
 
     def repair(self, slot: VersionDay) -> bool:
         """Write again a run that has lost a file, if its rows are all still to be had."""
@@ -190,6 +222,7 @@ class ModelDays:
         replaced, setup = self.runs.get(slot), self._plan.setup(version)
         of_source = not scored.merged and slot not in self._held.recovered.taken
         tags = {
+            **self._held.request.tags,
             "aliases": replaced.tag("aliases") if replaced else ",".join(self._held.aliases.get(version, ())),
             "served": (replaced and replaced.tag("served")) or self._held.served,
             "fingerprint": self._held.fingerprints(slot)[0] if of_source else "merged",
@@ -210,7 +243,13 @@ class ModelDays:
             report.kept_rows = self._held.reader.why_no_rows()
         files = {DIGEST: DaySummary.of(report, scored.probes).model_dump_json().encode()}
         params = next((issuer.params for issuer in self.slicer.issuers if issuer.version == version), None)
-        fill = partial(write_report, self.record.server.client, report=report, files=files, params=params)
+        registered = (*self.item["versions"], *self.item["others"])
+        model_id = next((one["model_id"] for one in registered if one["version"] == version), None)
+
+        def fill(run: Any) -> None:
+            write_report(self.record.server.client, run, report, files=files, params=params)
+            self.record.link_to_model(run, model_id)
+
         self.runs[slot] = self.record.write(slot, PROVISIONAL if waiting else FINAL, tags, fill)
         self.digests[self.runs[slot].id] = files[DIGEST]
 
