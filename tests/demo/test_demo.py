@@ -1,5 +1,7 @@
 import re
+import shlex
 import shutil
+import subprocess
 import sys
 
 import mlflow
@@ -10,6 +12,7 @@ from aheadscore import InputError
 from aheadscore.cli import main
 from aheadscore.demo.seed import seed
 from aheadscore.tracking.logging import read_report
+from tests.support.live import Pages
 from tests.support.runs import curve
 from tests.support.stores import using_store
 
@@ -79,6 +82,17 @@ def test_it_ends_with_a_verdict_the_alert_of_its_fault_and_the_way_to_the_ui(dem
     assert "challenger is better than champion" in verdict
     assert "JFK" in alerts
     assert f"mlflow ui --backend-store-uri {demo.tracking_uri}" in alerts
+
+
+def test_its_last_line_opens_the_live_pages_which_lead_to_the_broken_airport(demo):
+    command = [*shlex.split(demo.output.splitlines()[-1]), "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            first_page = Pages(re.search(r"http://\S+", process.stdout.readline())[0]).open()
+            assert first_page.click("rain").response.ok and first_page.click("temperature v2 backtest").response.ok
+            assert "Forecasts and actuals" in first_page.click("temperature").click("JFK").click("JFK").text
+        finally:
+            process.terminate()
 
 
 def test_no_alert_dates_the_fault_to_a_healthy_day(demo):

@@ -92,14 +92,14 @@ def test_a_series_opens_on_its_worst_stretch_and_offers_every_origin_and_step(pa
 
 def test_the_list_reaches_every_series_and_every_segment_and_puts_an_exact_match_first(pages_of):
     rows = pd.DataFrame({"series": np.arange(250), "time": 1, "actual": 0, "forecast": np.arange(250) + 1.0})
-    with pages_of(rows.assign(group=rows.series % 30), by="group") as pages:
+    with pages_of(rows.assign(group=rows.series % 160), by="group") as pages:
         first = pages.open().click("List all 250 series")
         last = first.click("Next 100 ›").click("Next 50 ›")
         assert list(first.table("list"))[:2] == ["249", "248"] and list(last.table("list"))[-1] == "0"
         found = pages.open(list="series", q="24")
         assert list(found.table("list"))[:3] == ["24", "249", "248"]
         assert found.click("24").figures() == (1, 25)
-        assert pages.open().click("List them all").click("10").figures() == expected(rows[rows.series % 30 == 10])
+        assert pages.open().click("List them all").click("Next 60 ›").click("90").figures() == (1, 91)
 
 
 def test_the_explanation_links_to_its_bands_and_weekdays_and_takes_a_day_to_split_at(pages_of):

@@ -57,6 +57,10 @@ def tour(folder: Path, tracking_uri: str | None, seed_only: bool) -> bool:
             return False
         fleet = _show_results(console, server.client, folder)
         _show_links(console, server, uri, fleet)
+    console.print("\nTo click through the models, the alerts and each airport's forecasts:", style="bold")
+    console.print(
+        f"  {shlex.join([sys.executable, '-m', 'aheadscore', 'ui', '--tracking-uri', scrub(uri)])}", soft_wrap=True
+    )
     return True
 
 

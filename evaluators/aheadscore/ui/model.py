@@ -45,7 +45,8 @@ class ModelPage:
 
     def show(self, may_mute: bool) -> Response:
         first, last = self._days()
-        earlier = before(first, (last - first).days + 1), before(first, 1)
+        length = (last - first).days + 1
+        earlier = before(first, length), before(first, 1)
         address = Address(self._address.values | {"from": str(first), "to": str(last)})
         runs = list(self._record.current(earlier[0], last).values())
         parts: dict[str, Any] = {
@@ -55,6 +56,7 @@ class ModelPage:
             "alerts": self._alerts(first, last),
             "history": self._history(runs),
             "versions": sorted({run.version for run in runs}, key=int),
+            "days_asked": length,
             "earlier": earlier,
             "longer": {"from": before(first, 7 * LEAST_BLOCKS[0]), "since": first, "explain": "yes"},
             "in_mlflow": self._record.link(),
@@ -63,7 +65,7 @@ class ModelPage:
             span, selection = self._selection(first, last)
         except InputError as error:
             return page(self._watched.model, address, error, **parts)
-        parts["served"] = _stretches(span.runs)
+        parts |= {"served": _stretches(span.runs), "days_scored": len({run.day for run in span.runs})}
         if not (address["list"] or address["save"]):
             try:
                 parts |= self._beside(span, selection, first, last, earlier)
@@ -126,7 +128,7 @@ class ModelPage:
         return [*(one for one in standing_alerts(self._kept, self._watched.day)["alerts"] if not one["ended"]), *past]
 
     def _history(self, runs: Sequence[Entry]) -> Model:
-        """As the fleet page has it."""
+        """As the fleet page has it. A version that lasts to the end of these runs did not end within them."""
         trend = [
             {
                 "day": str(run.day),
@@ -137,9 +139,8 @@ class ModelPage:
             }
             for run in runs
         ]
-        return Model(
-            self._watched.model, versions=[{"version": one} for one in self._kept.ledger.deployed], trend=trend
-        )
+        lasting = {*self._kept.ledger.deployed, *(run.version for run in runs if run.day == runs[-1].day)}
+        return Model(self._watched.model, versions=[{"version": one} for one in sorted(lasting)], trend=trend)
 
 
 def _kept_rows(run: Entry) -> int:
