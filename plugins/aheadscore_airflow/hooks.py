@@ -42,12 +42,10 @@ class MlflowHook(BaseHook):
     @contextmanager
     def connected(self) -> Iterator[MlflowClient]:
         """Inside the block every MLflow call goes to this server. MLflow reads credentials anew on each request."""
-        from mlflow import MlflowClient
-
         from aheadscore.tracking.server import reach
 
-        with self._settings(), reach():
-            yield MlflowClient()
+        with self._settings(), reach() as server:
+            yield server.client
 
     def test_connection(self) -> tuple[bool, str]:
         try:

@@ -69,7 +69,8 @@ def fill(client, folder):
     with webhook() as hook:
         os.environ["TEAM"] = hook.url
         for day in pd.date_range(FIRST, LAST).date:
-            assert not job.run(config := tonight(folder, day), day)["failures"]
+            config = tonight(folder, day)
+            assert not job.run(config, day)["failures"]
         assert len(hook.messages) == 1
     with decisions.ledger_of(config, "load") as kept:
         decisions.mute(kept, MUTED_UNTIL, "The meter is being replaced")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import pyarrow as pa
 
@@ -17,11 +17,11 @@ from aheadscore.daily.crediting import credits
 from aheadscore.daily.days import last_complete_day
 from aheadscore.daily.deployed import Item
 from aheadscore.daily.fingerprints import Mark
-from aheadscore.daily.merging import Changes
+from aheadscore.daily.merging import Changes, rows_where
 from aheadscore.daily.opener import Resolve, from_environment
 from aheadscore.daily.reading import Reach, Reader
 from aheadscore.daily.sighting import Sighting
-from aheadscore.daily.stock import Recovered, in_slots, origins_of
+from aheadscore.daily.stock import Recovered, origins_of
 from aheadscore.errors import NoForecasts
 from aheadscore.tracking.record import DailyRecord, Entry, VersionDay
 
@@ -57,7 +57,7 @@ class Gathered:
         usual: Changes = "all" if request.accept_changes or not entry.forecasts else "unscored"
         self.taking: Changes = "none" if request.without_actuals else usual
         """Forecasts that the job makes itself may always change. Without actuals, no change can be told from a copy."""
-        empty = None
+        self._coming, empty = lru_cache(1)(self._coming_after), None
         try:
             self.tables = reader.read(reach)
             self.calendar = self.tables.calendar
@@ -108,12 +108,12 @@ class Gathered:
         kept = stock.kept(mergeable(runs), with_pending)
         return stock.recover(kept, lambda _: source and source.issued(held), self.taking)
 
-    def _coming(self, seen: Sighting, after: date) -> pa.Table | None:
+    def _coming_after(self, seen: Sighting, after: date) -> pa.Table | None:
         """The watched versions' forecasts for the days after one, as far as they have been issued."""
         table = seen.issued([slot for slot in seen.marks if slot[1] > after and self.is_watched(slot[0])])
         until = 1000 * self.record.start_of(self.calendar.last + timedelta(self.calendar.period + 1)) - 1
         newest = max([until, *(file.newest_origin for file in self.reader.pending_files)])
-        return table and table.filter(origins_of(table) <= newest)
+        return table and rows_where(table, origins_of(table) <= newest)
 
     def keep_pending(self) -> None:
         """Keep the forecasts that no run holds: those for days to come, and kept ones whose day was not written."""
@@ -124,7 +124,7 @@ class Gathered:
         unwritten = (slot[1] for slot in self.seen.marks if self.in_reach(slot) and slot not in self.runs)
         after = min([newest, *(before(day, 1) for day in (*unwritten, *(file.first_day for file in stock.files)))])
         table = self._coming(self.seen, max(after, before(calendar.limit, calendar.catch_up)))
-        stock.keep_pending(table and table.filter(~in_slots(table, self.runs)))
+        stock.keep_pending(table, self.runs)
 
     @cached_property
     def served(self) -> str:

@@ -47,13 +47,26 @@ class Layout:
             keys[order] += turns(keys[order]).astype(np.uint64)
         return keys
 
-    def digest(self, table: pa.Table, more: Sequence[str] = ()) -> str:
-        """Of the forecasts and some further columns, whatever the order of the rows."""
+    def hashes(self, table: pa.Table, more: Sequence[str] = ()) -> Array:
+        """Of each row's identity, its forecasts and some further columns."""
         held = [name for name in (*self.values, *more) if name in table.column_names]
-        return f"{int(column_hashes(table, [*self._identity(table), *held]).sum()):016x}"
+        return column_hashes(table, [*self._identity(table), *held])
+
+    def digest(self, table: pa.Table, more: Sequence[str] = ()) -> str:
+        return summed(self.hashes(table, more))
 
     def _identity(self, table: pa.Table) -> list[str]:
         return [*self.series, *([EVENT] if EVENT in table.column_names else ()), "origin", "time", "step", "sample"]
+
+
+def summed(hashes: Array) -> str:
+    """One hash of several rows, whatever their order."""
+    return f"{int(hashes.sum()):016x}"
+
+
+def rows_where(table: pa.Table, mask: Array) -> pa.Table:
+    """As `filter`, but with no copy if that leaves out nothing."""
+    return table if mask.all() else table.filter(mask)
 
 
 class Forecasts(NamedTuple):

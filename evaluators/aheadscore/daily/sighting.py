@@ -13,7 +13,7 @@ import pyarrow as pa
 from aheadscore.daily.alerts import RECENT_PERIODS, Fault, Probe
 from aheadscore.daily.extent import Extent
 from aheadscore.daily.fingerprints import Mark
-from aheadscore.daily.merging import DAY, FILLED, HISTORY, NAMED, VERSION, stacked
+from aheadscore.daily.merging import DAY, FILLED, HISTORY, NAMED, VERSION, rows_where, stacked
 from aheadscore.daily.reading import OpenTables
 from aheadscore.daily.slices import UNNAMED, Credit, ScoredSlice, Slicer, report_of
 from aheadscore.daily.stock import in_slots
@@ -87,7 +87,7 @@ class Sighting:
                 for batch in self.job.map(partial(self.slicer.issued, wanted=new))
                 for version, rows in batch.items()
             ]
-        tables = [found for table in self._issued if len(found := table.filter(in_slots(table, slots)))]
+        tables = [found for table in self._issued if len(found := rows_where(table, in_slots(table, slots)))]
         return stacked(tables) if tables else None
 
     def score(self, slots: Sequence[VersionDay], with_rows: bool) -> list[ScoredDay]:

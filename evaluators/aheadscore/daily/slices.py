@@ -271,7 +271,7 @@ class Slicer:
         stated = table.extra.get(DAY_COLUMN)
         days = self._local_days(table.time, settings) if stated is None else stated.cast(pa.int32()).to_numpy()
         keys = days.astype(np.int64) * len(names) + codes
-        order = np.argsort(keys, kind="stable")
+        order = np.argsort((keys - keys.min()).astype(np.min_scalar_type(np.ptp(keys))), kind="stable")  # by radix
         for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
             number, code = divmod(int(keys[rows[0]]), len(names))
             yield names[code], date.fromordinal(_EPOCH + number), rows

@@ -27,6 +27,7 @@ from aheadscore.daily.merging import (
     Changes,
     Layout,
     merged_forecasts,
+    summed,
     with_column,
     without_repeats,
 )
@@ -61,6 +62,7 @@ class Stock:
         self._run = run
         self.files = [file for file in self._run.files if file.reading == reading] if self._run else []
         self._rows: dict[str, pa.Table | None] = {}
+        self._hashed: tuple[pa.Table, Array] | None = None
         self.notes: list[str] = []
 
     def rows_of(self, run: Entry) -> pa.Table | None:
@@ -77,13 +79,14 @@ class Stock:
 
     def holds_no_more_than(self, fresh: pa.Table) -> bool:
         """Whether these rows of the source include every pending forecast, as it was kept."""
-        return all(
-            self.layout.digest(
-                fresh.filter(_from(fresh, file.first_day) & (origins_of(fresh) <= file.newest_origin)), [VERSION]
-            )
-            == file.digest
-            for file in self.files
-        )
+        masks = (_from(fresh, file.first_day) & (origins_of(fresh) <= file.newest_origin) for file in self.files)
+        return [summed(self._hashes(fresh)[mask]) for mask in masks] == [file.digest for file in self.files]
+
+    def _hashes(self, table: pa.Table) -> Array:
+        """A job usually checks and keeps the same table, so its rows are hashed once."""
+        if self._hashed is None or self._hashed[0] is not table:
+            self._hashed = table, self.layout.hashes(table, [VERSION])
+        return self._hashed[1]
 
     def kept(self, runs: Iterable[Entry], with_pending: bool) -> pa.Table | None:
         tables = [of_slot(rows, (run.version, run.day)) for run in runs if (rows := self.rows_of(run)) is not None]
@@ -101,23 +104,22 @@ class Stock:
         table, taken, refused = merged_forecasts(fresh, kept, self.layout, taking)
         return Recovered(table, slots_of(table.filter(taken)), slots_of(table.filter(refused)))
 
-    def keep_pending(self, table: pa.Table | None) -> None:
-        """Make these the pending forecasts, unless they are already."""
+    def keep_pending(self, table: pa.Table | None, written: Collection[VersionDay]) -> None:
+        """Make these the pending forecasts, but for the days that are `written`, unless they are already."""
         if self._run is None:
             return
-        if table is None or not len(table):
+        if table is None or not (wanted := ~in_slots(table, written)).any():
             self._run.replace_all(None)
             return
-        if len(table) > MOST_PENDING:
+        if np.count_nonzero(wanted) > MOST_PENDING:
             days = _day_numbers(table)
-            table = table.filter(days < np.sort(days)[MOST_PENDING])
-            self.notes.append(
-                f"Only the first {len(table):,} forecasts for days to come are kept, which is near the limit."
-            )
-        digest = self.layout.digest(table, [VERSION])
-        if [(file.reading, file.digest) for file in self._run.files] != [(self._reading, digest)] and len(table):
+            wanted &= days < np.sort(days[wanted])[MOST_PENDING]
+            self.notes.append(f"Only the first {wanted.sum():,} forecasts for days to come are kept, near the limit.")
+        digest = summed(self._hashes(table)[wanted])
+        if [(file.reading, file.digest) for file in self._run.files] != [(self._reading, digest)] and wanted.any():
+            table = _as_issued(table).filter(wanted)
             file = PendingFile(0, self._reading, pc.min(table[DAY]).as_py(), int(origins_of(table).max()), digest)
-            self._run.replace_all(file, as_parquet(_as_issued(table)))
+            self._run.replace_all(file, as_parquet(table))
         if len(self.files) < len(self._run.files):
             self.notes.append("The forecasts that were kept for days to come are dropped, as other options chose them.")
 

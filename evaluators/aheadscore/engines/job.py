@@ -96,7 +96,10 @@ class Job:
             return [work(self._held, self.settings)]
         found = self._in_one_reading(work) if self._settings is None else None
         if found is None:
-            found = self._each(partial(_work_on_stored, work, self._portable, self.settings))
+            outcomes = self._each(partial(_work_on_stored, work, self._portable, self.settings))
+            found = [results for results, _ in outcomes]
+            if not any(faulty for _, faulty in outcomes):  # no row needs to be vetted again
+                self._portable = replace(self._portable, vet=None)
         return [result for results in found for result in results]
 
     def _in_one_reading(self, work: Work[T]) -> list[list[T]] | None:
@@ -155,9 +158,12 @@ def _facts(input: Input, stored: Sequence[pa.Table]) -> Facts:
     return setting_aside(lambda tables: _surveyed(tables, input)[1], stored, input)[0]
 
 
-def _work_on_stored(work: Work[T], input: Input, settings: Settings, stored: Sequence[pa.Table]) -> list[T]:
+def _work_on_stored(
+    work: Work[T], input: Input, settings: Settings, stored: Sequence[pa.Table]
+) -> tuple[list[T], bool]:
+    """The work's result if the batch has forecasts, and whether any of its rows were set aside."""
     batch, faults = setting_aside(lambda tables: _stepped(decode(tables, input)[0], input, settings), stored, input)
-    return [work(replace(batch, faults=faults), settings)] if batch.has_forecasts else []
+    return [work(replace(batch, faults=faults), settings)] if batch.has_forecasts else [], bool(faults)
 
 
 @contextmanager

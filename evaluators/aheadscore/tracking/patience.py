@@ -29,6 +29,10 @@ class _Patient:
     def __init__(self, client: object) -> None:
         self._client = client
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._client)
+
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._client, name)
         return partial(_call, found) if callable(found) else found
