@@ -51,6 +51,11 @@ def test_the_slice_that_got_worse_is_named(where, factor, cause):
     assert ("The rise is concentrated in" in why.summary) == bool(cause)
 
 
+def test_a_pair_that_adds_nothing_to_one_key_is_not_named():
+    table = worse(shops(), "series == 5", 5)
+    assert aheadscore.explain(table.assign(month=table.time.dt.month), since=SINCE, by="month").cause == {"series": 5}
+
+
 def test_chance_is_seldom_named():
     assert sum(explain(shops(seed)).cause is not None for seed in range(40)) <= 2
 

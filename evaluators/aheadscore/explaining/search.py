@@ -24,6 +24,8 @@ LEAST_SHARE = 0.05
 """A slice that never has this share of a block's error cannot carry a rise. Leaving it out keeps the pairs few."""
 MOST_WEIGHT = 0.9
 """A slice with more of the new weight leaves no rest to stand out from."""
+PAIR_DISCOUNT = 0.8
+"""A pair is named only if it tells clearly more than one key does."""
 MOST_SLICES = 200
 SHUFFLES, PERCENTILE = 199, 97
 FLOOR = 0.01
@@ -45,8 +47,8 @@ def find_cause(sums: Sums) -> dict[int, int]:
     best, cause = 0.0, {}
     for slices, t, likelihood in tested:
         for place in np.flatnonzero(t[:, 0] > by_chance * ROUNDING):
-            if likelihood[place, 0] > best * ROUNDING:  # of two that hold the same rows, the first is named
-                best, cause = likelihood[place, 0], {key: codes[place] for key, codes in slices.codes.items()}
+            if likelihood[place] > best * ROUNDING:  # of two that hold the same rows, the first is named
+                best, cause = likelihood[place], {key: codes[place] for key, codes in slices.codes.items()}
     return cause
 
 
@@ -92,7 +94,7 @@ class Slices:
         return difference / np.sqrt(spread * variance.clip(1e-6))
 
     def tests(self, splits: Array) -> tuple[Array, Array]:
-        """For each slice and each split of the blocks into old and new: its t, and its Kulldorff likelihood ratio.
+        """Each slice's t under each split of the blocks, and its Kulldorff likelihood ratio under the true, first one.
 
         The t is 0 where the rise is too small to name.
         """
@@ -105,7 +107,8 @@ class Slices:
         rose = (new >= OWN_GROWTH * old) & np.less(*own_loss / weight)  # and not only beside a rest that fell
         notable = stands_out & rose & (own_weight[1] <= MOST_WEIGHT * weight[1]) & self.large[:, None]
         likelihood = new * np.log(new / old / growth) + new_rest * np.log(new_rest / old_rest / growth)
-        return np.where(notable, self._t_statistics(splits), 0), likelihood
+        discount = PAIR_DISCOUNT if len(self.codes) > 1 else 1
+        return np.where(notable, self._t_statistics(splits), 0), likelihood[:, 0] * discount
 
 
 def _added(values: Array, masks: Array) -> Array:

@@ -38,11 +38,16 @@ def explanation_of(losses: Losses, settings: Settings, metric: Metric, since: ob
     sums = Sums(losses.terms, blocks.astype(np.int32).take(moments), numbers >= 0, list(keys.values()))
     whole = sums.by_side(sums.by_block)
     if not np.isfinite(whole["loss"] / whole["weight"])[whole["rows"] > 0].all():
-        raise InputError(f"{metric.name} has no value for these rows, or on one side of since: {metric.undefined}.")
+        raise InputError(
+            f"{metric.name} is undefined for all rows, or on one side of since. "
+            f"They have no weight, or {metric.undefined}."
+        )
     frames = {
         name: _frame(key.values, sums.by_side(sums.by_key[number], number, len(key.values)), whole)
         for number, (name, key) in enumerate(keys.items())
     }
+    if settings.options.hierarchy:
+        notes = [*notes, "This is the error of the table's own series, and not of the upper levels."]
     ordered = [name for name, key in keys.items() if key.ordered]
     why = Explanation(metric, _frame([None], whole, whole).iloc[0], frames, ordered, settings.to_dict(), notes)
     if since is None:
