@@ -69,7 +69,7 @@ def test_a_span_stands_beside_the_span_before_it_under_the_same_filters(store):
     assert visit.figures("2024-01-29 to 2024-02-04", "before") == expected(before)
     errors = [(own.forecast - own.actual).abs().mean() for own in (before, now)]
     assert "MAE rose from {:.2f} to {:.2f}".format(*errors) in visit.text
-    assert visit.click("2024-02-09").figures() == expected(rows.query("time == '2024-02-09'"))
+    assert visit.click("2024-02-09").figures() == expected(rows[rows.time == "2024-02-09"])
 
 
 def test_a_span_over_the_limit_comes_from_the_sums_and_the_first_view_stays_under_it(store, monkeypatch):
