@@ -107,6 +107,16 @@ def test_a_models_upper_levels_come_from_its_sums_and_its_series_from_its_rows(s
     assert visit.click("north / 005").figures() == expected(rows.query("store == 'north' and item == '005'"))
 
 
+def test_an_alert_that_has_ended_shows_in_the_spans_that_it_touched(store, tmp_path):
+    rows, sales = chain(days=5, horizon=1, every=1)
+    rows.loc[rows.time == "2024-01-30", "forecast"] += 50
+    days, limits = (date(2024, 1, 29), date(2024, 2, 2)), {"limits": [{"metric": "mae", "max": 15}]}
+    watch_another(store, tmp_path, "mended", sales, rows, days, alerts=limits)
+    visit = store.pages.open(model="mended")
+    assert "Resolved on 2024-01-31" in visit.text and "Mute" not in visit.text
+    assert "Resolved" not in store.pages.open({"model": "mended", "from": "2024-02-01"}).text
+
+
 def test_a_model_that_failed_before_its_first_run_says_why(store, tmp_path):
     rows, sales = chain(days=3)
     watch_another(store, tmp_path, "broken", sales, rows, forecasts="absent.csv")

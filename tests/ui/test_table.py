@@ -65,7 +65,9 @@ def test_a_view_saves_as_the_page_and_the_tables_that_score_gives_for_its_rows(s
     assert saved.headers["Content-Disposition"].startswith("attachment;")
     again = aheadscore.score(pd.read_parquet(io.BytesIO(visit.click("Rows as Parquet").response.content)))
     assert again.to_dict() == report.to_dict()
-    sheet = pd.read_excel(io.BytesIO(visit.click("Series as Excel").response.content), dtype={"item": str})
+    sheet = pd.read_excel(
+        io.BytesIO(visit.click("Series as Excel").response.content), dtype={"item": str}, engine="openpyxl"
+    )
     assert list(sheet["item"]) == ["000", "003"] * 2
     assert list(sheet["mase"]) == pytest.approx(list(report.by_series()["mase"]))
 
@@ -100,6 +102,12 @@ def test_the_list_reaches_every_series_and_every_segment_and_puts_an_exact_match
         assert list(found.table("list"))[:3] == ["24", "249", "248"]
         assert found.click("24").figures() == (1, 25)
         assert pages.open().click("List them all").click("Next 60 ›").click("90").figures() == (1, 91)
+
+
+def test_series_with_no_error_are_found_too_and_by_all_their_ids_first(pages_of):
+    rows = pd.DataFrame({"shop": [11, 21, 1], "item": [12, 2, 2], "time": 1, "actual": 5, "forecast": 5})
+    with pages_of(rows, series_col=["shop", "item"]) as pages:
+        assert list(pages.open(list="series", q="1/2").table("list")) == ["1 / 2", "21 / 2", "11 / 12"]
 
 
 def test_the_explanation_links_to_its_bands_and_weekdays_and_takes_a_day_to_split_at(pages_of):

@@ -149,10 +149,15 @@ def _groups(measures: Sequence[Measure]) -> Iterator[Sequence[Measure]]:
 
 
 def series_table(view: View, series: pd.DataFrame) -> Table | None:
-    """Some series of several: each one's share of the error, and its leading metrics."""
+    """Some series of several, if there is any error to share among them."""
+    shared = len(view.series) > 1 and 0 < view.total(view.report.sum_tables.loss) < np.inf
+    return listed_series(view, series) if shared and len(series) else None
+
+
+def listed_series(view: View, series: pd.DataFrame) -> Table:
+    """Each one's share of the error, and its leading metrics."""
     report, loss = view.report, view.report.sum_tables.loss
-    if len(view.series) < 2 or not len(series) or not 0 < (total := view.total(loss)) < np.inf:
-        return None
+    total = view.total(loss) or np.nan
     sums = {name: series[name].to_numpy() for name in series.columns if name not in report.sum_tables.id_columns}
     values = evaluate(report.metrics, sums, report.settings["scores"])
     columns = [one for one in view.headline if one.metric.name in values and one.metric is not SKILL]

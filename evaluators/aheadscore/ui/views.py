@@ -20,7 +20,7 @@ from aheadscore.errors import InputError, MissingForecastWarning
 from aheadscore.pages.explanation import section
 from aheadscore.pages.report import report_page, report_parts
 from aheadscore.pages.slices import slices_table
-from aheadscore.pages.tables import series_table
+from aheadscore.pages.tables import listed_series
 from aheadscore.pages.view import View
 from aheadscore.results import Report
 from aheadscore.results.series_file import series_file
@@ -125,7 +125,10 @@ def _explained(now: Selection, before: Before | None, links: Links) -> dict[str,
 
 
 def _listed(view: View, address: Address, links: Links) -> dict[str, Any]:
-    """One page of the series, or of a column's values, whose names hold every word of the search."""
+    """One page of the series, or of a column's values, whose names hold every word of the search.
+
+    Names that are those very words come first, and then those with the most error.
+    """
     column = address["list"].removeprefix(COLUMN)
     if of_series := address["list"] == "series":
         frame, names, loss = view.series, view.report.sum_tables.id_columns, view.report.sum_tables.loss
@@ -134,15 +137,16 @@ def _listed(view: View, address: Address, links: Links) -> dict[str, Any]:
     else:
         raise InputError(f"These rows have no segments by {column!r}.")
     texts = [frame[name].astype(str).str.casefold() for name in names]
-    found = pd.Series(True, frame.index)
-    for word in address["q"].casefold().replace("/", " ").split():
+    found, search = pd.Series(True, frame.index), address["q"].strip().casefold()
+    for word in (words := search.replace("/", " ").split()):
         found &= sum(text.str.contains(word, regex=False) for text in texts) > 0
-    exact = sum(text == address["q"].strip().casefold() for text in texts)
-    frame = frame.assign(exact=exact)[found].sort_values(["exact", loss], ascending=False).drop(columns="exact")
+    exact = sum(text.isin([search, *words] if words else []) for text in texts)
+    order = pd.DataFrame({"exact": exact, "loss": frame[loss]})[found].sort_values(["exact", "loss"], ascending=False)
+    frame = frame.loc[order.index]
     start = PER_PAGE * max(as_integer(address["page"] or "1") - 1, 0)
     shown = frame[start : start + PER_PAGE]
     return {
-        "listed": (series_table if of_series else slices_table)(view, shown) if len(shown) else None,
+        "listed": (listed_series if of_series else slices_table)(view, shown) if len(shown) else None,
         "list_of": column,
         "list_link": links.to_series if of_series else links.within(column),
         "naive": view.naive,
