@@ -9,6 +9,7 @@ from airflow.sdk import BaseHook, Connection
 from airflow.sdk.exceptions import AirflowException, AirflowNotFoundException
 
 from aheadscore.errors import InputError, TemporaryError, describe
+from aheadscore.read.database import also_for_redshift
 from aheadscore.scrubbing import scrub
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def database_of(conn_id: str) -> Engine | URL:
         raise InputError(f"The config names the connection {conn_id!r}, which Airflow does not have. Add it.") from None
     try:
         hook = _sql_hook(connection)
-        return _engine(hook, connection) if hook else url_from_fields(connection)
+        return also_for_redshift(_engine(hook, connection)) if hook else url_from_fields(connection)
     except InputError:
         raise
     except (ImportError, NoSuchModuleError) as error:
@@ -106,6 +107,7 @@ def _engine(hook: DbApiHook, connection: Connection) -> Engine:
 
 def _as_postgres_takes_them(cparams: dict[str, Any], **_: Any) -> None:
     """Edit a Redshift connection's extras just before PostgreSQL's driver gets them."""
+    cparams.setdefault("client_encoding", "utf8")
     for key in [key for key in cparams if key.startswith(_REDSHIFT_IAM)]:
         del cparams[key]
     if str(cparams.pop("ssl", False)).lower() == "true":

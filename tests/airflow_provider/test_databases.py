@@ -1,11 +1,14 @@
 """Database connections without their providers. tests/platforms/warehouses.py has the real ones."""
 
 import pytest
+import sqlalchemy as sa
 from airflow.providers.common.sql.hooks.sql import DbApiHook
 from airflow.sdk import Connection
 
+import aheadscore
 from aheadscore.errors import InputError, TemporaryError
 from aheadscore_airflow.databases import database_of
+from tests.support.warehouses import as_redshift, encoding_of
 
 
 def test_without_a_provider_the_fields_become_a_url(connect):
@@ -29,6 +32,21 @@ def test_a_provider_that_cannot_log_in_is_tried_again_and_shows_no_password(conn
     connect("warehouse", "snowflake", password="s3cret")
     with pytest.raises(TemporaryError, match=r"No token was issued for \*\*\*"):
         database_of("warehouse")
+
+
+@pytest.mark.slow
+def test_redshift_is_read_through_an_engine_for_postgresql(connect, monkeypatch):
+    class ProviderHook(DbApiHook):
+        conn_name_attr = "conn_id"
+
+        def get_sqlalchemy_engine(self):
+            return sa.create_engine(server.url(), poolclass=sa.NullPool, connect_args=self.connection.extra_dejson)
+
+    monkeypatch.setattr(Connection, "get_hook", lambda connection: ProviderHook(connection.conn_id))
+    connect("warehouse", "redshift", extra={"region": "eu-west-1"})
+    with as_redshift() as server:
+        table = aheadscore.sql(database_of("warehouse"), query="SELECT 1 AS actual, 3 AS forecast")
+        assert (aheadscore.score(table)["mae"], encoding_of(table)) == (2, b"UTF8")
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from aheadscore.daily.opener import Opener
 from aheadscore.options import Options
 from tests.support.fleet import DAILY, current_runs, issued, readings, register, write_config
 from tests.support.stores import free_port
+from tests.support.warehouses import BigQuery
 
 DAY = date(2024, 3, 5)
 ACTUALS = readings("2024-01-01", "2024-04-01")
@@ -96,6 +97,56 @@ def test_each_source_is_read_once_and_only_for_the_times_needed(client, tmp_path
     full = [statement for statement in reads if "LIMIT" not in statement]
     assert len(full) == 2 and all("BETWEEN" in statement for statement in full)
     assert len(current_runs(client, "load")) == 7
+
+
+IN_BIGQUERY = {
+    role: {"connection": "db", "table": name} for role, name in [("forecasts", "issued"), ("actuals", "readings")]
+}
+YEARS = readings("2021-01-01", "2024-06-01", freq="D", tz=None).assign(unit="MW")
+
+
+def billed_days(bigquery, table):
+    """The first day and the stop of all that has been read of a table."""
+    firsts, stops = zip(*(days for name, *days in bigquery.billed if name == table), strict=True)
+    return min(firsts), max(stops)
+
+
+def test_bigquery_bills_a_job_for_its_own_days_alone(client, tmp_path):
+    register(client, "load", "champion")
+    exact = issued(YEARS, horizon=2, every=1, error=0)
+    bigquery = BigQuery(tmp_path / "db", issued=exact.assign(model="load", note="x"), readings=YEARS)
+    config = load_config(write_config(tmp_path, model=IN_BIGQUERY, history=100, lookback=2))
+    for day in (date(2024, 3, 4), DAY):  # the first job does not know the frequency
+        bigquery.billed.clear()
+        assert maes(job.run(config, day, resolve=lambda name: bigquery.engine)) == {"load": 0}
+        assert billed_days(bigquery, "issued")[0] >= date(2024, 2, 22)  # the lookback, and a week for the alerts
+        assert date(2023, 11, 15) <= billed_days(bigquery, "readings")[0]  # and the history
+        assert billed_days(bigquery, "readings")[1] <= date(2024, 3, 8)
+    assert billed_days(bigquery, "issued")[1] <= date(2024, 3, 16)  # with those for days to come
+
+    bigquery = BigQuery(tmp_path / "stopped", issued=exact[exact["time"] <= "2024-03-05"], readings=YEARS)
+    summary = job.run(config, date(2024, 5, 1), resolve=lambda name: bigquery.engine)
+    assert "missing" in str(summary)
+    assert billed_days(bigquery, "issued")[0] > date(2023, 12, 1)
+
+
+def test_bigquery_is_searched_no_further_than_it_takes_to_find_the_frequency(client, tmp_path):
+    register(client, "load", "champion")
+    exact = issued(YEARS, horizon=1, every=1, error=0)
+    bigquery = BigQuery(tmp_path / "db", issued=exact[exact["time"] < "2024-02-10"], readings=YEARS)
+    config = load_config(write_config(tmp_path, model=IN_BIGQUERY, history=100, lookback=2))
+    assert "2024-02-09" in str(job.run(config, DAY, resolve=lambda name: bigquery.engine))
+    assert billed_days(bigquery, "issued")[0] > date(2023, 12, 1)
+    assert billed_days(bigquery, "readings")[0] > date(2022, 12, 1)
+
+
+def test_a_question_about_a_table_in_bigquery_is_asked_from_recent_rows(client, tmp_path):
+    register(client, "load", "champion")
+    two = issued(YEARS, horizon=1, every=1).rename(columns={"forecast": "ets"}).assign(load=1.0)
+    bigquery = BigQuery(tmp_path / "db", issued=two, readings=YEARS)
+    config = load_config(write_config(tmp_path, model=IN_BIGQUERY, history=100, lookback=2))
+    assert "forecast_col='ets'" in job.run(config, DAY, resolve=lambda name: bigquery.engine)["failures"]["load"]
+    assert billed_days(bigquery, "issued")[0] >= date(2024, 2, 22)
 
 
 def test_a_database_that_is_down_may_be_retried_and_shows_no_password(client, tmp_path, monkeypatch):

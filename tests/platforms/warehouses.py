@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 import aheadscore
 from aheadscore_airflow.databases import database_of
-from tests.support.postgres import postgres
+from tests.support.warehouses import as_redshift
 
 KEY = rsa.generate_private_key(65537, 2048)
 PEM = KEY.private_bytes(keys.Encoding.PEM, keys.PrivateFormat.PKCS8, keys.NoEncryption()).decode()
@@ -36,7 +36,7 @@ def database(monkeypatch):
 
 @pytest.fixture(scope="module")
 def server():
-    with postgres() as server:
+    with as_redshift() as server:
         server.execute(
             "CREATE TABLE t AS SELECT n AS time, n AS actual, n + 2 AS forecast FROM generate_series(1, 9) n"
         )

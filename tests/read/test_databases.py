@@ -184,7 +184,7 @@ def test_sql_server_gets_no_with_or_order_in_a_subquery(tmp_path, query, nested)
     ],
 )
 def test_the_ends_of_a_range_have_the_column_s_type(stored, first, type_):
-    bound = inside(Days.around(FEBRUARY), stored, Options())[0].right
+    bound = inside(Days.around(FEBRUARY), sa.column("t"), stored, Options())[0].right
     assert (bound.value, type(bound.type)) == (first, type_)
 
 

@@ -9,7 +9,7 @@ from tests.support import needs
 
 SLOW_FIXTURES = {
     *("spark", "browser"),  # Java and Chromium
-    *("psycopg", "pg8000", "maria", "in_postgres", "server"),  # database servers, and MLflow's
+    *("psycopg", "pg8000", "maria", "in_postgres", "server", "redshift"),  # database servers, and MLflow's
     "workspace",  # the stand-in for Databricks
     *("demo", "home", "ran"),  # Airflow's runs and its stack
     *("wheel", "uv"),  # package installs

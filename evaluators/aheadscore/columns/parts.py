@@ -154,7 +154,10 @@ class Columns:
             (self.hour, Kind.NUMBER if self.hour in source.numeric else Kind.CLOCK),
             (self.origin, Kind.TIME),
             (self.origin_clock, Kind.CLOCK),
-            (self.actual, Kind.LABEL if classes or self.actual not in source.numeric else Kind.NUMBER),
+            (
+                self.actual,
+                Kind.NUMBER if not classes and (self.actual in source.numeric or source.lenient) else Kind.LABEL,
+            ),
             *self._forecast_kinds(Kind.LABEL if classes and self.forecast not in source.numeric else Kind.NUMBER),
         ]
         return {column: kind for column, kind in kinds if column is not None}

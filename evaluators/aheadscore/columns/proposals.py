@@ -45,7 +45,7 @@ def is_like(part: str, column: str) -> bool:
 def _read(source: Source, columns: Sequence[str], kind: Kind) -> pd.DataFrame:
     """Some rows as floats, or no columns if they cannot be read as they are."""
     with suppress(InputError):
-        table = source.thinned((), dict.fromkeys(columns, kind), most=_ROWS).to_pandas(date_as_object=False)
+        table = source.thinned((), dict.fromkeys(columns, kind), source.glance, _ROWS).to_pandas(date_as_object=False)
         dates = {
             name: pd.to_datetime(own, utc=True).dt.as_unit("s") for name, own in table.items() if own.dtype.kind == "M"
         }

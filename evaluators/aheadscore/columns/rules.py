@@ -9,6 +9,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from aheadscore.read.base import TIME_NAMES
+
 
 class Part(NamedTuple):
     holds: str
@@ -25,7 +27,7 @@ PARTS = {
     ),
     "time": Part(
         "Dates, periods or integers",
-        ("time", "timestamp", "ds", "date"),
+        TIME_NAMES,
         "A dated index; the only column of dates; `year` with `quarter`, or with `month`, `day` and `hour`",
     ),
     "origin": Part("The same", ("origin", "cutoff", "date_from")),

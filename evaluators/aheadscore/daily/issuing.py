@@ -31,7 +31,7 @@ from aheadscore.tracking.record import DailyRecord
 from aheadscore.tracking.registry import Version, model_uri
 from aheadscore.tracking.rolling import Backtest, run_backtest
 
-_GLANCE_DAYS = 130  # of the actuals, to learn their frequency
+_GLANCE_DAYS, _LONG_GLANCE_DAYS = 130, 3660  # of the actuals, to learn their frequency
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ class _Predicted(Issuing):
         table = entry.features or entry.actuals
         assert table is not None
         self.source = opener.open(table, "features" if entry.features else "actuals")
+        self.source.lenient = False  # a model must not take a cell that cannot be read for an empty one
         self._made: dict[tuple[date, date | None], list[Issued]] = {}
 
     def tables(self, calendar: Calendar, first: date, last: date | None) -> list[Issued]:
@@ -157,7 +158,7 @@ class _FromActuals(_Predicted):
             raise unreached[0]
 
     def _grid(self, last: date) -> Grid:
-        """From the latest actuals or, if those are too few to tell, from all."""
+        """From the latest actuals or, if those are too few to tell, from those of some years."""
         recent = times_of(before(last, _GLANCE_DAYS), last, self._record.timezone)
         try:
             if (grid := self._grid_of(recent)).freq is not None:
@@ -165,9 +166,9 @@ class _FromActuals(_Predicted):
         except InputError as error:
             if worth_retrying(error):
                 raise
-        return self._grid_of(None)
+        return self._grid_of(times_of(before(last, _LONG_GLANCE_DAYS), None, self._record.timezone))
 
-    def _grid_of(self, window: tuple[datetime, datetime | None] | None) -> Grid:
+    def _grid_of(self, window: tuple[datetime, datetime | None]) -> Grid:
         options = self._entry.options
         return History(*as_frame(self.source, options, window, "actuals"), options, ()).clock.grid
 

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 from aheadscore.daily.alerts import DaySummary, Fault
 from aheadscore.daily.backlog import Backlog
-from aheadscore.daily.calendar import Calendar, before
+from aheadscore.daily.calendar import Calendar, before, times_of
 from aheadscore.daily.config import Config
 from aheadscore.daily.deployed import Item
 from aheadscore.daily.extent import Extent
@@ -40,7 +40,9 @@ def open_model(config: Config, item: Item, request: Request) -> Iterator[ModelDa
         raise InputError(item.get("problem") or f"No pattern under `models:` matches {model!r}.")
     with reach(config.browser_url) as server, ExitStack() as stack:
         record = DailyRecord(server, entry.experiment, model, config.timezone, item.get("registered"))
-        reader = Reader(item, entry, Opener(model, config.path.parent, entry.options, request.resolve), record, stack)
+        recent = times_of(before(request.last, entry.lookback), request.last, config.timezone)
+        opener = Opener(model, config.path.parent, entry.options, request.resolve, recent)
+        reader = Reader(item, entry, opener, record, stack)
         usual = Reach.guessed(Calendar(request.first, request.last, entry.lookback, 1), entry, record.latest())
         backlog = Backlog(record, usual.calendar, [version["version"] for version in item["versions"]])
         calendar = backlog.calendar()

@@ -6,7 +6,8 @@ import glob
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,8 @@ class Opener:
     folder: Path
     options: Options
     resolve: Resolve
+    recent: tuple[datetime, datetime | None] | None = None
+    """The times that the job will surely read."""
 
     def open(self, table: TableAddress, role: str, version: str = "") -> Source:
         found: Any
@@ -49,7 +52,10 @@ class Opener:
             url = self.resolve(str(table.connection))
             query = table.query and self._query(table.query)
             found = sql(url, table.table and self._identifier(table.table), query, {"model": self.model})
-        return (open_source if role == "features" else open_table)(found, self.options, role)
+            found = replace(found, recent=self.recent)
+        source = (open_source if role == "features" else open_table)(found, self.options, role)
+        source.lenient = True
+        return source
 
     def _path(self, template: str, version: str) -> str:
         remote = "://" in template

@@ -52,6 +52,8 @@ from aheadscore.tracking.record import DailyRecord, Entry
 
 VERSION_COL = "model_version"
 _CENTURY = 36_500
+_WIDER = (0, 7, 366)
+"""Rows that are too few to show their frequency are read again as if it were weekly, and then yearly."""
 _CHOOSING = (
     "where",
     "aggregate",
@@ -103,6 +105,11 @@ class Reach:
 
     def spaced(self, days: float) -> Reach:
         return replace(self, calendar=replace(self.calendar, sample_days=days))
+
+    def widened(self, days: float) -> Reach:
+        """The reach as for samples that are at least so many days apart, with a history as long in days as before."""
+        days = max(days, self.calendar.sample_days)
+        return replace(self, samples=round(self.samples * self.calendar.sample_days / days)).spaced(days)
 
     def covers(self, needed: Reach) -> bool:
         coarser = needed.calendar.sample_days > self.calendar.sample_days
@@ -179,21 +186,19 @@ class Reader:
         history = self._entry.history_used
         opened = self._open if merged is None else partial(self._open_merged, merged)
         with ExitStack() as stack:
-            job = None
-            with suppress(NoForecasts, UnknownFrequency):
-                job = opened(stack, guess)
-            if too_few := job is None or not _shows_frequency(job.settings):
+            for days in _WIDER:
                 stack.close()
-                years = replace(guess, samples=history).spaced(max(guess.calendar.sample_days, sample_days("Y")))
-                job = opened(stack, years, open_ended=True)
-            assert job is not None
+                with suppress(*(() if days == _WIDER[-1] else (NoForecasts, UnknownFrequency))):
+                    job = opened(stack, guess.widened(days), open_ended=days > 0)
+                    if _shows_frequency(job.settings):
+                        break
             self._check(job.settings)
             lead = max(job.map(longest_lead))
             needed = replace(guess, samples=history and history + lead, lead=lead)
             needed = needed.spaced(sample_days(job.settings.grid.freq))
-            if not (too_few or guess.covers(needed)):
+            if not guess.widened(days).covers(needed):
                 stack.close()
-                job = opened(stack, replace(needed, lead=None))
+                job = opened(stack, replace(needed.widened(days), lead=None), open_ended=days > 0)
             self._stack.push(stack.pop_all())
         self._freq = None if job.settings.events else job.settings.grid.freq
         issuers = self._issuers if merged is None else self._issuers_of(merged)

@@ -15,6 +15,7 @@ __all__ = ["Kind", "Source", "Window", "is_spark", "open_source"]
 
 def open_source(table: Any, options: Options, role: str = "forecasts") -> Source:
     """Find a table's columns without reading its rows. `role` names a table that has no name of its own."""
+    from aheadscore.read.bigquery import BigQuerySource
     from aheadscore.read.darts import darts_frame, is_darts
     from aheadscore.read.database import SqlTable
     from aheadscore.read.files import FileSource
@@ -29,12 +30,18 @@ def open_source(table: Any, options: Options, role: str = "forecasts") -> Source
     paths = table if isinstance(table, list | tuple) else [table]
     source: Source
     if isinstance(table, SqlTable):
-        source = SqlSource(table, options)
+        source = (BigQuerySource if table.url.get_backend_name() == "bigquery" else SqlSource)(table, options)
     elif is_spark(table):
         source = SparkSource(table, options, role)
     elif paths and all(isinstance(path, str | os.PathLike) for path in paths):
         source = FileSource([os.fspath(path) for path in paths], options, role)
     else:
         source = FrameSource(table := rereadable(table, role), options, role)
-    source.reopened = lambda other: open_source(table, other, role)
+
+    def reopened(other: Options) -> Source:
+        again = open_source(table, other, role)
+        again.lenient = source.lenient
+        return again
+
+    source.reopened = reopened
     return source

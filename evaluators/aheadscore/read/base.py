@@ -23,6 +23,9 @@ SAMPLE_ROWS = 200
 """How many rows are read to find out what a table's columns hold."""
 
 
+TIME_NAMES = ("time", "timestamp", "ds", "date")
+
+
 class Kind(Enum):
     """What a column is wanted as. Text is parsed to fit; the comments give the Arrow types that come back."""
 
@@ -70,6 +73,12 @@ class Source(ABC):
 
     carried: Mapping[str, Any] = {}
     """What a pandas frame holds in its `attrs`, which Parquet keeps."""
+
+    glance: Window | None = None
+    """Where rows cost money, the times to which a look that needs only some of them should keep."""
+
+    lenient: bool = False
+    """Whether a few cells that cannot be read are left empty, with the reason in the further column UNREAD."""
 
     reopened: Callable[[Options], Source]
     """Opens the same table with other options."""

@@ -21,6 +21,8 @@ Cells: TypeAlias = pa.Array | pa.ChunkedArray
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
 TOTAL = r"\s*((grand|sub)[ -]?)?(totals?|sum|average)\s*:?\s*"
 """What a spreadsheet calls a line that sums up the others."""
+UNREAD = "aheadscore_unread"
+"""A column that says why a row has a cell that was left empty: the cause, and in a second line the advice."""
 ATTRS = b"PANDAS_ATTRS"
 ID_TEXT = pa.dictionary(pa.int32(), pa.string())
 PROBE = 64  # a cast that fails is slow, so it is tried on this many cells first

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     import sqlalchemy as sa
 
 _IN_ONE_FILE = {"sqlite": "SQLite", "duckdb": "DuckDB"}
+# Without these it waits forever, and its older releases do not know Redshift's name for UTF-8.
+_PSYCOPG_DEFAULTS = {"connect_timeout": "20", "client_encoding": "utf8"}
 _PASSING_STATES = ("08", "40", "53", "55P03", "57", "HYT")  # SQLSTATE: connection, rollback, resources, locks, time
 _PASSING_WORDS = re.compile(
     r"(?i)timed out|(statement|lock|wait|query|warehouse|request) time.?out|timeout expired|is locked|deadlock"
@@ -33,6 +36,8 @@ class SqlTable:
     table: str | None = None
     query: str | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
+    recent: tuple[datetime, datetime | None] | None = None
+    """Some of the times that will be read. Where rows cost money, the first look is at these."""
 
     @property
     def url(self) -> sa.URL:
@@ -61,7 +66,9 @@ class SqlTable:
         cause, url = getattr(error, "orig", None) or error, self.url
         fields = cause.args[0] if cause.args and isinstance(cause.args[0], dict) else {}  # as pg8000 gives them
         secrets = [value for key in url.query if re.search(SECRET_NAME, key) for value in url.normalized_query[key]]
-        reason = scrub(fields.get("M", cause), url.password, *secrets).strip().partition("\n")[0]
+        lines = scrub(fields.get("M", cause), url.password, *secrets).strip().split("\n")
+        # Snowflake gives the cause in its second line. Other databases repeat the query there, which may hold a secret.
+        reason = " ".join(lines[:2]) if url.get_backend_name() == "snowflake" else lines[0]
         if not connected or getattr(error, "connection_invalidated", False):
             return Unreachable(f"Cannot reach {self}: {reason}")
         state = str(fields.get("C") or getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", ""))
@@ -78,13 +85,22 @@ class SqlTable:
         if backend in _IN_ONE_FILE and "uri" not in url.query and not _is_there(file, backend):
             raise InputError(f"There is no {_IN_ONE_FILE[backend]} file {file!r}.")  # connecting would create it
         try:
-            waits_forever = url.get_driver_name().startswith("psycopg") and "connect_timeout" not in url.query
-            limits = {"connect_timeout": 20} if waits_forever else {}
-            return sa.create_engine(url, poolclass=sa.NullPool, connect_args=limits)
+            if url.get_driver_name().startswith("psycopg"):
+                url = url.set(query={**_PSYCOPG_DEFAULTS, **url.query})
+            return also_for_redshift(sa.create_engine(url, poolclass=sa.NullPool))
         except (ImportError, sa.exc.ArgumentError) as error:
             raise InputError(
                 f"There is no driver for {self}: {error}. Install it; for PostgreSQL, aheadscore[postgres]."
             ) from None
+
+
+def also_for_redshift(engine: sa.Engine) -> sa.Engine:
+    """The engine. One for PostgreSQL no longer asks, as it connects, for what Redshift refuses and we do not need."""
+    dialect: Any = engine.dialect
+    if dialect.name == "postgresql":
+        dialect._set_backslash_escapes = lambda _: None  # SQLAlchemy's hook for this. All our values are bound.
+        dialect.use_native_hstore = False
+    return engine
 
 
 def _is_there(file: str, backend: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aheadscore.read.cells import plain_type
+from aheadscore.read.cells import UNREAD, plain_type
 
 _STEP_ROWS = 1 << 20
 
@@ -51,6 +51,6 @@ def _hashes(table: pa.Table, keys: Sequence[str]) -> np.ndarray:
 
 def _steps(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
     for batch in batches:
-        schema = pa.schema([field.with_type(plain_type(field.type)) for field in batch.schema])
+        schema = pa.schema([field.with_type(plain_type(field.type)) for field in batch.schema if field.name != UNREAD])
         for start in range(0, max(len(batch), 1), _STEP_ROWS):
-            yield batch.slice(start, _STEP_ROWS).cast(schema)
+            yield batch.select(schema.names).slice(start, _STEP_ROWS).cast(schema)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -58,6 +58,7 @@ class SqlSource(StoredSource):
     def __init__(self, table: SqlTable, options: Options) -> None:
         self._table, self.options, self.name = table, options, repr(table)
         self.ordered = query_text.is_ordered(table.query or "")
+        self._exact_names: dict[str, str] = {}
         with table.connect() as connection:
             self.sample = self._read_sample(connection)
         self.columns = self.sample.column_names
@@ -69,16 +70,19 @@ class SqlSource(StoredSource):
 
         if not nests(self._table, connection.dialect):
             with closing(connection.execution_options(stream_results=True).execute(_text(self._table))) as result:
-                return _table(result.fetchmany(SAMPLE_ROWS), list(result.keys()), {})
+                return as_table(result.fetchmany(SAMPLE_ROWS), list(result.keys()), {})
         first = sa.select().select_from(relation(self._table, connection.dialect)).limit(SAMPLE_ROWS)
         result = connection.execute(first.add_columns(sa.text("*")))
         names = list(result.keys())
+        if connection.dialect.requires_name_normalize:  # SQLAlchemy shows both Y and "y" as y, and would ask for Y
+            given = (sa.quoted_name(name, True) for name, *_ in result.cursor.description)
+            self._exact_names = dict(zip(names, given, strict=True))
         with suppress(sa.exc.DataError):
-            return _table(result.all(), names, {})
+            return as_table(result.all(), names, {})
 
         def column(name: str) -> pa.Array:
             """A time that Python cannot hold, such as 'infinity', is a fault only in a row and column that is used."""
-            cells = connection.execute(first.add_columns(sa.column(name)))
+            cells = connection.execute(first.add_columns(self._column(name)))
             with suppress(sa.exc.DataError):
                 return from_values(cells.scalars().all())
             return pa.nulls(0, pa.timestamp("us"))
@@ -86,6 +90,11 @@ class SqlSource(StoredSource):
         columns = list(map(column, names))
         size = max(map(len, columns))
         return pa.table([cells if len(cells) == size else pa.nulls(size, cells.type) for cells in columns], names=names)
+
+    def _column(self, name: str) -> sa.ColumnClause[Any]:
+        import sqlalchemy as sa
+
+        return sa.column(self._exact_names.get(name, name))
 
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
         import sqlalchemy as sa
@@ -97,20 +106,23 @@ class SqlSource(StoredSource):
             with closing(connection.execution_options(yield_per=BATCH_ROWS).execute(statement)) as result:
                 names = self.columns if isinstance(statement, sa.TextClause) else list(wanted)
                 for rows in result.partitions(BATCH_ROWS):
-                    yield Piece(_table(rows, names, wanted), partial(_place, self.name, start))
+                    yield Piece(as_table(rows, names, wanted), partial(_place, self.name, start))
                     start += len(rows)
         if not start:
             yield Piece(self.sample.select(list(wanted))[:0])
 
     def _statement(self, wanted: Mapping[str, Kind], days: Days | None, dialect: sa.Dialect) -> sa.Executable:
-        import sqlalchemy as sa
-
         order_is_time = self.ordered and Kind.TIME not in wanted.values()
         if not nests(self._table, dialect) or (order_is_time and dialect.name not in _KEEP_INNER_ORDER):
             return _text(self._table)
-        conditions = [*(inside(days, self.sample[days.column].type, self.options) if days else ()), *self._asked()]
-        columns: list[sa.ColumnClause[Any]] = [sa.column(name) for name in wanted]
-        return sa.select(*columns).select_from(relation(self._table, dialect)).where(*conditions)
+        return self._select(wanted, days, dialect)
+
+    def _select(self, names: Iterable[str], days: Days | None, dialect: sa.Dialect) -> sa.Select[Any]:
+        import sqlalchemy as sa
+
+        times = inside(days, self._column(days.column), self.sample[days.column].type, self.options) if days else ()
+        rows = sa.select(*map(self._column, names)).select_from(relation(self._table, dialect))
+        return rows.where(*times, *self._asked())
 
     def _asked(self) -> Iterator[sa.ColumnElement[bool]]:
         """Those conditions of `where` that every database reads alike. All are applied again to what arrives."""
@@ -120,7 +132,7 @@ class SqlSource(StoredSource):
             stored, texts = self.sample[name].type, spellings(values)
             plain = all(type(value) in (str, int) and str(value).lower() not in ("true", "false") for value in values)
             if plain and stored in (pa.string(), pa.int64()) and "" not in texts and len(texts) <= _MOST_BOUND_VALUES:
-                yield sa.func.trim(_as_text(name), type_=sa.Unicode).in_(texts)
+                yield sa.func.trim(_as_text(self._column(name)), type_=sa.Unicode).in_(texts)
 
     @contextmanager
     def profile(self, parser: Parser, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Iterator[Piece]]:
@@ -158,11 +170,11 @@ def _text(table: SqlTable) -> sa.TextClause:
     return text.bindparams(**{name: value for name, value in table.params.items() if name in text.compile().params})
 
 
-def inside(days: Days, stored: pa.DataType, options: Options) -> list[sa.ColumnElement[bool]]:
+def inside(
+    days: Days, column: sa.ColumnClause[Any], stored: pa.DataType, options: Options
+) -> list[sa.ColumnElement[bool]]:
     """Conditions that keep the days. The ends have the column's own type, without which BigQuery will not compare."""
     import sqlalchemy as sa
-
-    column: sa.ColumnClause[Any] = sa.column(days.column)
 
     def bound(day: date) -> sa.BindParameter[Any]:
         if pa.types.is_date(stored):
@@ -174,25 +186,23 @@ def inside(days: Days, stored: pa.DataType, options: Options) -> list[sa.ColumnE
         after = [column >= bound(days.first)] if days.first > date.min else []
         return [*after, column < bound(days.stop)] if days.stop < date.max else after
     if pa.types.is_string(stored) and not options.date_format:  # only ISO dates sort as text
-        text = _as_text(days.column)
+        text = _as_text(column)
         undated = sa.and_(text.not_like("____-__-__%"), text.not_like("%infinity"))
         return [sa.or_(undated, text.between(str(days.first), str(days.stop)))]
     return []
 
 
-def _as_text(column: str) -> sa.ColumnElement[str]:
+def _as_text(column: sa.ColumnClause[Any]) -> sa.ColumnElement[str]:
     import sqlalchemy as sa
 
-    return sa.cast(
-        sa.column(column), sa.String().with_variant(sa.Unicode(), "mssql").with_variant(sa.String(4000), "oracle")
-    )
+    return sa.cast(column, sa.String().with_variant(sa.Unicode(), "mssql").with_variant(sa.String(4000), "oracle"))
 
 
 def _place(name: str, start: int, index: int) -> str:
     return f"row {start + index + 1} read from {name}"
 
 
-def _table(rows: Sequence[Sequence[Any]], names: list[str], wanted: Mapping[str, Kind]) -> pa.Table:
+def as_table(rows: Sequence[Sequence[Any]], names: list[str], wanted: Mapping[str, Kind]) -> pa.Table:
     """The wanted columns, or all of them if none is."""
     columns = zip(*rows, strict=True) if rows else [()] * len(names)
     kept = [(name, values) for name, values in zip(names, columns, strict=True) if name in wanted or not wanted]

@@ -68,7 +68,7 @@ class StoredSource(Source):
 
     def batches(self, wanted: Mapping[str, Kind], window: Window | None = None) -> Iterator[pa.Table]:
         days = Days.around(window)
-        parser = Parser(wanted, self.options, days)
+        parser = Parser(wanted, self.options, days, self.lenient)
         with self.profile(parser, wanted, days) as pieces:
             for table in parser.parse(pieces):
                 yield days.cut(table) if days else table
@@ -76,7 +76,7 @@ class StoredSource(Source):
     def read(self, wanted: Mapping[str, Kind], window: Window | None = None) -> pa.Table:
         if window:  # what lies outside may not fit in memory
             return super().read(wanted, window)
-        return Parser(wanted, self.options).conform(self.kept(wanted, None))
+        return Parser(wanted, self.options, lenient=self.lenient).conform(self.kept(wanted, None))
 
     def first_cells(self, column: str) -> pa.ChunkedArray:
         sample = self.where.keep(Piece(self.sample)).table
@@ -96,5 +96,5 @@ class StoredSource(Source):
     def place_of(self, column: str, wanted: Callable[[pa.ChunkedArray], Cells]) -> str | None:
         kinds = {column: Kind.LABEL}
         parser = Parser(kinds, self.options)
-        with self.profile(parser, kinds, None) as pieces:
+        with self.profile(parser, kinds, Days.around(self.glance)) as pieces:
             return parser.first_place(pieces, wanted)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import tee
@@ -17,6 +18,7 @@ from aheadscore.read.base import Kind
 from aheadscore.read.cells import (
     ID_TEXT,
     TOTAL,
+    UNREAD,
     BadCells,
     Cells,
     is_number_list,
@@ -118,10 +120,14 @@ def _column(name: str, kind: Kind, options: Options) -> _Column:
 class Parser:
     """Conforms a table in two passes over its pieces: `look` at all of them, then `parse` what that gave.
 
-    A bad cell is no fault in a row that lies outside `days`.
+    A bad cell is no fault in a row that lies outside `days`. A `lenient` parser empties it and marks its row, unless
+    most of its column is bad.
     """
 
-    def __init__(self, wanted: Mapping[str, Kind], options: Options, days: Days | None = None) -> None:
+    def __init__(
+        self, wanted: Mapping[str, Kind], options: Options, days: Days | None = None, lenient: bool = False
+    ) -> None:
+        self._lenient = lenient
         self._columns = {name: _column(name, kind, options) for name, kind in wanted.items()}
         self._missing, self._days, self._drops_totals = options.missing_values, days, options.totals == "drop"
 
@@ -171,15 +177,27 @@ class Parser:
     def _apply(self, step: Callable[[_Column, Piece], Cells], pieces: Iterable[Piece]) -> Iterator[Piece]:
         """After a fault nothing more is handed on, but the rest is still read, for the message's count."""
         faults: list[BadRows] = []
+        excused, filled = defaultdict[str, list[BadRows]](list), Counter[str]()
         for piece in pieces:
+            if self._lenient and UNREAD not in piece.table.column_names:
+                piece = replace(piece, table=piece.table.append_column(UNREAD, pa.nulls(len(piece.table), pa.string())))
             done, bad = self._each_column(step, piece)
             if bad and (inside := self._inside(piece)) is not piece:
                 piece = inside
                 done, bad = self._each_column(step, piece)
+            filled.update({name: pc.count(piece.table[name]).as_py() for name in (*done, *bad)})
+            # Cells that could be read in two ways are a question about the whole column.
+            while self._lenient and (name := next((name for name in bad if bad[name].as_read is None), None)):
+                excused[name].append(_fault(bad[name], name, piece, excused[name]))
+                piece = _emptied(piece, name, bad[name].mask, excused[name][0])
+                done, bad = self._each_column(step, piece)
             for name, cells in bad.items():
                 faults.append(_fault(cells, name, piece, faults))
             if not faults:
-                yield replace(piece, table=pa.table(done))
+                yield replace(piece, table=pa.table(done | {UNREAD: piece.table[UNREAD]} if self._lenient else done))
+        for name, own in excused.items():
+            if 2 * sum(fault.count for fault in own) > filled[name]:
+                faults += own
         if faults:
             raise first_fault(faults)
 
@@ -213,6 +231,15 @@ def _fault(bad: BadCells, name: str, piece: Piece, earlier: list[BadRows]) -> Ba
         for row in rows[:room].to_pylist()
     ]
     return BadRows(Check.CELLS, cause, len(rows), examples, bad.fix, bad.answers, bad.as_read)
+
+
+def _emptied(piece: Piece, name: str, bad: Cells, fault: BadRows) -> Piece:
+    """The piece without some cells of a column, and with the fault noted in their rows."""
+    columns, bad = dict(zip(piece.table.column_names, piece.table.columns, strict=True)), bad.fill_null(False)
+    columns[name] = pc.if_else(bad, None, plain(columns[name]))
+    advice = f"One such value is {min(fault.examples)}. {fault.fix}"
+    columns[UNREAD] = pc.if_else(bad, f"{fault.cause}\n{advice}", columns[UNREAD])
+    return replace(piece, table=pa.table(columns))
 
 
 def conform_table(table: pa.Table, wanted: Mapping[str, Kind], options: Options, days: Days | None = None) -> pa.Table:

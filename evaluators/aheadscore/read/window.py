@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aheadscore.read.cells import Cells
+from aheadscore.read.cells import UNREAD, Cells
 
 
 @dataclass(frozen=True)
@@ -56,4 +56,7 @@ class Days:
     def cut(self, table: pa.Table) -> pa.Table:
         if self.column not in table.column_names or not pa.types.is_temporal(table[self.column].type):
             return table
-        return table.filter(self.holds(table[self.column]))
+        inside = self.holds(table[self.column])
+        if UNREAD in table.column_names:  # a time that cannot be read may be of any day
+            inside = pc.coalesce(inside, table[UNREAD].is_valid())
+        return table.filter(inside)

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aheadscore.blocks import Array, find
 from aheadscore.errors import EXAMPLES, Answer, BadRows, Check
@@ -45,6 +46,14 @@ def refuse(
     fault = BadRows(check, cause, count, examples, fix, answers)
     fault.rows = every_one
     raise fault
+
+
+def cells_were_read(rows: Rows, marks: pa.ChunkedArray) -> None:
+    """Refuse the rows that a lenient reading has marked, but for actuals of series that have no forecasts."""
+    marks = pc.if_else(rows.series < rows.series_count, marks, None)
+    if found := marks.drop_null():
+        cause, fix = found[0].as_py().split("\n", 1)
+        refuse(rows, pc.starts_with(marks, cause).fill_null(False).to_numpy(), Check.CELLS, cause, fix)
 
 
 def values_are_finite(rows: Rows, columns: Mapping[str | None, Array | None]) -> None:

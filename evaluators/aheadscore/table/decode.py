@@ -19,7 +19,7 @@ from aheadscore.columns import Columns
 from aheadscore.errors import Check, Doubt, InputError, listing
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
-from aheadscore.read.cells import as_numbers, as_text, is_numeric, without_views
+from aheadscore.read.cells import UNREAD, as_numbers, as_text, is_numeric, without_views
 from aheadscore.read.date_text import period_of
 from aheadscore.read.text import conform
 from aheadscore.table import checks, reshape, totals
@@ -29,7 +29,7 @@ from aheadscore.table.facts import Facts
 from aheadscore.table.ids import hashed_ids, series_codes, shared_codes
 from aheadscore.table.input import Input
 from aheadscore.table.labels import count_classes, decode_classes, decode_samples, rank_vintages
-from aheadscore.table.numbering import count_of, turns
+from aheadscore.table.numbering import count_of, encode_series, turns
 from aheadscore.table.rows import LINE, Batch, Model, Rows, as_steps
 from aheadscore.times.times import DAY, NULL, Times
 
@@ -67,12 +67,17 @@ class _Decoding:
 
     def batch(self) -> tuple[Batch, Facts]:
         input, tables = self._input, self._tables
+        for number in range(len(tables)) if input.by_day else ():
+            self._check_ids(number)
         series, ids, lacking = series_codes(tables, input)
         events = shared_codes(tables, [roles.id for roles in input.roles], input.joins_by_id)
         folds = shared_codes(tables, [roles.fold for roles in input.roles])
         found = [
             self._keys(number, ids, *codes) for number, codes in enumerate(zip(series, events, folds, strict=True))
         ]
+        for rows, table in zip(found, tables, strict=True):
+            if UNREAD in table.column_names:
+                checks.cells_were_read(rows, table[UNREAD])
         facts, actuals = Facts(without_actuals=lacking, dropped_totals=self._dropped), None
         if input.actuals is not None:
             given = found.pop()
@@ -85,6 +90,15 @@ class _Decoding:
             _check_values(rows, self._options)
         labels, codes = tuple(self._labels), tuple(self._sample_codes)
         return batch, replace(facts, labels=labels, classes=self._classes(), sample_codes=codes)
+
+    def _check_ids(self, number: int) -> None:
+        """Refuse empty ids before the series are numbered, so that their rows are known and can be set aside."""
+        roles = self._input.roles[number]
+        for name in filter(None, (*roles.series, roles.id)):
+            (codes,), ids = encode_series([[self._tables[number][name]]])
+            if (empty := pc.is_null(ids[0], nan_is_null=True).to_numpy()).any():
+                rows = self._keys(number, pa.table({}), codes, None, None)
+                checks.refuse(rows, empty[codes], Check.EMPTY_SERIES, f"[has|have] no id in {name!r}", checks.FILL)
 
     def _keys(self, number: int, ids: pa.Table, series: Array, event: Array | None, fold: Array | None) -> Rows:
         """All of a table but its forecasts and actuals."""
