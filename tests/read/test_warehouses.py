@@ -1,4 +1,4 @@
-"""What Redshift, BigQuery and Snowflake refuse, on stand-ins. tests/daily/test_sources.py runs the job on BigQuery's."""
+"""What Redshift, BigQuery and Snowflake refuse, on stand-ins."""
 
 from datetime import date, datetime
 

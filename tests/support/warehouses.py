@@ -160,9 +160,8 @@ def snowflake(path, frame, url="snowflake+standin://account"):
             for word in re.findall(r'"[^"]+"|\w+', statement):
                 name = word.strip('"') if word.startswith('"') else word.upper()
                 if name.upper() in known and name not in frame.columns:
-                    raise sqlite3.ProgrammingError(
-                        f"000904 (42000): SQL compilation error: error line 1 at position 7\ninvalid identifier {name!r}"
-                    )
+                    where = "000904 (42000): SQL compilation error: error line 1 at position 7"
+                    raise sqlite3.ProgrammingError(f"{where}\ninvalid identifier {name!r}")
             try:
                 return super().execute(statement, params)
             except sqlite3.OperationalError as error:

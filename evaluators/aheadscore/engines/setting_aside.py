@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.errors import BadRows, Check
-from aheadscore.read.cells import UNREAD, without_views
+from aheadscore.read.cells import UNREAD, overwritten, pickable
 from aheadscore.table.input import Input
 from aheadscore.table.rows import LINE
 from aheadscore.times.times import NULL
@@ -41,19 +41,10 @@ def setting_aside(
             source, of_forecasts = rows.roles.source, rows.roles.has_forecasts
             if 2 * len(rows) > (forecasts if of_forecasts else stored[source].num_rows):
                 raise
-            # An actual is left empty, as an absent row may stand for a zero.
-            has_no_place = fault.check in (Check.EMPTY_SERIES, Check.GRID) or (rows.time.values == NULL).all()
-            emptied = () if of_forecasts or has_no_place else (rows.roles.actual, UNREAD)
-            tables[source] = _without(tables[source], rows.line, emptied)
+            table = pickable(tables[source])
+            bad = pc.is_in(table[LINE], pa.array(rows.line))
+            if of_forecasts or fault.check in (Check.EMPTY_SERIES, Check.GRID) or (rows.time.values == NULL).all():
+                tables[source] = table.filter(pc.invert(bad))
+            else:  # an actual is left empty, as an absent row may stand for a zero
+                tables[source] = overwritten(table, bad, {rows.roles.actual: None, UNREAD: None})
             faults.append(fault.with_traceback(None))
-
-
-def _without(table: pa.Table, lines: np.ndarray, emptied: Collection[str]) -> pa.Table:
-    """The table without some lines or, if columns are named, without their values in those."""
-    table = pa.table(list(map(without_views, table.columns)), table.column_names)
-    bad = pc.is_in(table[LINE], pa.array(lines))
-    if not emptied:
-        return table.filter(pc.invert(bad))
-    return pa.table(
-        {name: pc.if_else(bad, None, table[name]) if name in emptied else table[name] for name in table.column_names}
-    )

@@ -61,6 +61,6 @@ class BigQuerySource(SqlSource):
             for back in _DAYS_BACK:
                 days = recent and replace(recent, first=recent.first - timedelta(back))
                 first = self._select(self.columns, days, connection.dialect).limit(SAMPLE_ROWS)
-                if (rows := connection.execute(first).all()) or not recent:
+                if rows := connection.execute(first).all():
                     break
         return as_table(rows, self.columns, {})

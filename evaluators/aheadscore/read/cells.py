@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
 from uuid import UUID
@@ -59,8 +59,7 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def is_text(type_: pa.DataType) -> bool:
-    type_ = type_.value_type if pa.types.is_dictionary(type_) else type_
-    return type_ in (pa.string(), pa.large_string(), pa.string_view())
+    return plain_type(type_) in (pa.string(), pa.large_string())
 
 
 def plain(cells: Cells) -> Cells:
@@ -98,6 +97,19 @@ def as_pandas(column: pa.ChunkedArray) -> Any:
 def without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """The column in a type that Arrow can pick rows from. It cannot from string views, which Polars hands over."""
     return column.cast(pa.large_string()) if column.type == pa.string_view() else column
+
+
+def pickable(table: pa.Table) -> pa.Table:
+    """The table with each column `without_views`."""
+    return pa.table(list(map(without_views, table.columns)), table.column_names)
+
+
+def overwritten(table: pa.Table, rows: Cells, values: Mapping[Any, Any]) -> pa.Table:
+    """The table with other values, by column, in the rows under a mask."""
+    for place, name in enumerate(table.column_names):
+        if name in values:
+            table = table.set_column(place, name, pc.if_else(rows, values[name], plain(table[name])))
+    return table
 
 
 def carried_by(schema: pa.Schema) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from aheadscore.options import Options
-from aheadscore.read.cells import Cells, count, is_number_list, is_numeric, is_text, matches, plain, tidy
+from aheadscore.read.cells import Cells, count, is_number_list, is_numeric, is_text, matches, plain, plain_type, tidy
 from aheadscore.read.number_text import looks_numeric
 from aheadscore.read.time_text import looks_dated
 from aheadscore.read.values import without_missing
@@ -19,7 +19,7 @@ MOST_EXAMPLES = 2_000
 
 def contents_of_type(kind: pa.DataType) -> Contents | None:
     """None where only the cells can tell."""
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    kind = plain_type(kind)
     if is_text(kind) or pa.types.is_null(kind):
         return None
     if is_numeric(kind):

@@ -68,7 +68,7 @@ class SqlTable:
         secrets = [value for key in url.query if re.search(SECRET_NAME, key) for value in url.normalized_query[key]]
         lines = scrub(fields.get("M", cause), url.password, *secrets).strip().split("\n")
         # Snowflake gives the cause in its second line. Other databases repeat the query there, which may hold a secret.
-        reason = " ".join(lines[:2]) if url.get_backend_name() == "snowflake" else lines[0]
+        reason = " ".join(lines[: 2 if url.get_backend_name() == "snowflake" else 1])
         if not connected or getattr(error, "connection_invalidated", False):
             return Unreachable(f"Cannot reach {self}: {reason}")
         state = str(fields.get("C") or getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", ""))

@@ -9,7 +9,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aheadscore.read.cells import Cells, without_views
+from aheadscore.read.cells import Cells, pickable
 
 
 def row_number(index: int) -> str:
@@ -33,8 +33,7 @@ class Piece:
         rows = pc.indices_nonzero(mask)
         if len(rows) == len(self.table):
             return self
-        table = pa.table(list(map(without_views, self.table.columns)), self.table.column_names).filter(mask)
-        return replace(self, table=table, place=partial(_place_among, self.place, rows))
+        return replace(self, table=pickable(self.table).filter(mask), place=partial(_place_among, self.place, rows))
 
 
 def _place_among(place: Callable[[int], str], rows: pa.Array, index: int) -> str:

@@ -58,7 +58,7 @@ class SqlSource(StoredSource):
     def __init__(self, table: SqlTable, options: Options) -> None:
         self._table, self.options, self.name = table, options, repr(table)
         self.ordered = query_text.is_ordered(table.query or "")
-        self._exact_names: dict[str, str] = {}
+        self._as_given: dict[str, str] = {}
         with table.connect() as connection:
             self.sample = self._read_sample(connection)
         self.columns = self.sample.column_names
@@ -74,9 +74,8 @@ class SqlSource(StoredSource):
         first = sa.select().select_from(relation(self._table, connection.dialect)).limit(SAMPLE_ROWS)
         result = connection.execute(first.add_columns(sa.text("*")))
         names = list(result.keys())
-        if connection.dialect.requires_name_normalize:  # SQLAlchemy shows both Y and "y" as y, and would ask for Y
-            given = (sa.quoted_name(name, True) for name, *_ in result.cursor.description)
-            self._exact_names = dict(zip(names, given, strict=True))
+        # Snowflake's Y and "y" both arrive as y. Only these objects know which needs quotes: Arrow's names do not.
+        self._as_given = {name: name for name in names}
         with suppress(sa.exc.DataError):
             return as_table(result.all(), names, {})
 
@@ -94,7 +93,7 @@ class SqlSource(StoredSource):
     def _column(self, name: str) -> sa.ColumnClause[Any]:
         import sqlalchemy as sa
 
-        return sa.column(self._exact_names.get(name, name))
+        return sa.column(self._as_given.get(name, name))
 
     def pieces(self, wanted: Mapping[str, Kind], days: Days | None) -> Iterator[Piece]:
         import sqlalchemy as sa

@@ -25,6 +25,7 @@ from aheadscore.read.cells import (
     is_numeric,
     is_text,
     matches,
+    overwritten,
     plain,
     with_uuid_text,
 )
@@ -128,6 +129,8 @@ class Parser:
         self, wanted: Mapping[str, Kind], options: Options, days: Days | None = None, lenient: bool = False
     ) -> None:
         self._lenient = lenient
+        if lenient:
+            wanted = {**wanted, UNREAD: Kind.ID}
         self._columns = {name: _column(name, kind, options) for name, kind in wanted.items()}
         self._missing, self._days, self._drops_totals = options.missing_values, days, options.totals == "drop"
 
@@ -189,12 +192,14 @@ class Parser:
             # Cells that could be read in two ways are a question about the whole column.
             while self._lenient and (name := next((name for name in bad if bad[name].as_read is None), None)):
                 excused[name].append(_fault(bad[name], name, piece, excused[name]))
-                piece = _emptied(piece, name, bad[name].mask, excused[name][0])
+                first = excused[name][0]
+                marked = {name: None, UNREAD: f"{first.cause}\nOne such value is {min(first.examples)}. {first.fix}"}
+                piece = replace(piece, table=overwritten(piece.table, bad[name].mask.fill_null(False), marked))
                 done, bad = self._each_column(step, piece)
             for name, cells in bad.items():
                 faults.append(_fault(cells, name, piece, faults))
             if not faults:
-                yield replace(piece, table=pa.table(done | {UNREAD: piece.table[UNREAD]} if self._lenient else done))
+                yield replace(piece, table=pa.table(done))
         for name, own in excused.items():
             if 2 * sum(fault.count for fault in own) > filled[name]:
                 faults += own
@@ -231,15 +236,6 @@ def _fault(bad: BadCells, name: str, piece: Piece, earlier: list[BadRows]) -> Ba
         for row in rows[:room].to_pylist()
     ]
     return BadRows(Check.CELLS, cause, len(rows), examples, bad.fix, bad.answers, bad.as_read)
-
-
-def _emptied(piece: Piece, name: str, bad: Cells, fault: BadRows) -> Piece:
-    """The piece without some cells of a column, and with the fault noted in their rows."""
-    columns, bad = dict(zip(piece.table.column_names, piece.table.columns, strict=True)), bad.fill_null(False)
-    columns[name] = pc.if_else(bad, None, plain(columns[name]))
-    advice = f"One such value is {min(fault.examples)}. {fault.fix}"
-    columns[UNREAD] = pc.if_else(bad, f"{fault.cause}\n{advice}", columns[UNREAD])
-    return replace(piece, table=pa.table(columns))
 
 
 def conform_table(table: pa.Table, wanted: Mapping[str, Kind], options: Options, days: Days | None = None) -> pa.Table:

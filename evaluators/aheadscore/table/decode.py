@@ -19,7 +19,7 @@ from aheadscore.columns import Columns
 from aheadscore.errors import Check, Doubt, InputError, listing
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
-from aheadscore.read.cells import UNREAD, as_numbers, as_text, is_numeric, without_views
+from aheadscore.read.cells import UNREAD, as_numbers, as_text, is_numeric, pickable, without_views
 from aheadscore.read.date_text import period_of
 from aheadscore.read.text import conform
 from aheadscore.table import checks, reshape, totals
@@ -29,7 +29,7 @@ from aheadscore.table.facts import Facts
 from aheadscore.table.ids import hashed_ids, series_codes, shared_codes
 from aheadscore.table.input import Input
 from aheadscore.table.labels import count_classes, decode_classes, decode_samples, rank_vintages
-from aheadscore.table.numbering import count_of, encode_series, turns
+from aheadscore.table.numbering import count_of, turns
 from aheadscore.table.rows import LINE, Batch, Model, Rows, as_steps
 from aheadscore.times.times import DAY, NULL, Times
 
@@ -59,7 +59,7 @@ class _Decoding:
         input, size = self._input, len(self._tables[0])
         if self._options.totals == "drop":
             for number, (table, roles) in enumerate(zip(self._tables, input.roles, strict=True)):
-                whole = pa.table(list(map(without_views, table.columns)), table.column_names)
+                whole = pickable(table)
                 self._tables[number] = whole.filter(~totals.named_rows(whole, roles, input.total))
         elif self._options.totals is None and self._options.task == "forecasting":
             totals.refuse_lines(self._tables[0], input.roles[0])
@@ -95,10 +95,9 @@ class _Decoding:
         """Refuse empty ids before the series are numbered, so that their rows are known and can be set aside."""
         roles = self._input.roles[number]
         for name in filter(None, (*roles.series, roles.id)):
-            (codes,), ids = encode_series([[self._tables[number][name]]])
-            if (empty := pc.is_null(ids[0], nan_is_null=True).to_numpy()).any():
-                rows = self._keys(number, pa.table({}), codes, None, None)
-                checks.refuse(rows, empty[codes], Check.EMPTY_SERIES, f"[has|have] no id in {name!r}", checks.FILL)
+            if (empty := self._tables[number][name].is_null(nan_is_null=True).to_numpy()).any():
+                rows = self._keys(number, pa.table({}), np.zeros_like(empty, int), None, None)
+                checks.refuse(rows, empty, Check.EMPTY_SERIES, f"[has|have] no id in {name!r}", checks.FILL)
 
     def _keys(self, number: int, ids: pa.Table, series: Array, event: Array | None, fold: Array | None) -> Rows:
         """All of a table but its forecasts and actuals."""

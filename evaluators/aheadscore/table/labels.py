@@ -33,8 +33,12 @@ MOST_SPELLINGS = 24
 MOST_LABELS = 4  # enough to show that there are too many
 
 
+def _encoded(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
+    return encode(column.cast(pa.int8()) if pa.types.is_boolean(column.type) else column)
+
+
 def _distinct(column: pa.ChunkedArray) -> tuple[Array, list[str | None]]:
-    codes, values = encode(column.cast(pa.int8()) if pa.types.is_boolean(column.type) else column)
+    codes, values = _encoded(column)
     return codes, [
         None if value is None or value != value else label_text(value) or None for value in values.to_pylist()
     ]
@@ -51,7 +55,7 @@ def decode_classes(column: pa.ChunkedArray, positive: object) -> tuple[Array, fr
 
 def count_classes(column: pa.ChunkedArray) -> Counter[Any]:
     """How often each value occurs, if there are few enough to be spellings of three classes."""
-    codes, values = encode(column.cast(pa.int8()) if pa.types.is_boolean(column.type) else column)
+    codes, values = _encoded(column)
     counts = zip(values.to_pylist(), np.bincount(codes).tolist(), strict=True) if len(values) <= MOST_SPELLINGS else ()
     return Counter(
         {value: count for value, count in counts if value is not None and value == value and label_text(value)}

@@ -15,7 +15,7 @@ from aheadscore.columns.parts import Columns, InRows
 from aheadscore.errors import EXAMPLES, BadRows, Check
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
-from aheadscore.read.cells import as_numbers, as_text, likeness, plain, without_views
+from aheadscore.read.cells import as_numbers, as_text, likeness, pickable, plain
 from aheadscore.read.text import conform
 from aheadscore.table import checks
 from aheadscore.table.draws import check_room, with_draws
@@ -29,7 +29,7 @@ def as_stored_rows(table: pa.Table, roles: Columns, options: Options) -> pa.Tabl
     if roles.model:
         codes, names = encode(table[roles.model])
         wanted = np.asarray(pc.equal(as_text(names), roles.name).fill_null(False))[codes]
-        table = pa.table(list(map(without_views, table.columns)), table.column_names).filter(wanted)
+        table = pickable(table).filter(wanted)
     if roles.time and (roles.hour or roles.calendar):
         table = table.set_column(table.column_names.index(roles.time), roles.time, whole_times(table, roles, options))
     return table
