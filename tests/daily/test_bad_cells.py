@@ -93,6 +93,13 @@ def test_an_actual_that_cannot_be_read_is_no_absent_zero(client, tmp_path):
     assert mae(client) == 2
 
 
+def test_a_stray_word_among_a_classifier_s_zeros_and_ones_is_no_third_class(client, tmp_path):
+    labels = spoilt(ACTUALS.assign(actual=(ACTUALS["series"] == "b") * 1), "actual", "#VALUE!")
+    ((rule, _),) = findings(run(tmp_path, "csv", FORECASTS.assign(forecast=0.75), labels, task="classification"))
+    assert rule == "invalid"
+    assert current_runs(client, "load")["1", DAY].data.metrics["outOfSample/all/brier"] == (0.25**2 + 0.75**2) / 2
+
+
 def test_bad_cells_of_other_series_and_days_raise_no_alert(tmp_path):
     actuals = pd.concat([ACTUALS, ACTUALS[-1:].assign(series="z")], ignore_index=True)
     forecasts = spoilt(FORECASTS, "forecast", "12x", "time < '2024-02-22'")

@@ -197,7 +197,7 @@ class KeySearch:
         return column
 
     def _with_times(self, keys: Columns) -> Columns:
-        header, source = self.header, self.header.source
+        header = self.header
         origin, step = keys.origin or header.one_by_name("origin"), keys.step or header.one_by_name("step")
         keys = replace(keys, origin=origin, step=step)
         if keys.time or header.options.time_col == ():
@@ -207,6 +207,7 @@ class KeySearch:
             return replace(keys, time=time)
         dates = usual or header.dates()
         if header.options.task == "classification" and not usual:  # it needs no time, and may have dates of birth
+            source = header.source
             is_filled = len(dates) == 1 and not source.distinct({dates[0]: Kind.ID}, source.glance)[0].null_count
             return replace(keys, time=dates[0] if is_filled else None)
         if len(dates) > 1 and not usual and origin and step:

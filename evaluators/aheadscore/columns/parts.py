@@ -143,6 +143,9 @@ class Columns:
     def wanted(self, source: Source, options: Options) -> dict[str, Kind]:
         """What to read."""
         classes = options.task == "classification"
+        are_numbers = not classes and self.actual in source.numeric
+        if source.lenient and self.actual and options.positive is None:  # a stray word is a bad cell, and no class
+            are_numbers = are_numbers or source.holds(self.actual) == "numbers"
         kinds = [
             *((column, Kind.ID) for column in (*self.series, self.id, self.fold, self.model, self.label)),
             *((column, Kind.NUMBER) for column in self.scales),
@@ -154,10 +157,7 @@ class Columns:
             (self.hour, Kind.NUMBER if self.hour in source.numeric else Kind.CLOCK),
             (self.origin, Kind.TIME),
             (self.origin_clock, Kind.CLOCK),
-            (
-                self.actual,
-                Kind.NUMBER if not classes and (self.actual in source.numeric or source.lenient) else Kind.LABEL,
-            ),
+            (self.actual, Kind.NUMBER if are_numbers else Kind.LABEL),
             *self._forecast_kinds(Kind.LABEL if classes and self.forecast not in source.numeric else Kind.NUMBER),
         ]
         return {column: kind for column, kind in kinds if column is not None}

@@ -160,17 +160,16 @@ class _FromActuals(_Predicted):
 
     def _grid(self, last: date) -> Grid:
         """From the latest actuals or, if those are too few to tell, from those of some years."""
-        recent = times_of(before(last, _GLANCE_DAYS), last, self._record.timezone)
         try:
-            if (grid := self._grid_of(recent)).freq is not None:
+            if (grid := self._grid_of(last, _GLANCE_DAYS)).freq is not None:
                 return grid
         except InputError as error:
             if worth_retrying(error):
                 raise
-        return self._grid_of(times_of(before(last, _LONG_GLANCE_DAYS), None, self._record.timezone))
+        return self._grid_of(last, _LONG_GLANCE_DAYS)
 
-    def _grid_of(self, window: tuple[datetime, datetime | None]) -> Grid:
-        options = self._entry.options
+    def _grid_of(self, last: date, days: int) -> Grid:
+        options, window = self._entry.options, times_of(before(last, days), last, self._record.timezone)
         return History(*as_frame(self.source, options, window, "actuals"), options, ()).clock.grid
 
 

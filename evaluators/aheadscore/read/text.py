@@ -180,7 +180,8 @@ class Parser:
     def _apply(self, step: Callable[[_Column, Piece], Cells], pieces: Iterable[Piece]) -> Iterator[Piece]:
         """After a fault nothing more is handed on, but the rest is still read, for the message's count."""
         faults: list[BadRows] = []
-        excused, filled = defaultdict[str, list[BadRows]](list), Counter[str]()
+        excused: dict[str, list[BadRows]] = defaultdict(list)
+        filled: Counter[str] = Counter()
         for piece in pieces:
             if self._lenient and UNREAD not in piece.table.column_names:
                 piece = replace(piece, table=piece.table.append_column(UNREAD, pa.nulls(len(piece.table), pa.string())))
@@ -188,7 +189,7 @@ class Parser:
             if bad and (inside := self._inside(piece)) is not piece:
                 piece = inside
                 done, bad = self._each_column(step, piece)
-            filled.update({name: pc.count(piece.table[name]).as_py() for name in (*done, *bad)})
+            filled.update({name: pc.count(piece.table[name]).as_py() for name in done | bad})
             # Cells that could be read in two ways are a question about the whole column.
             while self._lenient and (name := next((name for name in bad if bad[name].as_read is None), None)):
                 excused[name].append(_fault(bad[name], name, piece, excused[name]))

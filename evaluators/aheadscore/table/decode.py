@@ -67,8 +67,8 @@ class _Decoding:
 
     def batch(self) -> tuple[Batch, Facts]:
         input, tables = self._input, self._tables
-        for number in range(len(tables)) if input.by_day else ():
-            self._check_ids(number)
+        if input.by_day:
+            self._check_ids()
         series, ids, lacking = series_codes(tables, input)
         events = shared_codes(tables, [roles.id for roles in input.roles], input.joins_by_id)
         folds = shared_codes(tables, [roles.fold for roles in input.roles])
@@ -91,13 +91,13 @@ class _Decoding:
         labels, codes = tuple(self._labels), tuple(self._sample_codes)
         return batch, replace(facts, labels=labels, classes=self._classes(), sample_codes=codes)
 
-    def _check_ids(self, number: int) -> None:
+    def _check_ids(self) -> None:
         """Refuse empty ids before the series are numbered, so that their rows are known and can be set aside."""
-        roles = self._input.roles[number]
-        for name in filter(None, (*roles.series, roles.id)):
-            if (empty := self._tables[number][name].is_null(nan_is_null=True).to_numpy()).any():
-                rows = self._keys(number, pa.table({}), np.zeros_like(empty, int), None, None)
-                checks.refuse(rows, empty, Check.EMPTY_SERIES, f"[has|have] no id in {name!r}", checks.FILL)
+        for number, roles in enumerate(self._input.roles):
+            for name in filter(None, (*roles.series, roles.id)):
+                if (empty := self._tables[number][name].is_null(nan_is_null=True).to_numpy()).any():
+                    rows = self._keys(number, pa.table({}), np.zeros_like(empty, int), None, None)
+                    checks.refuse(rows, empty, Check.EMPTY_SERIES, f"[has|have] no id in {name!r}", checks.FILL)
 
     def _keys(self, number: int, ids: pa.Table, series: Array, event: Array | None, fold: Array | None) -> Rows:
         """All of a table but its forecasts and actuals."""
