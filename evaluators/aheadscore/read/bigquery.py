@@ -21,7 +21,7 @@ from aheadscore.read.window import Days, Window
 if TYPE_CHECKING:
     import sqlalchemy as sa
 
-_TYPES = {
+_TYPES: dict[object, object] = {
     "INTEGER": "int64",
     "FLOAT": "double",
     "NUMERIC": "double",
@@ -43,7 +43,7 @@ class BigQuerySource(SqlSource):
         return pa.schema([(name, _TYPES.get(kind, "string")) for name, kind, *_ in found]).empty_table()
 
     @cached_property
-    def glance(self) -> Window | None:
+    def glance(self) -> Window | None:  # type: ignore[override]
         """The recent times, in the column of dates that is likeliest to be the time."""
         dated = {column_key(field.name): field.name for field in self.sample.schema if pa.types.is_temporal(field.type)}
         likely = column_key(str(self.options.time_col)), *TIME_NAMES, *dated
