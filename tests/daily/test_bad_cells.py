@@ -119,6 +119,12 @@ def test_a_column_that_is_mostly_bad_fails_the_model(tmp_path, kind, column, cel
     assert message in summary["failures"]["load"]
 
 
+def test_beside_a_spark_table_a_bad_cell_is_not_passed_over(tmp_path, spark):
+    spark.createDataFrame(FORECASTS.astype({"time": str, "origin": str})).createOrReplaceTempView("bad_cells")
+    path = write_config(tmp_path, None, spoilt(ACTUALS, "actual", "12x"), {"forecasts": {"spark_table": "bad_cells"}})
+    assert "'12x'" in job.run(load_config(path), date.fromisoformat(DAY))["failures"]["load"]
+
+
 def test_a_cell_that_can_be_read_in_two_ways_is_still_asked_about(tmp_path):
     summary = run(
         tmp_path, "csv", actuals=spoilt(ACTUALS, "actual", "1,234"), forecasts=EXACT.astype({"forecast": int})

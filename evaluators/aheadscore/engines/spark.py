@@ -92,6 +92,7 @@ def _on_spark(input: Input, number: int, session: Any) -> tuple[Any, str]:
     source, wanted, window = input.sources[number], input.wanted[number], input.windows[number]
     if isinstance(source, SparkSource):
         return source.select(wanted, window), source.zone
+    source.lenient = False  # the marks of unread cells would not reach the executors
     local = source.read(wanted, window)
     local = local.cast(pa.schema([field.with_type(_spark_type(field.type)) for field in local.schema]), safe=False)
     zone = next((field.type.tz for field in local.schema if getattr(field.type, "tz", None)), "UTC")
