@@ -7,7 +7,7 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import fft, stats
+from scipy import stats
 
 import aheadscore
 from aheadscore.cli import main
@@ -86,8 +86,7 @@ def test_the_bound_is_that_of_the_ratio_of_the_losses():
     table = scaled(backtest(origins=8, series=1), 2.4)
     old, new = (table[model].sub(table["actual"]).abs().groupby(table["origin"]).sum() for model in ("old", "new"))
     ratio = new.sum() / old.sum()
-    waves = fft.dct((new - ratio * old).to_numpy(), norm="ortho")[1:3]
-    bound = 100 * (ratio + stats.t.ppf(0.8, 2) * np.sqrt(np.mean(waves**2) / 8) / old.mean() - 1)
+    bound = 100 * (ratio + stats.t.ppf(0.8, 7) * stats.sem(new - ratio * old) / old.mean() - 1)
     near = (aheadscore.compare(table, **BOTH, require="not-worse", margin=bound + nudge) for nudge in (-0.01, 0.01))
     assert [(result.verdict, result.passed) for result in near] == [("undecided", False), ("undecided", True)]
 
@@ -105,6 +104,16 @@ def test_a_segment_counts_by_its_weight():
     result = aheadscore.compare(table, **BOTH, by="brand", weight_col="price")
     assert (result.passed, [finding.kind for finding in result.findings]) == (True, ["small-segment"])
     assert "weighted by 'price'" in str(result)
+
+
+def test_a_light_segment_counts_by_its_share_of_the_champions_error():
+    table = backtest(series=20).assign(brand=lambda rows: np.where(rows["series"] == 0, "bolt", "acme"))
+    in_bolt = table["brand"] == "bolt"
+    table = scaled(scaled(table, np.where(in_bolt, 5, 1), "old"), np.where(in_bolt, 20, 1))
+    errors = (table["old"] - table["actual"]).abs()
+    finding = aheadscore.compare(table, **BOTH, by="brand").findings[0]
+    assert finding.kind == "segment"
+    assert f"({errors[in_bolt].sum() / errors.sum():.0%} of the champion's error)" in finding.text
 
 
 def test_sparse_actuals_are_compared_by_rmse():
