@@ -31,7 +31,7 @@ from aheadscore.tracking.record import DailyRecord
 from aheadscore.tracking.registry import TRAIN_END_TAG, Version, get_version, model_uri, version_tags
 from aheadscore.tracking.rolling import Backtest, run_backtest
 
-_GLANCE_DAYS = 130  # of the actuals, to learn their frequency
+_GLANCE_DAYS, _LONG_GLANCE_DAYS = 130, 3660  # of the actuals, to learn their frequency
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ class _Predicted(Issuing):
         table = entry.features or entry.actuals
         assert table is not None
         self.source = opener.open(table, "features" if entry.features else "actuals")
+        self.source.lenient = False  # a model must not take a cell that cannot be read for an empty one
         self._made: dict[tuple[date, date | None], list[Issued]] = {}
 
     def tables(self, calendar: Calendar, first: date, last: date | None) -> list[Issued]:
@@ -158,18 +159,17 @@ class _FromActuals(_Predicted):
             raise unreached[0]
 
     def _grid(self, last: date) -> Grid:
-        """From the latest actuals or, if those are too few to tell, from all."""
-        recent = times_of(before(last, _GLANCE_DAYS), last, self._record.timezone)
+        """From the latest actuals or, if those are too few to tell, from those of some years."""
         try:
-            if (grid := self._grid_of(recent)).freq is not None:
+            if (grid := self._grid_of(last, _GLANCE_DAYS)).freq is not None:
                 return grid
         except InputError as error:
             if worth_retrying(error):
                 raise
-        return self._grid_of(None)
+        return self._grid_of(last, _LONG_GLANCE_DAYS)
 
-    def _grid_of(self, window: tuple[datetime, datetime | None] | None) -> Grid:
-        options = self._entry.options
+    def _grid_of(self, last: date, days: int) -> Grid:
+        options, window = self._entry.options, times_of(before(last, days), last, self._record.timezone)
         return History(*as_frame(self.source, options, window, "actuals"), options, ()).clock.grid
 
 

@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.errors import BadRows, Check
-from aheadscore.read.cells import without_views
+from aheadscore.read.cells import UNREAD, overwritten, pickable
 from aheadscore.table.input import Input
 from aheadscore.table.rows import LINE
+from aheadscore.times.times import NULL
 
 T = TypeVar("T")
 
@@ -40,18 +41,10 @@ def setting_aside(
             source, of_forecasts = rows.roles.source, rows.roles.has_forecasts
             if 2 * len(rows) > (forecasts if of_forecasts else stored[source].num_rows):
                 raise
-            # An actual is left empty, as an absent row may stand for a zero.
-            is_dropped = of_forecasts or fault.check in (Check.EMPTY_TIME, Check.GRID)
-            emptied = None if is_dropped else rows.roles.actual
-            tables[source] = _without(tables[source], rows.line, emptied)
+            table = pickable(tables[source])
+            bad = pc.is_in(table[LINE], pa.array(rows.line))
+            if of_forecasts or fault.check in (Check.EMPTY_SERIES, Check.GRID) or (rows.time.values == NULL).all():
+                tables[source] = table.filter(pc.invert(bad))
+            else:  # an actual is left empty, as an absent row may stand for a zero
+                tables[source] = overwritten(table, bad, {rows.roles.actual: None, UNREAD: None})
             faults.append(fault.with_traceback(None))
-
-
-def _without(table: pa.Table, lines: np.ndarray, emptied: str | None) -> pa.Table:
-    """The table without some lines or, if a column is named, without their values in it."""
-    table = pa.table(list(map(without_views, table.columns)), table.column_names)
-    bad = pc.is_in(table[LINE], pa.array(lines))
-    if emptied is None:
-        return table.filter(pc.invert(bad))
-    values = table[emptied].take(pa.array(np.arange(table.num_rows), mask=bad.to_numpy()))
-    return table.set_column(table.column_names.index(emptied), emptied, values)
