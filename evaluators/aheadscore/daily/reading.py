@@ -144,7 +144,7 @@ class Reader:
         self._source = self._issuing.source
         self._version_col = self._find_version_col()
         if without_actuals:
-            self._actuals = _no_actuals(self._source, entry.options, self._version_col)
+            self._actuals = _no_actuals(self._source, entry.options, self._version_col, opener.recent)
         else:
             self._actuals = (
                 opener.open(entry.actuals, "actuals") if entry.actuals and not entry.backtest else self._source
@@ -365,9 +365,9 @@ class Reader:
         return found or wanted
 
 
-def _no_actuals(forecasts: Source, options: Options, version_col: str) -> Source:
+def _no_actuals(forecasts: Source, options: Options, version_col: str, span: TimeRange | None) -> Source:
     """An empty table with the columns that these forecasts and options expect of the actuals."""
-    roles = find_models(forecasts, options, True, [version_col])[0]
+    roles = find_models(forecasts, options, True, [version_col], span=span)[0]
     named = (*(options.where or ()), *(options.ignore_cols or ()), *options.carried_cols, options.vintage_col)
     lacking = (name for name in named if name and not match(forecasts.columns, name))
     kinds = dict.fromkeys(filter(None, (*roles.series, roles.id, *lacking)), pa.string())
