@@ -31,7 +31,7 @@ CASES = {
     **{name: ("choosing", name) for name in ("leaderboard", "segments", "hierarchy", "draws", "growth")},
     "backtest": ("backtesting", "backtest"),
     **{f"shape {name}": ("library", "other_shape", name) for name in SHAPES},
-    **{name: ("interfaces", name) for name in ("command", "evaluate", "daily", "dag")},
+    **{name: ("interfaces", name) for name in ("command", "parquet", "workbook", "evaluate", "daily", "dag")},
     "daily, large": ("large_model", "large_model"),
 }
 

@@ -50,6 +50,33 @@ def command(share: float) -> Iterator[Line]:
                 yield against(f"`aheadscore score`, {rows} rows of Parquet, {work}", ours, script)
 
 
+def workbook(share: float) -> Iterator[Line]:
+    import pandas as pd
+
+    import aheadscore
+    from benchmarks.workloads import Workload
+
+    with tempfile.TemporaryDirectory() as name:
+        path = Path(name, "forecasts.xlsx")
+        Workload(100, 40, 25, 24, 1_200).shrunk(share).tables()[0].to_excel(path, index=False)
+        ours = timed(lambda: aheadscore.score(path).to_dict()["all"]["outOfSample"])
+        theirs = timed(lambda: {"mae": pd.read_excel(path).eval("abs(yhat - y)").mean()})
+    yield against("a workbook of 100,000 rows, full report", ours, {"pandas on openpyxl, MAE alone": theirs})
+
+
+def parquet(share: float) -> Iterator[Line]:
+    import pyarrow.parquet as pq
+
+    import aheadscore
+
+    with tempfile.TemporaryDirectory() as name:
+        _write_energy(Path(name), 0, 2.5 * share)
+        paths = [Path(name, f"{table}-0.parquet") for table in ("forecasts", "actuals")]
+        ours = timed(lambda: aheadscore.score(*paths).to_dict()["all"]["outOfSample"])
+        theirs = timed(lambda: {"mae": aheadscore.score(*map(pq.read_table, paths))["mae"]})
+    yield against("25M rows of Parquet by their paths", ours, {"reading them, then scoring in memory": theirs})
+
+
 def evaluate(share: float) -> Iterator[Line]:
     import mlflow
 

@@ -98,6 +98,23 @@ def test_every_format_gives_the_same_rows(tmp_path):
     assert read(tmp_path) == ROWS * 4
 
 
+def test_an_error_in_a_cell_is_not_taken_for_an_empty_one(tmp_path):
+    pd.DataFrame({"actual": [1, 2, 3], "forecast": [1, "#DIV/0!", 2]}).to_excel(tmp_path / "t.xlsx", index=False)
+    with pytest.raises(InputError, match=r"#DIV/0!.* \(row 3 of sheet"):
+        aheadscore.score(tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize("remark", ["fine", "#REF!"])
+def test_cells_are_read_alike_with_and_without_an_error_beside_them(tmp_path, remark):
+    times = [datetime(2024, 3, 1), datetime(2024, 3, 1, 6)]
+    frame = pd.DataFrame(
+        {"time": times, "id": [7, 1e14], "name": [" a\u00a0b ", 8], "flag": [True, 1], "remark": remark}
+    )
+    frame.to_excel(tmp_path / "t.xlsx", index=False, startrow=2, startcol=1)
+    rows = read(tmp_path / "t.xlsx", {"time": Kind.TIME, **dict.fromkeys(["id", "name", "flag"], Kind.ID)})
+    assert [list(row.values()) for row in rows] == [[times[0], 7, "a b", "True"], [times[1], 10**14, "8", "1"]]
+
+
 def test_dates_that_excel_half_converted_are_refused(tmp_path):
     pd.DataFrame({"time": [datetime(2024, 12, 2), "13/02/2024"]}).to_excel(tmp_path / "t.xlsx")
     with pytest.raises(InputError, match=r"row 3 of sheet .* swapped day and month"):

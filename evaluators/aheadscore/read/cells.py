@@ -179,7 +179,7 @@ def per_distinct(cells: Cells, convert: Callable[[pa.Array], pa.Array]) -> Cells
 
 def from_values(values: Sequence[Any]) -> pa.Array:
     """A column from Python values. Values of mixed or unusual types become text, to be parsed as any text is."""
-    types = {type(value).__name__ for value in values} - {"NoneType"}
+    types = {kind.__name__ for kind in set(map(type, values))} - {"NoneType"}
     if types == {"int", "float"} or (len(types) <= 1 and types <= _NATIVE):
         try:
             return pa.array(values)

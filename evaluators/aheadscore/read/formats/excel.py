@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, datetime, time
+from functools import lru_cache
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
@@ -25,6 +28,7 @@ SheetRows: TypeAlias = dict[int, dict[int, Any]]
 """The cells that hold a value, by row number and position. A sheet may be vast and nearly empty."""
 
 _LAST_ROW = 1 << 20
+_LARGEST_WHOLE = 1e15
 
 
 class NoSuchSheet(InputError):
@@ -45,7 +49,7 @@ class ExcelFile(TableFile):
                 unpacked = sum(member.file_size for member in ZipFile(file).infolist())
                 check_ratio(self.name, location.size, unpacked, "If its rows are real, save them as CSV.")
                 sheet = self._choose(openpyxl.load_workbook(file, read_only=True, data_only=True), options.sheet)
-                self._sheet, rows = sheet.title, dict(_rows(sheet))
+                self._sheet, rows = sheet.title, _all_rows(sheet, file)
         except (BadZipFile, KeyError, SyntaxError):
             raise InputError(f"{self.name} is not an xlsx workbook, or it has been cut short. Save it again.") from None
         if not rows:
@@ -105,13 +109,52 @@ class ExcelFile(TableFile):
         return f"row {list(self._body)[index]} of sheet {self._sheet!r} in {self.name}"
 
 
+def _all_rows(sheet: Any, file: IO[bytes]) -> SheetRows:
+    """By calamine, which is ten times as fast. But it takes an error such as #DIV/0! for an empty cell, and gives
+    every empty cell room, so sheets with errors or with far-flung cells are left to openpyxl.
+    """
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    xml = ZipFile(file).read(sheet._worksheet_path)
+    digits = len(str(2 * xml.count(b"<row ") + 1000))
+    far_cell = rb" r=[\"'](?:[B-Z][A-Z]|A[A-Z][A-Z]|[A-Z]*\d{%d})" % (digits + 1)  # past AZ, or far below the rest
+    if b't="e"' in xml or b"t='e'" in xml or re.search(far_cell, xml):
+        return dict(_rows(sheet))
+    file.seek(0)
+    try:
+        own = CalamineWorkbook.from_filelike(file).get_sheet_by_name(sheet.title, load_merged_cells=False)
+        columns = zip(*own.to_python(skip_empty_area=False), strict=True)
+    except CalamineError as error:
+        raise BadZipFile from error
+    rows = enumerate(zip(*map(_as_openpyxl_gives, columns), strict=True), 1)
+    return {number: cells for number, row in rows if (cells := _filled(row))}
+
+
+def _as_openpyxl_gives(column: Sequence[Any]) -> Iterator[Any]:
+    """calamine gives a whole number as a float, a midnight as a date, and an empty cell as empty text."""
+
+    @lru_cache(maxsize=None, typed=True)
+    def converted(value: Any) -> Any:
+        return (
+            as_typed(value) if type(value) is str else datetime.combine(value, time()) if type(value) is date else value
+        )
+
+    for value in column:
+        if type(value) is not float:
+            yield converted(value)
+        else:
+            yield int(value) if value.is_integer() and abs(value) < _LARGEST_WHOLE else value
+
+
 def _rows(sheet: Any) -> Iterator[tuple[int, dict[int, Any]]]:
     sheet.reset_dimensions()  # some writers state too small a range
     for number, row in enumerate(islice(sheet.values, _LAST_ROW), 1):
-        if row.count(None) < len(row):
-            typed = ((at, as_typed(value) if isinstance(value, str) else value) for at, value in enumerate(row))
-            if cells := {at: value for at, value in typed if value is not None}:
-                yield number, cells
+        if row.count(None) < len(row) and (cells := _filled([as_typed(v) if type(v) is str else v for v in row])):
+            yield number, cells
+
+
+def _filled(row: Sequence[Any]) -> dict[int, Any]:
+    return {at: value for at, value in enumerate(row) if value is not None} if None in row else dict(enumerate(row))
 
 
 def _is_remark(row: dict[int, Any]) -> bool:
