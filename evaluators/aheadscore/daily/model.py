@@ -11,7 +11,7 @@ from typing import Any
 
 from aheadscore.daily.alerts import DaySummary, Fault
 from aheadscore.daily.backlog import Backlog
-from aheadscore.daily.calendar import Calendar, before
+from aheadscore.daily.calendar import Calendar, before, times_of
 from aheadscore.daily.config import Config
 from aheadscore.daily.deployed import Item
 from aheadscore.daily.extent import Extent
@@ -44,7 +44,8 @@ def open_model(config: Config, item: Item, request: Request) -> Iterator[ModelDa
         asked = Calendar(request.first, request.last, entry.lookback, 1)
         recent = before(asked.limit, _FURTHER_BACK)
         record = DailyRecord(server, entry.experiment, model, config.timezone, item.get("registered"), recent)
-        opener = Opener(model, config.path.parent, entry.options, request.resolve)
+        newest = times_of(before(request.last, entry.lookback), request.last, config.timezone)
+        opener = Opener(model, config.path.parent, entry.options, request.resolve, newest)
         reader = Reader(item, entry, opener, record, stack, request.without_actuals)
         usual = Reach.guessed(asked, entry, record.latest())
         backlog = Backlog(record, usual.calendar, [version["version"] for version in item["versions"]])

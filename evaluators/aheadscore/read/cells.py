@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
 from uuid import UUID
@@ -21,6 +21,8 @@ Cells: TypeAlias = pa.Array | pa.ChunkedArray
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
 TOTAL = r"\s*((grand|sub)[ -]?)?(totals?|sum|average)\s*:?\s*"
 """What a spreadsheet calls a line that sums up the others."""
+UNREAD = "aheadscore_unread"
+"""A column that says why a row has a cell that was left empty: the cause, and in a second line the advice."""
 ATTRS = b"PANDAS_ATTRS"
 ID_TEXT = pa.dictionary(pa.int32(), pa.string())
 PROBE = 64  # a cast that fails is slow, so it is tried on this many cells first
@@ -57,8 +59,7 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def is_text(type_: pa.DataType) -> bool:
-    type_ = type_.value_type if pa.types.is_dictionary(type_) else type_
-    return type_ in (pa.string(), pa.large_string(), pa.string_view())
+    return plain_type(type_) in (pa.string(), pa.large_string())
 
 
 def plain(cells: Cells) -> Cells:
@@ -96,6 +97,19 @@ def as_pandas(column: pa.ChunkedArray) -> Any:
 def without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """The column in a type that Arrow can pick rows from. It cannot from string views, which Polars hands over."""
     return column.cast(pa.large_string()) if column.type == pa.string_view() else column
+
+
+def pickable(table: pa.Table) -> pa.Table:
+    """The table with each column `without_views`."""
+    return pa.table(list(map(without_views, table.columns)), table.column_names)
+
+
+def overwritten(table: pa.Table, rows: Cells, values: Mapping[Any, Any]) -> pa.Table:
+    """The table with other values, by column, in the rows under a mask."""
+    for place, name in enumerate(table.column_names):
+        if name in values:
+            table = table.set_column(place, name, pc.if_else(rows, values[name], plain(table[name])))
+    return table
 
 
 def carried_by(schema: pa.Schema) -> dict[str, Any]:
@@ -165,7 +179,7 @@ def per_distinct(cells: Cells, convert: Callable[[pa.Array], pa.Array]) -> Cells
 
 def from_values(values: Sequence[Any]) -> pa.Array:
     """A column from Python values. Values of mixed or unusual types become text, to be parsed as any text is."""
-    types = {type(value).__name__ for value in values} - {"NoneType"}
+    types = {kind.__name__ for kind in set(map(type, values))} - {"NoneType"}
     if types == {"int", "float"} or (len(types) <= 1 and types <= _NATIVE):
         try:
             return pa.array(values)

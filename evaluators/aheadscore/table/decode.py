@@ -19,7 +19,7 @@ from aheadscore.columns import Columns
 from aheadscore.errors import Check, Doubt, InputError, listing
 from aheadscore.options import Options
 from aheadscore.read.base import Kind
-from aheadscore.read.cells import as_numbers, as_text, is_numeric, without_views
+from aheadscore.read.cells import UNREAD, as_numbers, as_text, is_numeric, pickable, without_views
 from aheadscore.read.date_text import period_of
 from aheadscore.read.text import conform
 from aheadscore.table import checks, reshape, totals
@@ -59,7 +59,7 @@ class _Decoding:
         input, size = self._input, len(self._tables[0])
         if self._options.totals == "drop":
             for number, (table, roles) in enumerate(zip(self._tables, input.roles, strict=True)):
-                whole = pa.table(list(map(without_views, table.columns)), table.column_names)
+                whole = pickable(table)
                 self._tables[number] = whole.filter(~totals.named_rows(whole, roles, input.total))
         elif self._options.totals is None and self._options.task == "forecasting":
             totals.refuse_lines(self._tables[0], input.roles[0])
@@ -67,12 +67,17 @@ class _Decoding:
 
     def batch(self) -> tuple[Batch, Facts]:
         input, tables = self._input, self._tables
+        if input.by_day:
+            self._check_ids()
         series, ids, lacking = series_codes(tables, input)
         events = shared_codes(tables, [roles.id for roles in input.roles], input.joins_by_id)
         folds = shared_codes(tables, [roles.fold for roles in input.roles])
         found = [
             self._keys(number, ids, *codes) for number, codes in enumerate(zip(series, events, folds, strict=True))
         ]
+        for rows, table in zip(found, tables, strict=True):
+            if UNREAD in table.column_names:
+                checks.cells_were_read(rows, table[UNREAD])
         facts, actuals = Facts(without_actuals=lacking, dropped_totals=self._dropped), None
         if input.actuals is not None:
             given = found.pop()
@@ -85,6 +90,14 @@ class _Decoding:
             _check_values(rows, self._options)
         labels, codes = tuple(self._labels), tuple(self._sample_codes)
         return batch, replace(facts, labels=labels, classes=self._classes(), sample_codes=codes)
+
+    def _check_ids(self) -> None:
+        """Refuse empty ids before the series are numbered, so that their rows are known and can be set aside."""
+        for number, roles in enumerate(self._input.roles):
+            for name in filter(None, (*roles.series, roles.id)):
+                if (empty := self._tables[number][name].is_null(nan_is_null=True).to_numpy()).any():
+                    rows = self._keys(number, pa.table({}), np.zeros_like(empty, int), None, None)
+                    checks.refuse(rows, empty, Check.EMPTY_SERIES, f"[has|have] no id in {name!r}", checks.FILL)
 
     def _keys(self, number: int, ids: pa.Table, series: Array, event: Array | None, fold: Array | None) -> Rows:
         """All of a table but its forecasts and actuals."""
