@@ -9,7 +9,6 @@ from airflow.sdk import BaseHook, Connection
 from airflow.sdk.exceptions import AirflowException, AirflowNotFoundException
 
 from aheadscore.errors import InputError, TemporaryError, describe
-from aheadscore.read.database import also_for_redshift
 from aheadscore.scrubbing import scrub
 
 if TYPE_CHECKING:
@@ -26,6 +25,8 @@ _REDSHIFT_IAM = ("iam", "cluster_identifier", "region", "profile", "db_user", "i
 def database_of(conn_id: str) -> Engine | URL:
     """The engine that a connection's provider makes, keys and TLS included. Without a provider, a URL of its fields."""
     from sqlalchemy.exc import NoSuchModuleError
+
+    from aheadscore.read.database import also_for_redshift
 
     try:
         connection = BaseHook.get_connection(conn_id)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 Variables = dict[str, str | None]
 _WEB = ("http", "https")
 _DATABASES = ("postgres", "mysql", "mssql", "sqlite")
+_IN_TURN = threading.RLock()
+"""The variables are the whole process's, and Airflow's API server tests connections while it serves our pages."""
 
 
 class MlflowHook(BaseHook):
@@ -44,7 +47,7 @@ class MlflowHook(BaseHook):
         """Inside the block every MLflow call goes to this server. MLflow reads credentials anew on each request."""
         from aheadscore.tracking.server import reach
 
-        with self._settings(), reach() as server:
+        with _IN_TURN, self._settings(), reach() as server:
             yield server.client
 
     def test_connection(self) -> tuple[bool, str]:
