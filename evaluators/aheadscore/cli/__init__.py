@@ -3,7 +3,9 @@
 A command `name` is the function `name` in the module `aheadscore.cli.name`. Only the one that runs is imported.
 """
 
+import atexit
 import functools
+import gc
 import io
 import os
 import sys
@@ -44,6 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a pipe on Windows cannot carry every name
+    atexit.register(gc.freeze)  # or Python ends with a tenth of a second of collecting garbage
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,

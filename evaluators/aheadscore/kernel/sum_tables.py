@@ -168,8 +168,9 @@ class SumTables:
         frames = with_common_labels([frame for one in several for frame in (one.series, one.extracts)])
         series = add_up(frames[::2], keys)
         worst = series.iloc[worst_series(series, first.loss)][keys]
-        for own, drawn in zip(frames[::2], frames[1::2], strict=True):  # a series is drawn whole or not at all
-            worst = worst[_among(worst, drawn) | ~_among(worst, own[own["rows"] > 0])]
+        scored, drawn = (_stacked(some, keys) for some in (frames[::2], frames[1::2]))
+        scored = scored[np.concatenate([own["rows"].to_numpy() > 0 for own in frames[::2]])].merge(worst)
+        worst = worst[~_among(worst, scored[~_among(scored, drawn)])]  # a series is drawn whole or not at all
         stacked = {name: np.concatenate([one.periods[name] for one in several]) for name in first.periods.columns}
         periods, width = coarsen(stacked, max(one.period_width for one in several), first.dated)
         cells, rankings = add_up_ranked([one.cells for one in several], [one.rankings for one in several], CELL_KEYS)
@@ -304,6 +305,12 @@ def _in_front(series: FrameOrColumns) -> Array:
     """The positions of the scored series: out-of-sample, unless no such row was scored."""
     scored, sample = np.asarray(series["rows"]) > 0, np.asarray(series["sample"])
     return np.flatnonzero(scored & (sample == sample[scored].min(initial=1)))
+
+
+def _stacked(frames: Sequence[pd.DataFrame], keys: list[str]) -> pd.DataFrame:
+    """The frames' keys, each with the number of its `part`."""
+    parts = np.arange(len(frames)).repeat([len(frame) for frame in frames])
+    return pd.concat(frames, ignore_index=True)[keys].assign(part=parts)
 
 
 def _among(keys: pd.DataFrame, frame: pd.DataFrame) -> Array:
