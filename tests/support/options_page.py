@@ -9,12 +9,9 @@ INTRODUCTION = """\
 <!-- Written by `python -m tests.support.options_page` from aheadscore/options.py. Edit that file, not this one. -->
 # Options
 
-Most tables need no options. When one does, the error says which.
-
-Each option has one name everywhere: as a keyword of `score`, `compare` and `rank`, as a key of MLflow's
-`evaluator_config`, and under `options:` in the daily config. On the [command line](command.md#options-as-flags) it is a
-flag with dashes, so `series_col` is `--series-col`. An option that you leave out is worked out from the tables, or has
-the value given here in brackets. [Input](input.md) and [Table shapes](shapes.md) explain them with examples.
+Most tables need no options, and when one does, the error says which. Each has one name everywhere: as a keyword, as a
+key of `evaluator_config`, under `options:` in the daily config, and [as a flag](command.md#options-as-flags). Defaults
+are in brackets.
 """
 
 

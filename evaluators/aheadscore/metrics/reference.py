@@ -17,13 +17,13 @@ def reference() -> str:
         lines = [
             f"## {heading}",
             "",
-            "| Metric | Meaning | Unit | Best | In other libraries |",
-            "|---|---|---|---|---|",
+            "| Metric | Meaning | Best | In other libraries |",
+            "|---|---|---|---|",
         ]
         for metric in (*BUILT_IN, *interval_metrics(0.1, 0.9)):
             if metric.needs in needs:
                 best = {"lower": "low", "higher": "high", "zero": "0", "target": f"{metric.target}", None: ""}
-                cells = f"`{metric.name}`", metric.description, metric.unit, best[metric.direction], metric.elsewhere
+                cells = f"`{metric.name}`", metric.description, best[metric.direction], metric.elsewhere
                 lines.append(f"| {' | '.join(cells)} |")
         sections.append("\n".join(lines))
     return "\n\n".join(sections)
