@@ -1,4 +1,4 @@
-"""Seeded simulations of how often `compare` and `rank` are right. Prints the tables of docs/compare.md.
+"""Seeded simulations of how often `compare` and `rank` are right. docs/methods.md sums them up.
 
 python -m benchmarks.comparisons [--trials 1000]
 """

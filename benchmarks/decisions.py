@@ -1,4 +1,4 @@
-"""How often alerts and daily verdicts are right, on real forecasts. Prints the tables of docs/alerts.md.
+"""How often alerts and daily verdicts are right, on real forecasts. docs/methods.md sums them up.
 
 python benchmarks/decisions.py [healthy | faults | scores | settings | verdicts] [--data FOLDER] [--trials 16]
 

@@ -1,4 +1,4 @@
-"""How often `explain` names the right slice, and how often one that is not there. Prints the table of docs/explain.md.
+"""How often `explain` names the right slice, and how often one that is not there. docs/methods.md sums them up.
 
 python -m benchmarks.explaining [--data FOLDER] [--windows N] [--speed]
 

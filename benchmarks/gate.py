@@ -1,4 +1,4 @@
-"""How often the gate and the findings are right. Prints the tables of docs/compare.md.
+"""How often the gate and the findings are right. docs/methods.md sums them up.
 
 python -m benchmarks.gate [passing | findings] [--data FOLDER] [--windows N] [--origins N]
 

@@ -9,8 +9,8 @@ from tests.support.stores import using_store
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SELF_CONTAINED = [page for page in PAGES if page.parent.name != "howto"]  # test_howto.py gives those their data
-WITH_OUTPUT = {"README", "tutorial", "daily"}  # On other pages, a text block may also be a command or a sketch.
-SLOW = {"tutorial", "daily", "mlflow"}
+WITH_OUTPUT = {"README", "tutorial"}  # On other pages, a text block may also be a command or a sketch.
+SLOW = {"tutorial", "mlflow"}
 EXAMPLES = [
     pytest.param(page, id=page.stem, marks=[pytest.mark.slow] if page.stem in SLOW else [])
     for page in SELF_CONTAINED
