@@ -39,7 +39,7 @@ def command(capsys):
 
 
 def flags(options):
-    """The options as docs/command.md says to type them. Those that are None are left out."""
+    """The options as they are typed on the command line. Those that are None are left out."""
     typed = []
     for name, value in options.items():
         if name == "where":

@@ -15,7 +15,7 @@ from tests.support.tables import assert_same_report
 
 @pytest.fixture
 def six():
-    """The example of docs/architecture.md, with a column that no option names."""
+    """Six forecasts for two shops, with a column that no option names."""
     forecasts = pd.DataFrame({"series": list("aaaabb"), "origin": [3, 3, 4, 4, 3, 3], "time": [4, 5, 5, 6, 4, 5]})
     actuals = pd.DataFrame({"series": list("aaaaabbbbb"), "time": [1, 2, 3, 4, 5] * 2})
     return (
