@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from aheadscore.tracking.logging import load, log
     from aheadscore.tracking.rolling import backtest
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Comparison",
     "Explanation",

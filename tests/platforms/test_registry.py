@@ -5,7 +5,7 @@ import warnings
 import pytest
 from mlflow import MlflowClient
 
-from aheadscore.tracking.registry import model_versions, registered_models, tag_version
+from aheadscore.tracking.registry import aliases_of, model_versions, registered_models, tag_version
 from aheadscore.tracking.server import Server
 from tests.support.fleet import register
 from tests.support.stores import using_store
@@ -34,7 +34,7 @@ def test_every_version_in_production_counts_and_the_listing_says_which_models_ar
     with warnings.catch_warnings(action="ignore"):
         for version in ("1", "2"):
             client.transition_model_version_stage("load", version, "Production")
-    listed = {name: set(aliases) for name, aliases in registered_models(client).items()}
+    listed = {name: set(aliases_of(model)) for name, model in registered_models(client).items()}
     assert listed == {"idle": set(), "load": {"blue", "champion", "Production"}}
     aliases = [one["aliases"] for one in model_versions(client, client.get_registered_model("load"))]
     assert aliases == [["Production"], ["blue", "champion", "Production"], []]

@@ -1,21 +1,24 @@
 """A user's first hour, run by test_wheel.py in an empty folder, where only the wheel and its dependencies exist."""
 
 import json
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
 from math import isclose
 from pathlib import Path
+from urllib.request import urlopen
 
 import mlflow
 import pandas as pd
 
 import aheadscore
 
+PROGRAM = Path(sys.executable).with_name("aheadscore")
+
 
 def command(line, code=0):
-    program = Path(sys.executable).with_name("aheadscore")
-    done = subprocess.run([program, *line.split()], capture_output=True, text=True)
+    done = subprocess.run([PROGRAM, *line.split()], capture_output=True, text=True)
     assert done.returncode == code, done.stdout + done.stderr
     return done
 
@@ -73,6 +76,16 @@ assert sorted(runs["tags.aheadscore.day"].dropna()) == ["2024-03-03", "2024-03-0
 assert list(runs["tags.aheadscore.trend"].dropna()) == ["load"]
 assert client.get_model_version("load", "1").tags["aheadscore.health"] == "ok"
 check(json.loads(command("span load --config config.yaml --from 2024-03-03 --to 2024-03-04 --json").stdout))
+
+# The live pages, on what the job has kept
+with subprocess.Popen([PROGRAM, "ui", "--port", "0"], stdout=subprocess.PIPE, text=True) as pages:
+    try:
+        address = re.search(r"http://\S+", pages.stdout.readline())[0]
+        assert "?model=load" in urlopen(address).read().decode()
+        assert "12.5" in urlopen(f"{address}?model=load").read().decode()
+        assert pd.read_csv(f"{address}?model=load&step=7&save=series.csv")["mae"].tolist() == [7]
+    finally:
+        pages.terminate()
 
 # What concerns Airflow
 command("dag dags")

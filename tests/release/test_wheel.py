@@ -66,13 +66,9 @@ def test_the_wheel_works_on_the_oldest_python_with_the_oldest_declared_libraries
 
 @pytest.mark.skipif(not (shutil.which("git") and (ROOT / ".git").exists()), reason="this is not a git clone")
 @pytest.mark.slow
-def test_a_git_url_installs_the_command_the_provider_and_the_dag(tmp_path):
+def test_a_git_url_works(tmp_path):
     commit = run("git", "rev-parse", "HEAD").strip()
-    url = f"aheadscore @ git+{ROOT.as_uri()}@{commit}"
-    uv("pip", "install", "--python", sys.executable, "--no-deps", "--target", tmp_path / "site", url)
-    run(sys.executable, tmp_path / "site/bin/aheadscore", "dag", "dags", cwd=tmp_path, PYTHONPATH=tmp_path / "site")
-    installed = tmp_path / "site/aheadscore_airflow/dags/aheadscore_daily.py"
-    assert (tmp_path / "dags/aheadscore_daily.py").read_text() == installed.read_text()
+    take_journey(new_environment(tmp_path, f"aheadscore @ git+{ROOT.as_uri()}@{commit}"), tmp_path)
 
 
 def test_the_pins_meet_the_requirements_of_every_extra():
