@@ -15,6 +15,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
@@ -133,6 +134,11 @@ def ranges(starts: Array, lengths: Array) -> Array:
     return np.arange(ends[-1] if len(ends) else 0) + (starts - (ends - lengths)).repeat(lengths)
 
 
+def widened(period: int) -> int:
+    """NumPy sums wide rows faster."""
+    return period * -(-WIDE // max(period, 1))
+
+
 class Groups:
     """The group keys of one block. Keys that come in runs, or repeat after a period, are summed without a scatter."""
 
@@ -140,7 +146,7 @@ class Groups:
         """A `period` is a guess, which is checked. It serves `condense` and `add` alone."""
         self.size, self._period = len(keys), 0
         self.starts: Array | None = None
-        period *= -(-WIDE // max(period, 1))  # NumPy sums wide rows faster
+        period = widened(period)
         if 0 < period <= self.size // 3 and (keys[period:] == keys[:-period]).all():
             self._period, keys = period, keys[:period]
         elif 8 * np.count_nonzero(changes := keys[1:] != keys[:-1]) < self.size - 1:
@@ -148,6 +154,19 @@ class Groups:
             self.starts, self._lengths = edges[:-1], edges[1:] - edges[:-1]
             keys = keys[self.starts]
         self.keys = keys.astype(np.intp, copy=False)
+
+    @classmethod
+    def of(cls, keys: PerRow, which: Any) -> Groups:
+        """Those of some rows of a column."""
+        by_runs = isinstance(keys, CountedOut) and isinstance(which, slice)
+        return cls.of_runs(*keys.runs(which)) if by_runs else cls(keys[which])  # type: ignore[union-attr]
+
+    @classmethod
+    def of_period(cls, keys: Array, size: int) -> Groups:
+        """From the first rows' keys, which are known to repeat."""
+        groups = cls(keys[:0])
+        groups.size, groups.keys, groups._period = size, keys.astype(np.intp, copy=False), len(keys)
+        return groups
 
     @classmethod
     def of_runs(cls, keys: Array, edges: Array) -> Groups:
@@ -222,6 +241,20 @@ class CountedOut:
         """A quantity that grows by one a row."""
         return cls(edges, (first_values - edges[:-1]).astype(first_values.dtype), True)
 
+    @classmethod
+    def merged(cls, edges: Array, column: Array) -> CountedOut:
+        """A column that is constant within some runs, in as few as there can be."""
+        starts = edges[np.flatnonzero(np.diff(column[edges[:-1]], prepend=-1))]
+        return cls(np.append(starts, edges[-1]), column[starts])
+
+    def period(self) -> int:
+        """After how many rows a rising quantity repeats from first to last, or 0."""
+        firsts, lengths = self.values + self.edges[:-1], np.diff(self.edges)
+        runs = int((firsts[1:] == firsts[0]).argmax()) + 1 if len(firsts) > 1 else 0
+        return (
+            int(self.edges[runs]) if runs and all((own[runs:] == own[:-runs]).all() for own in (firsts, lengths)) else 0
+        )
+
     def __len__(self) -> int:
         return int(self.edges[-1])
 
@@ -246,6 +279,17 @@ class CountedOut:
 
 
 PerRow = Array | CountedOut
+
+
+def take(values: Array, places: PerRow, which: Any) -> Array:
+    """The values at some rows' places. Rising runs of one length are copied whole."""
+    if isinstance(places, CountedOut) and isinstance(which, slice):
+        bases, edges = places.runs(which)
+        if len(lengths := np.diff(edges)) > 2 and (lengths[1:-1] == lengths[1]).all():
+            firsts, found = bases + edges[:-1], sliding_window_view(values, lengths[1])
+            head, tail = (values[firsts[run] : firsts[run] + lengths[run]] for run in (0, -1))
+            return np.concatenate([head, found[firsts[1:-1]].ravel(), tail])
+    return values.take(places[which])
 
 
 def count_out(values: Array, edges: Array | None) -> Array:

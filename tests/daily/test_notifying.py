@@ -137,7 +137,7 @@ def test_after_a_kill_while_telling_no_message_is_lost(hook, configure, daily, m
     path = configure()
     daily(path, march(1))
     process = start_job(path, march(2), environment={"TEAM": hook.url})
-    hook.status, hook.on_message = 500, lambda: (process.kill(), process.join())
+    hook.status, hook.on_message = 500, process.kill
     process.join()
     assert (process.exitcode, hook.messages) == (-9, [])
     hook.status, hook.on_message = 200, lambda: None

@@ -46,6 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a pipe on Windows cannot carry every name
+    gc.set_threshold(50_000)  # imports make many objects and next to no garbage
     atexit.register(gc.freeze)  # or Python ends with a tenth of a second of collecting garbage
     app = typer.Typer(
         add_completion=False,

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from math import lcm
 from typing import Any
 
 import numpy as np
 
-from aheadscore.blocks import Array, CountedOut, Groups, PerRow, has_nan, lazy
+from aheadscore.blocks import Array, CountedOut, Groups, PerRow, has_nan, lazy, take
 from aheadscore.kernel.timeline import Timeline
 from aheadscore.metrics import Metric
 from aheadscore.table.remarks import Remark
@@ -78,6 +79,24 @@ class Aligned:
         return alone if model.has is None else alone.take(np.flatnonzero(model.has))
 
     @lazy
+    def series(self) -> PerRow:
+        """By runs, if the slots are."""
+        return (
+            CountedOut.merged(self.slot.edges, self.rows.series)
+            if isinstance(self.slot, CountedOut)
+            else self.rows.series
+        )
+
+    @lazy
+    def periods(self) -> dict[str, int]:
+        """After how many rows the steps, the ticks and the origins repeat, if the runs show it, and else 0."""
+        slot, step = self.slot, self.step
+        if not (isinstance(slot, CountedOut) and isinstance(step, CountedOut)):
+            return {}
+        tick = replace(slot, values=slot.values - self.timeline.base[self.rows.series[slot.edges[:-1]]])
+        return {"step": step.period(), "tick": tick.period(), "origin": lcm(step.period(), tick.period())}
+
+    @lazy
     def naive_lags(self) -> Array:
         """How far back the seasonal naive looks, by step."""
         ahead, season = np.arange(self.horizon + 2), self.settings.season
@@ -137,7 +156,7 @@ class Block:
 
     @lazy
     def series(self) -> Groups:
-        return Groups(self.codes)
+        return Groups.of(self.table.series, self.which)
 
     @lazy
     def in_sample(self) -> Array | None:
@@ -160,7 +179,7 @@ class Block:
     @lazy
     def actual(self) -> Array:
         own = self.table.own_actual
-        return self.table.values.take(self.slot) if own is None else own[self.which]
+        return take(self.table.values, self.table.slot, self.which) if own is None else own[self.which]
 
     @lazy
     def abs_actual(self) -> Array:
@@ -177,11 +196,9 @@ class Block:
 
     @lazy
     def issue(self) -> Groups:
-        issues = self.table.issue
-        if isinstance(issues, CountedOut) and isinstance(self.which, slice) and self.in_sample is None:
-            return Groups.of_runs(*issues.runs(self.which))
-        issue, stretches = issues[self.which], len(self.table.ends)
-        return Groups(issue if self.in_sample is None else issue + stretches * self.in_sample)
+        if self.in_sample is None:
+            return Groups.of(self.table.issue, self.which)
+        return Groups(self.table.issue[self.which] + len(self.table.ends) * self.in_sample)
 
     @lazy
     def scale(self) -> Array:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from aheadscore.blocks import Array, fill, find
-from aheadscore.kernel.aligned import Aligned
-from aheadscore.kernel.sum_by import sum_arrays
+from aheadscore.kernel.aligned import Aligned, Block
+from aheadscore.kernel.shortcuts import rows_of_series
+from aheadscore.kernel.sum_by import Key, Tally, sum_arrays, sum_by
 from aheadscore.kernel.sum_tables import FrameOrColumns, coarsen, last_largest, worst_series, worst_stretch
 from aheadscore.times.times import DAY, HOUR, MONDAY
 
@@ -31,20 +34,7 @@ def worst_extracts(table: Aligned, model: int, series: FrameOrColumns, codes: Ar
     """The worst stretch of each of the worst series, at its worst steps. `codes` are those of `series`."""
     worst = worst_series(series, loss)
     sample = int(np.asarray(series["sample"])[worst[0]]) if len(worst) else 0
-    wanted = codes[worst].tolist()
-
-    def is_wanted(block: slice) -> Array:
-        own = table.rows.series[block]
-        low, high = own.min(), own.max()
-        chosen = np.logical_or.reduce([own == code for code in wanted if low <= code <= high], initial=False)
-        return chosen if table.rows.in_sample is None else chosen & (table.rows.in_sample[block] == sample)
-
-    positions = find(len(table), is_wanted)
-    if left_out := table.block(positions).left_out():
-        positions = positions[~np.logical_or.reduce(list(left_out.values()))]
-    series_of = table.rows.series[positions]
-    drawn = [_worst_rows(table, model, positions[series_of == code]) for code in sorted(wanted)]
-    shared = table.block(np.concatenate([positions[:0], *drawn]))
+    shared = table.block(_worst_rows(table, model, np.sort(codes[worst]), sample) if len(worst) else worst)
     rows = shared.of(model)
     bounds = list(rows.quantiles.values()) if len(rows.quantiles) > 1 else [np.full(len(rows), np.nan)]
     values = {
@@ -60,16 +50,44 @@ def worst_extracts(table: Aligned, model: int, series: FrameOrColumns, codes: Ar
     return samples | ids | values
 
 
-def _worst_rows(table: Aligned, model: int, positions: Array) -> Array:
-    """Of one series' scored rows, one for each time of its worst stretch: that nearest to the step with most error."""
-    block = table.block(positions)
-    losses = block.of(model).pinball if table.rows.models[model].point is None else block.of(model).abs_error
-    losses, slots = np.nan_to_num(losses, posinf=0), block.slot - block.slot.min()
-    counts = np.bincount(slots)
-    times = np.flatnonzero(counts)
-    times = times[worst_stretch(np.bincount(slots, losses)[times] / counts[times])]
-    within = np.flatnonzero((slots >= times[0]) & (slots <= times[-1]))
-    slots, steps = slots[within], block.step[within].astype(np.int64)
-    worst_step = last_largest(np.bincount(steps, losses[within]) / np.bincount(steps).clip(1))
-    order = np.lexsort((steps, np.abs(steps - worst_step), slots))
-    return positions[within[order[np.diff(slots[order], prepend=-1) > 0]]]
+def _worst_rows(table: Aligned, model: int, wanted: Array, sample: int) -> Array:
+    """For each time of each wanted series' worst stretch, the scored row that is nearest to its worst step."""
+    positions = rows_of_series(table, wanted, sample)
+    size, place = len(table if positions is None else positions), np.zeros(table.rows.series_count, np.int8)
+    place[wanted] = np.arange(len(wanted))
+
+    def block_of(some: Any) -> Block:
+        return table.block(some if positions is None else positions[some])
+
+    def losses_in(block: Block) -> Array:
+        """NaN for a row that is not scored."""
+        losses = block.of(model).pinball if table.rows.models[model].point is None else block.of(model).abs_error
+        losses = losses if np.isfinite(losses.max()) else np.nan_to_num(losses, posinf=0)
+        left_out = list(block.left_out().values())
+        return np.where(np.logical_or.reduce(left_out), np.nan, losses) if left_out else losses
+
+    def add(tally: Tally, some: slice) -> None:
+        tally.add("loss", losses_in(tally.start(some)), [""])
+        tally.count()
+
+    keys = {
+        "place": Key(0, len(wanted) - 1, lambda block: block.series.look_up(place)),
+        "slot": Key(0, table.timeline.size - 1, lambda block: block.slot),
+    }
+    (sums,) = sum_by(size, block_of, {"": keys}, add).values()
+    drawn, counts = np.zeros(table.timeline.size, bool), sums.count("loss")
+    for own in range(len(wanted)):
+        times = np.flatnonzero((sums.keys["place"] == own) & (counts > 0))
+        drawn[sums.keys["slot"][times[worst_stretch(sums.total("loss")[times] / counts[times])]]] = True
+
+    block = block_of(find(size, lambda some: drawn.take(block_of(some).slot)))
+    scored = ~np.isnan(losses := losses_in(block))
+    places, slots, steps, losses = (own[scored] for own in (place[block.codes], block.slot, block.step, losses))
+    worst_steps = np.array(
+        [
+            last_largest(np.bincount(steps[own], losses[own]) / np.bincount(steps[own]).clip(1))
+            for own in places == np.arange(len(wanted))[:, None]
+        ]
+    )
+    order = np.lexsort((steps, np.abs(steps - worst_steps[places]), slots, places))
+    return block.which[scored][order[np.diff(slots[order], prepend=-1) != 0]]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, PerRow, all_rising, blocks, each_block, fill, find, has_nan, holds, spread
+from aheadscore.blocks import Array, PerRow, all_rising, blocks, each_block, fill, find, has_nan, holds, spread, take
 from aheadscore.kernel.timeline import Timeline
 from aheadscore.table import checks
 from aheadscore.table.repeats import revises
@@ -32,7 +32,7 @@ def place_actuals(
         values = _by_slot(size, rows, slots)
         return values, None if own is None or not has_nan(own) else 0
     values = _by_slot(size, actuals, given_slots)
-    if own is None or holds(len(rows), lambda block: (values.take(slots[block]) == own[block]).all()):
+    if own is None or holds(len(rows), lambda block: (take(values, slots, block) == own[block]).all()):
         return values, None
     claimed = _by_slot(size, rows, slots)
 

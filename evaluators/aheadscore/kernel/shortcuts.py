@@ -9,7 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from aheadscore.blocks import PROBE, Array, CountedOut, PerRow, all_rising, extremes, fill, find, keys_rise, marked
+from aheadscore.blocks import (
+    PROBE,
+    Array,
+    CountedOut,
+    PerRow,
+    all_rising,
+    extremes,
+    fill,
+    find,
+    keys_rise,
+    marked,
+    ranges,
+)
 from aheadscore.errors import BadRows
 from aheadscore.kernel.aligned import Aligned
 from aheadscore.table.numbering import number_rows, varies
@@ -82,6 +94,20 @@ def suspected_repeats(table: Aligned) -> Array:
     keys = fill(len(table), np.int64, key)
     keys = keys if size <= 4 * len(table) else number_rows(keys)
     return np.flatnonzero((np.bincount(keys) > 1)[keys])
+
+
+def rows_of_series(table: Aligned, wanted: Array, sample: int) -> Array | None:
+    """The positions of some series' rows of one sample. None if that is every row."""
+    series, in_sample, runs = table.rows.series, table.rows.in_sample, table.series
+    if in_sample is None and len(wanted) == table.rows.series_count:
+        return None
+    is_wanted = np.bincount(wanted, minlength=table.rows.series_count) > 0
+    if isinstance(runs, CountedOut):
+        own = np.flatnonzero(is_wanted[runs.values])
+        found = ranges(runs.edges[own], runs.edges[own + 1] - runs.edges[own])
+    else:
+        found = find(len(table), lambda block: is_wanted.take(series[block]))
+    return found if in_sample is None else found[in_sample[found] == sample]
 
 
 def same_from_every_origin(table: Aligned, model: int) -> bool | None:

@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import reduce
-from math import prod
+from math import lcm, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from aheadscore.blocks import Array, Groups, blocks, fill, has_nan, spread, zeroed
+from aheadscore.blocks import Array, Groups, blocks, fill, has_nan, spread, widened, zeroed
 from aheadscore.kernel.rankings import ScoreBlock, rank_groups
 from aheadscore.metrics import Ranking
 from aheadscore.table.numbering import first_rows, number_rows
@@ -35,6 +35,7 @@ class Key(NamedTuple):
     """The same, if the block has it as `Groups` anyway."""
     period: Callable[[Any], int] | None = None
     """A guess at the number of rows after which it repeats."""
+    sure_period: int = 0
 
 
 def sum_by(
@@ -123,6 +124,7 @@ class GroupSums:
     def __init__(self, keys: Mapping[str, Key], rows: int, block_of: Callable[[Any], Any]) -> None:
         self._keys, self._varying = keys, [key for key in keys.values() if key.last > key.first]
         self._period = next((key.period for key in keys.values() if key.period), None)
+        self._block_of, self._sure_period = block_of, widened(lcm(*(key.sure_period for key in self._varying)))
         self._numbers: Array | None = None
         self.size = prod(key.last - key.first + 1 for key in self._varying)
         if self.size > max(DIRECT_KEYS, rows):  # only the combinations that occur get a place
@@ -145,6 +147,9 @@ class GroupSums:
     def groups(self, block: Any, which: Any) -> Groups:
         if self._numbers is None and len(self._varying) == 1 and self._varying[0].grouped:
             return self._varying[0].grouped(block)
+        if isinstance(which, slice) and 0 < 3 * self._sure_period <= (size := which.stop - which.start):
+            first = slice(which.start, which.start + self._sure_period)
+            return Groups.of_period(self.numbers(self._block_of(first), first), size)
         return Groups(self.numbers(block, which), self._period(block) if self._period else 0)
 
     def collect(

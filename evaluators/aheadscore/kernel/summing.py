@@ -47,7 +47,7 @@ def keys_of(table: Aligned) -> dict[str, Key]:
         return block.tick - block.step if pooled == 1 else block.tick // pooled
 
     first_origin = (timeline.first_tick - table.horizon) // pooled
-    return {
+    keys = {
         "sample": Key(0, int(rows.in_sample is not None), lambda block: block.in_sample),
         "step": Key(0, table.horizon, lambda block: block.step, period=lambda block: block.issue.run_length),
         "day": Key(0, int(days.max(initial=0)), lambda block: days[block.which]),
@@ -55,6 +55,7 @@ def keys_of(table: Aligned) -> dict[str, Key]:
         "tick": Key(timeline.first_tick, timeline.last_tick, lambda block: block.tick, period=rows_of_a_series),
         "origin": Key(first_origin, timeline.last_tick // pooled, origin, period=rows_of_a_series),
     }
+    return keys | {name: keys[name]._replace(sure_period=period) for name, period in table.periods.items()}
 
 
 def sum_table(table: Aligned, metrics: Sequence[Sequence[Metric]]) -> tuple[list[SumTables], Pairs | None]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from aheadscore.blocks import Array
 from aheadscore.metrics import Metric
@@ -73,7 +73,7 @@ class Scatter:
             error = np.hypot.reduce(cosine_waves(residual, self.terms), axis=1, initial=0) / np.sqrt(
                 self.terms * residual.shape[1]
             )
-            margin[enough] = special.stdtrit(self.terms, 1 - LEVEL / 2) * error
+            margin[enough] = scipy.special.stdtrit(self.terms, 1 - LEVEL / 2) * error
         return ratio - margin, ratio + margin
 
     def coverages(self, metrics: Sequence[Metric]) -> list[Coverage]:
@@ -110,4 +110,4 @@ def clearly_more_error(own: Array, other: Array, trials: Array, compared: int) -
     A report keeps no sums by series and origin. So each of the `trials` is taken to have an exponential error, apart
     for the two forecasts. Real errors scatter less than that, which makes this slow to single a series out.
     """
-    return own > other * special.fdtri(2 * trials, 2 * trials, 1 - LEVEL / compared)
+    return own > other * scipy.special.fdtri(2 * trials, 2 * trials, 1 - LEVEL / compared)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, special
+import scipy  # which loads a part on first use. Many reports need none, and they take a fifth of a second
 
 from aheadscore.blocks import Array
 
@@ -32,13 +32,13 @@ class Estimate:
 
     def slack(self, confidence: float) -> float:
         """How far above the mean its one-sided upper bound lies."""
-        return float(special.stdtrit(self.freedom, confidence)) * self.error
+        return float(scipy.special.stdtrit(self.freedom, confidence)) * self.error
 
     @property
     def p_value(self) -> float:
         if self.error == 0:
             return float(self.mean == 0)
-        return float(2 * special.stdtr(self.freedom, -abs(self.mean) / self.error))
+        return float(2 * scipy.special.stdtr(self.freedom, -abs(self.mean) / self.error))
 
     @property
     def statistic(self) -> float | None:
@@ -47,7 +47,7 @@ class Estimate:
 
 def cosine_waves(values: Array, terms: int) -> Array:
     """The sizes of the slowest few cosine waves along the last axis."""
-    return fft.dct(values, norm="ortho")[..., 1 : terms + 1]
+    return scipy.fft.dct(values, norm="ortho")[..., 1 : terms + 1]
 
 
 def cosine_variance(values: Array, terms: int) -> float:

@@ -119,16 +119,18 @@ def _reach(view: ReportView) -> Iterator[tuple[str, str]]:
     steps, naive, model = view.steps[paired], sums["naiveAbsError"][paired], sums["pairedAbsError"][paired]
     if len(steps) < 2:
         return
-    low, high = (ends[paired] for ends in view.skill_band)
-    wins, clear_losses = model < naive, high < 0
-    clear_lead = int(np.logical_and.accumulate(low > 0).sum())
+    wins = model < naive
     if wins.all():
         far = view.distance(steps[-1])
         which = "every step" if len(steps) == np.count_nonzero(sums["rows"]) else "every step compared"
         yield f"The model beats the {view.naive} at {which}, up to {far} ahead.", f"Up to {far}"
-    elif not wins.any():
+        return
+    if not wins.any():
         yield f"The model beats the {view.naive} at none of the {len(steps):,} steps.", "At no step"
-    elif clear_lead and clear_losses.any() and not (low[(turn := int(clear_losses.argmax())) :] > 0).any():
+        return
+    low, high = (ends[paired] for ends in view.skill_band)
+    clear_lead, clear_losses = int(np.logical_and.accumulate(low > 0).sum()), high < 0
+    if clear_lead and clear_losses.any() and not (low[(turn := int(clear_losses.argmax())) :] > 0).any():
         near, beyond = (
             error_change(model[part].sum() / naive[part].sum() - 1) for part in (slice(clear_lead), slice(turn, None))
         )

@@ -64,6 +64,8 @@ def _bias(view: ReportView) -> Iterator[Finding]:
         periods["error"].sum() / (periods["rows"].sum() or np.nan),
         float(large_bias(view.side("all").sums)[0]),
     )
+    if not (share or abs(bias) > NOTABLE_BIAS * view.mean("absError")):
+        return
     way = "high" if bias > 0 else "low"
     terms = view.scatter.terms if view.scatter else 0
     lasting = estimate_ratio(periods["error"].to_numpy(), periods["rows"].to_numpy(), terms)
@@ -77,7 +79,7 @@ def _bias(view: ReportView) -> Iterator[Finding]:
         size = percent(abs(share))
         text = f"The forecasts run {way}, by {figure(abs(bias))} on average: {size} of the actuals."
         yield Finding(text, runs(share), "bias")
-    elif abs(bias) > NOTABLE_BIAS * view.mean("absError"):
+    else:
         one_sided = abs(bias) > ONE_SIDED * view.mean("absError") and np.isnan(
             view.total("absActual") + view.total("error")
         )
