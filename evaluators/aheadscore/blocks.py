@@ -6,29 +6,33 @@ NumPy and Arrow release the GIL inside each call.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, reduce
+from itertools import accumulate
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 T = TypeVar("T")
 U = TypeVar("U")
 
-BLOCK = 1 << 17
+BLOCK = 1 << 18
 WIDE = 1_000
 PROBE = 1_000
 """So many rows nearly always show that a shortcut does not apply."""
 SHORTEST_MEAN_RUN = 4
 COMPARED_AT_ONCE = 1 << 19
+IN_A_VIEW = 12
+"""A text of up to so many bytes stands whole in the 16 of its view, after its length."""
 THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+_THREADS_HERE: ContextVar[int] = ContextVar("threads")
 
 
 class lazy(Generic[T]):
@@ -49,7 +53,7 @@ def spread(items: Sequence[T], work: Callable[[Sequence[T]], U]) -> list[U]:
         with np.errstate(all="ignore"):  # NaN is how a row is left out
             return work(share)
 
-    threads = min(THREADS, len(items))
+    threads = min(_THREADS_HERE.get(THREADS), len(items))
     if threads <= 1:
         return [quietly(items)]
     shares = [items[len(items) * i // threads : len(items) * (i + 1) // threads] for i in range(threads)]
@@ -61,6 +65,17 @@ def spread(items: Sequence[T], work: Callable[[Sequence[T]], U]) -> list[U]:
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, since a forked child has none of its parent's threads."""
     return ThreadPoolExecutor(max(THREADS - 1, 1), "aheadscore")
+
+
+def two_at_a_time(items: Iterable[T], work: Callable[[T], U]) -> list[U]:
+    """Work on two items, each on half of the threads, while the next is made. Some work cannot be spread."""
+    found = []
+    with ThreadPoolExecutor(2, "aheadscore", _THREADS_HERE.set, (max(THREADS // 2, 1),)) as pool:
+        for item in items:
+            found.append(pool.submit(work, item))
+            for earlier in found[-3:-2]:
+                earlier.result()
+    return [one.result() for one in found]
 
 
 def in_parallel(items: Sequence[T], work: Callable[[T], U]) -> list[U]:
@@ -76,9 +91,16 @@ def each_block(rows: int, work: Callable[[slice], U]) -> list[U]:
     return in_parallel(blocks(rows), work)
 
 
+def _room(rows: int, dtype: DTypeLike) -> Array:
+    """An empty array. Arrow reuses large ones, for which NumPy would have the system clear fresh pages each time."""
+    if rows <= BLOCK or np.dtype(dtype).hasobject:
+        return np.empty(rows, dtype)
+    return np.frombuffer(pa.allocate_buffer(int(rows) * np.dtype(dtype).itemsize), dtype)
+
+
 def fill(rows: int, dtype: DTypeLike, values: Callable[[slice], Any]) -> Array:
     """An array made block by block."""
-    out = np.empty(rows, dtype)
+    out = _room(rows, dtype)
     each_block(rows, lambda block: out.__setitem__(block, values(block)))
     return out
 
@@ -88,7 +110,7 @@ def join(arrays: Sequence[Array]) -> Array:
     if len(arrays) == 1:
         return arrays[0]
     edges = np.cumsum([0, *map(len, arrays)]).tolist()
-    out = np.empty(edges[-1], arrays[0].dtype)
+    out = _room(edges[-1], arrays[0].dtype)
     spread(
         range(len(arrays)),
         lambda some: np.concatenate([arrays[i] for i in some], out=out[edges[some[0]] : edges[some[-1] + 1]]),
@@ -281,17 +303,6 @@ class CountedOut:
 PerRow = Array | CountedOut
 
 
-def take(values: Array, places: PerRow, which: Any) -> Array:
-    """The values at some rows' places. Rising runs of one length are copied whole."""
-    if isinstance(places, CountedOut) and isinstance(which, slice):
-        bases, edges = places.runs(which)
-        if len(lengths := np.diff(edges)) > 2 and (lengths[1:-1] == lengths[1]).all():
-            firsts, found = bases + edges[:-1], sliding_window_view(values, lengths[1])
-            head, tail = (values[firsts[run] : firsts[run] + lengths[run]] for run in (0, -1))
-            return np.concatenate([head, found[firsts[1:-1]].ravel(), tail])
-    return values.take(places[which])
-
-
 def count_out(values: Array, edges: Array | None) -> Array:
     """Each run's value for all of its rows. With no edges, each row is a run."""
     return values if edges is None else fill(edges[-1], values.dtype, CountedOut(edges, values).__getitem__)
@@ -313,40 +324,48 @@ def keys_rise(rows: int, key: Callable[[slice], Array]) -> bool:
 
 
 def first_of_each_run(columns: Sequence[pa.ChunkedArray]) -> tuple[Sequence[pa.ChunkedArray], Array | None]:
-    """One row of each run in which no column changes, and the runs' edges. If runs are short, all rows and None."""
+    """One row of each run in which no column changes, and the runs' edges. If runs are short, all rows and None.
+
+    Each chunk starts a run, as it may number its values anew.
+    """
     rows = len(columns[0])
-    coded = [column for column in columns if pa.types.is_dictionary(column.type)]
-    compared = [column for column in columns if not pa.types.is_dictionary(column.type)]
     if rows < 2 or any(column.null_count or isinstance(column.type, pa.BaseExtensionType) for column in columns):
         return columns, None
-    compared += [pa.chunked_array([chunk.indices for chunk in column.chunks]) for column in coded]
 
-    def changes(block: slice) -> Array:
-        later = slice(block.start + 1, block.stop + 1)
-        differs = reduce(pc.or_, (pc.not_equal(column[later], column[block]) for column in compared))
-        return pc.indices_nonzero(differs).to_numpy().astype(np.int64) + later.start
+    def starts_in(piece: pa.RecordBatch) -> Array:
+        return np.append(0, np.flatnonzero(reduce(np.logical_or, map(_changes, piece.columns))) + 1)
 
-    if SHORTEST_MEAN_RUN * (len(changes(slice(0, min(PROBE, rows - 1)))) + 1) >= min(PROBE, rows):
-        return columns, None
-    edges = np.concatenate([[0], *in_parallel(blocks(rows - 1, COMPARED_AT_ONCE), changes), [rows]])
-    for column in coded:  # each chunk may number its values anew
-        edges = np.union1d(edges, np.cumsum([len(chunk) for chunk in column.chunks]))
-    return [_take(column, edges[:-1]) for column in columns], edges
-
-
-def _take(column: pa.ChunkedArray, rows: Array) -> pa.ChunkedArray:
-    """Rising rows, taken chunk by chunk: Arrow would first join the chunks, and cannot take from string views."""
-    offsets = np.cumsum([0, *map(len, column.chunks)])
-    taken = []
-    for chunk, offset, some in zip(
-        column.chunks, offsets, np.split(rows, rows.searchsorted(offsets[1:-1])), strict=False
+    table = pa.table(columns, [""] * len(columns))
+    if SHORTEST_MEAN_RUN * sum(len(starts_in(piece)) for piece in filter(len, table[:PROBE].to_batches())) >= min(
+        PROBE, rows
     ):
-        if not len(some):
-            continue
-        if pa.types.is_string_view(chunk.type):
-            _, views, *data = chunk.buffers()
-            picked = np.frombuffer(views, "V16", len(chunk), 16 * chunk.offset)[some - offset]
-            taken.append(pa.Array.from_buffers(chunk.type, len(some), [None, pa.py_buffer(picked), *data]))
-        else:
-            taken.append(chunk.take(some - offset))
-    return pa.chunked_array(taken)
+        return columns, None
+    pieces = list(filter(len, table.to_batches(COMPARED_AT_ONCE)))
+    starts, offsets = in_parallel(pieces, starts_in), accumulate(map(len, pieces), initial=0)
+    firsts = zip(
+        *([_taken(cells, own) for cells in piece.columns] for piece, own in zip(pieces, starts, strict=True)),
+        strict=True,
+    )
+    return list(map(pa.chunked_array, firsts)), np.concatenate([*map(np.add, starts, offsets), [rows]])
+
+
+def _changes(cells: pa.Array) -> Array:
+    """Whether each cell differs from the next. NumPy compares several times faster than Arrow, where it can."""
+    cells = cells.indices if pa.types.is_dictionary(cells.type) else cells
+    if pa.types.is_integer(cells.type):
+        return (numbers := cells.to_numpy())[1:] != numbers[:-1]
+    if pa.types.is_string_view(cells.type) and _views(cells).view(np.int32)[::4].max() <= IN_A_VIEW:
+        halves = _views(cells).view(np.int64)
+        return (halves[2:] != halves[:-2]).view(np.uint16) > 0
+    return pc.not_equal(cells[1:], cells[:-1]).to_numpy(zero_copy_only=False)
+
+
+def _views(cells: pa.Array) -> Array:
+    return np.frombuffer(cells.buffers()[1], "V16", len(cells), 16 * cells.offset)
+
+
+def _taken(cells: pa.Array, rows: Array) -> pa.Array:
+    """Arrow cannot take from string views."""
+    if not pa.types.is_string_view(cells.type):
+        return cells.take(rows)
+    return pa.Array.from_buffers(cells.type, len(rows), [None, pa.py_buffer(_views(cells)[rows]), *cells.buffers()[2:]])

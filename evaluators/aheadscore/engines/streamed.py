@@ -6,7 +6,6 @@ The other tables are held in memory. Whether the file is grouped shows only in r
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aheadscore.blocks import Array, first_of_each_run, ranges
+from aheadscore.blocks import Array, first_of_each_run, ranges, two_at_a_time
 from aheadscore.progress import track
 from aheadscore.read.cells import as_text, likeness
 from aheadscore.table.input import Input
@@ -81,8 +80,8 @@ class Streamed:
     def map(self, work: Callable[[Read], T]) -> list[T]:
         if self._instead is None:
             try:
-                with closing(_read_ahead(self._batches())) as batches:
-                    return [work(tables.copy) for tables in batches]
+                with closing(self._batches()) as batches:
+                    return two_at_a_time(batches, lambda tables: work(tables.copy))
             except _Scattered:
                 self._held.clear()
             self._instead = self._fallback()
@@ -125,12 +124,3 @@ class Streamed:
                     pieces, runs = [rows.slice(whole)], [_Runs(keys[cut:], lengths[cut:])]
                     yield rows.slice(0, whole), pd.unique(keys[:cut])
         yield pa.concat_tables(pieces), pd.unique(np.concatenate([own.keys for own in runs]))
-
-
-def _read_ahead(items: Generator[T]) -> Generator[T]:
-    """The next item is made while the caller works on this one."""
-    with closing(items), ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from aheadscore.blocks import Array, CountedOut, Groups, PerRow, has_nan, lazy, take
+from aheadscore.blocks import Array, CountedOut, Groups, PerRow, has_nan, lazy
 from aheadscore.kernel.timeline import Timeline
 from aheadscore.metrics import Metric
 from aheadscore.table.remarks import Remark
@@ -179,7 +179,7 @@ class Block:
     @lazy
     def actual(self) -> Array:
         own = self.table.own_actual
-        return take(self.table.values, self.table.slot, self.which) if own is None else own[self.which]
+        return self.table.values.take(self.slot) if own is None else own[self.which]
 
     @lazy
     def abs_actual(self) -> Array:

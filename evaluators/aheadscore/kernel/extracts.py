@@ -70,15 +70,18 @@ def _worst_rows(table: Aligned, model: int, wanted: Array, sample: int) -> Array
         tally.add("loss", losses_in(tally.start(some)), [""])
         tally.count()
 
+    timeline, events = table.timeline, table.settings.events  # whose series do not lie end to end
+    starts = timeline.start if events else timeline.slots(timeline.start)
+    longest = timeline.size if events else int(np.diff(starts, append=timeline.size)[wanted].max())
     keys = {
         "place": Key(0, len(wanted) - 1, lambda block: block.series.look_up(place)),
-        "slot": Key(0, table.timeline.size - 1, lambda block: block.slot),
+        "slot": Key(0, longest - 1, lambda block: block.slot - block.series.look_up(starts)),
     }
     (sums,) = sum_by(size, block_of, {"": keys}, add).values()
-    drawn, counts = np.zeros(table.timeline.size, bool), sums.count("loss")
-    for own in range(len(wanted)):
+    drawn, counts = np.zeros(timeline.size, bool), sums.count("loss")
+    for own, start in enumerate(starts[wanted]):
         times = np.flatnonzero((sums.keys["place"] == own) & (counts > 0))
-        drawn[sums.keys["slot"][times[worst_stretch(sums.total("loss")[times] / counts[times])]]] = True
+        drawn[start + sums.keys["slot"][times[worst_stretch(sums.total("loss")[times] / counts[times])]]] = True
 
     block = block_of(find(size, lambda some: drawn.take(block_of(some).slot)))
     scored = ~np.isnan(losses := losses_in(block))

@@ -7,7 +7,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, PerRow, all_rising, blocks, each_block, fill, find, has_nan, holds, spread, take
+from aheadscore.blocks import (
+    Array,
+    PerRow,
+    all_rising,
+    blocks,
+    each_block,
+    fill,
+    find,
+    has_nan,
+    holds,
+    spread,
+)
 from aheadscore.kernel.timeline import Timeline
 from aheadscore.table import checks
 from aheadscore.table.repeats import revises
@@ -32,7 +43,7 @@ def place_actuals(
         values = _by_slot(size, rows, slots)
         return values, None if own is None or not has_nan(own) else 0
     values = _by_slot(size, actuals, given_slots)
-    if own is None or holds(len(rows), lambda block: (take(values, slots, block) == own[block]).all()):
+    if own is None or holds(len(rows), lambda block: (values.take(slots[block]) == own[block]).all()):
         return values, None
     claimed = _by_slot(size, rows, slots)
 
@@ -114,10 +125,11 @@ def _scales(
         for block in share:
             first, last = ends.searchsorted([block.start, block.stop - 1])
             cuts = np.concatenate(([0], ends[first:last] + 1 - block.start))
-            gaps = values[block] - timeline.lagged(values, block, season, begins)
-            paired = gaps == gaps
-            gaps = np.fmax(np.abs(gaps, out=gaps), 0, out=gaps)
-            found = np.array([np.add.reduceat(terms, cuts, dtype=np.float64) for terms in (paired, gaps, gaps * gaps)])
+            gaps = timeline.lagged(values, block, season, begins)
+            np.abs(np.subtract(values[block], gaps, out=gaps), out=gaps)
+            gaps[unpaired := np.flatnonzero(gaps != gaps)] = 0
+            pairs = np.diff(cuts - unpaired.searchsorted(cuts), append=len(gaps) - len(unpaired))
+            found = np.array([pairs, np.add.reduceat(gaps, cuts), np.add.reduceat(np.square(gaps, out=gaps), cuts)])
             sums[:, first + 1 : last + 1] = found[:, 1:]
             shared.append((first, found[:, 0]))
         return shared

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aheadscore.blocks import PROBE, Array, extremes
-from aheadscore.kernel.aligned import Aligned
+from aheadscore.kernel.aligned import Aligned, Block
 from aheadscore.kernel.sum_by import Key
 from aheadscore.kernel.sum_tables import check_segment_count
 from aheadscore.read.cells import is_numeric
@@ -19,38 +20,34 @@ Naming = Callable[[Mapping[str, Array]], dict[str, pa.ChunkedArray]]
 
 
 def segment_keys(table: Aligned) -> tuple[dict[str, Key], Naming]:
-    """Two keys, and what gives the columns by0, by1 and so on for some groups' keys.
+    """The keys, and what gives the columns by0, by1 and so on for some groups' keys.
 
-    A brand follows from the series, so it is in the key `fixed`, which sums by series can spare. A promotion
-    is in `varying`.
+    A brand follows from the series, so it is in the one key `fixed`, which sums by series can spare. A promotion
+    is a key of its own.
     """
     rows, by = table.rows, table.settings.options.by or ()
-    codes: dict[str, dict[str, Array]] = {"fixed": {}, "varying": {}}
-    values = {}
-    for name in by:
-        own, values[name] = coded(rows.columns[name])
-        of_series = by_series(rows.series, own, rows.series_count)
-        codes["varying" if of_series is None else "fixed"][name] = own if of_series is None else of_series
-    numbers = {key: number_rows(*own.values(), sort=True) for key, own in codes.items() if own}
-    fixed, varying = (
-        numbers.get("fixed", np.zeros(rows.series_count, np.int64)),
-        numbers.get("varying", np.empty(0, np.int64)),
-    )
-    check_segment_count(max(count_of(fixed), count_of(varying)), by)
-    examples = {key: first_rows(own) for key, own in numbers.items()}
+    values, keys, of_series = {}, {}, {}
+    for level, column in enumerate(by):
+        name = f"by{level}"
+        codes, values[name] = coded(rows.columns[column])
+        check_segment_count(len(values[name]), by)
+        if (own := by_series(rows.series, codes, rows.series_count)) is None:
+            keys[name] = Key(0, len(values[name]) - 1, partial(_of_block, codes))
+        else:
+            of_series[name] = own
+    fixed = number_rows(np.zeros(rows.series_count, np.int8), *of_series.values(), sort=True)
 
-    def naming(keys: Mapping[str, Array]) -> dict[str, pa.ChunkedArray]:
-        found = {"fixed": fixed[keys["series"]] if "series" in keys else keys["fixed"], "varying": keys["varying"]}
-        check_segment_count(count_of(number_rows(*found.values(), sort=True)), by)
-        named = {
-            name: values[name].take(own[examples[key][found[key]]]) for key in codes for name, own in codes[key].items()
-        }
-        return {f"by{level}": pa.chunked_array([named[name]]) for level, name in enumerate(by)}
+    def naming(found: Mapping[str, Array]) -> dict[str, pa.ChunkedArray]:
+        series = found["series"] if "series" in found else first_rows(fixed)[found["fixed"]]
+        codes = {name: found[name] if name in keys else of_series[name][series] for name in values}
+        check_segment_count(count_of(number_rows(*codes.values(), sort=True)), by)
+        return {name: pa.chunked_array([values[name].take(own)]) for name, own in codes.items()}
 
-    return {
-        "fixed": Key(0, int(fixed.max()), lambda block: block.series.look_up(fixed)),
-        "varying": Key(0, int(varying.max(initial=0)), lambda block: varying[block.which]),
-    }, naming
+    return {"fixed": Key(0, int(fixed.max()), lambda block: block.series.look_up(fixed))} | keys, naming
+
+
+def _of_block(codes: Array, block: Block) -> Array:
+    return codes[block.which]
 
 
 def coded(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:

@@ -64,7 +64,7 @@ def sum_table(table: Aligned, metrics: Sequence[Sequence[Metric]]) -> tuple[list
     by_segment, name_segments = segment_keys(table) if settings.options.by else ({}, None)
     keys |= by_segment
     cells = [*by_segment, *CELL_KEYS]
-    groupings = {"series": ["sample", "series", *by_segment.keys() & {"varying"}]}
+    groupings = {"series": ["sample", "series", *(name for name in by_segment if name != "fixed")]}
     if metrics:
         groupings |= {"cells": cells, "times": ["sample", "tick"]}
     if table.loss is not None:

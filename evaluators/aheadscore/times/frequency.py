@@ -60,7 +60,8 @@ class Spacing:
         times, earlier, later, origins = (
             np.concatenate([getattr(spacing, name).values for spacing in several]) for name in vars(first)
         )
-        found = np.unique(times), *np.unique([earlier, later], axis=1), np.unique(origins)
+        pairs = pd.DataFrame({"earlier": earlier, "later": later}).drop_duplicates().to_numpy().T
+        found = np.unique(times), *pairs, np.unique(origins)
         return cls(*(replace(first.times, values=values) for values in found))
 
     @property

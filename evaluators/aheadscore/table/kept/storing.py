@@ -54,5 +54,7 @@ def as_frame(table: pa.Table) -> pd.DataFrame:
 
 
 def as_parquet(table: pa.Table) -> bytes:
-    pq.write_table(table, sink := pa.BufferOutputStream(), compression="zstd")
+    recurring = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd", use_dictionary=recurring, write_statistics=["time"])
     return sink.getvalue().to_pybytes()

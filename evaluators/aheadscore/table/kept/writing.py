@@ -36,7 +36,7 @@ def table_of(
     options, names = settings.options, column_names(settings, models)
     table = pa.concat_tables([as_table(rows, names, extra) for rows in batches], promote_options="permissive")
     remarks = merge_remarks(remark for rows in batches for remark in rows.remarks if remark.sentence not in SHOWN_AGAIN)
-    sums = map(sum, zip(*map(digests, batches), strict=True))
+    sums = map(sum, zip(*map(digests, batches), strict=True)) if remarks or levels else [None] * len(models)
     for number, (model, digest) in enumerate(zip(names["models"], sums, strict=True)):
         model |= {"number": number, "digest": digest, "settings": settings.of_models([number]).to_dict()}
     given = {name: str(value) for name, value in options if value is not None and name not in CHANGEABLE}
