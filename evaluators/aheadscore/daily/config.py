@@ -163,6 +163,12 @@ class Config:
         entry = next((entry for pattern, entry in self._entries.items() if _matches(name, pattern)), None)
         return entry and entry.model_copy(update={"experiment": entry.experiment.replace("{model}", name)})
 
+    def entry_of(self, name: str) -> ModelConfig:
+        """As `model`, for a name that must have one."""
+        if (entry := self.model(name)) is None:
+            raise InputError(f"No pattern under `models:` matches {name!r}.")
+        return entry
+
     def _filled(self, entry: ModelConfig) -> ModelConfig:
         filled = {key: getattr(self.settings, key) for key in Inherited.model_fields.keys() - entry.model_fields_set}
         zone = entry.options.timezone if "timezone" in entry.options.model_fields_set else self.settings.timezone

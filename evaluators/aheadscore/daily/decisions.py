@@ -24,8 +24,7 @@ Json = dict[str, Any]
 
 @contextmanager
 def ledger_of(config: Config, model: str) -> Iterator[LedgerRun]:
-    if (entry := config.model(model)) is None:
-        raise InputError(f"No pattern under `models:` matches {model!r}.")
+    entry = config.entry_of(model)
     with reach(config.browser_url) as server:
         notes: list[str] = []
         kept = LedgerRun(DailyRecord(server, entry.experiment, model, config.timezone), notes)

@@ -147,8 +147,8 @@ class Gathered:
         return source.marks.get(slot, Mark()).fingerprints(*self.facts(source, slot))
 
     def facts(self, seen: Sighting, slot: VersionDay) -> tuple[object, ...]:
-        day_is_over = slot[1] > self.complete
-        job = self.record.timezone, self.entry.history, day_is_over, *self.entry.prediction_choices
+        still_running = slot[1] > self.complete
+        job = self.record.timezone, self.entry.history, still_running, *self.entry.prediction_choices
         return choices(seen.settings(slot[0])), *job
 
     def is_alike(self, run: Entry) -> bool:

@@ -40,11 +40,7 @@ class UsedActuals:
 
     def __init__(self, batch: Batch, settings: Settings, samples: int) -> None:
         assert batch.actuals is not None
-        self.actuals, self._width, self._series_count = (
-            batch.actuals,
-            settings.grid.width,
-            batch.forecasts[0].series_count,
-        )
+        self.actuals, self._width = batch.actuals, settings.grid.width
         self._positions = settings.grid.positions(self.actuals.time)
         self._known = ~np.isnan(np.asarray(self.actuals.actual))
         self._filled = self.actuals.filled
@@ -57,7 +53,7 @@ class UsedActuals:
             return np.empty(0, np.int64)
         start = timing.origins.min() - (self._samples - 1) * self._width if self._samples else timing.times.min()
         rows = np.flatnonzero(self._known & (self._positions >= start) & (self._positions <= timing.times.max()))
-        present = np.zeros(self._series_count, bool)
+        present = np.zeros(self.actuals.series_count, bool)
         present[timing.series] = True
         return rows if present.all() else rows[present[self.actuals.series[rows]]]
 

@@ -54,7 +54,7 @@ class Keeper:
                 if was.scored and not (added or self._accepts or self.forces(run.day)):
                     self.keep(run, why=CHANGED)
                     return False
-                self.note(run, "forecasts for {days} were " + ("added" if added else "rewritten") + " afterwards")
+                self.note_other_forecasts(run, added)
             return True
         aged_out = lost is not None and _aged_out(was, now, self.sources())
         by_options = reconfigured and not aged_out and (other_rows or lost is None or lost[1] == "actuals of history")
@@ -85,6 +85,9 @@ class Keeper:
 
     def note(self, run: Entry, sentence: str) -> None:
         self._seen[run.version, sentence].append(run.day)
+
+    def note_other_forecasts(self, run: Entry, added: bool) -> None:
+        self.note(run, "forecasts for {days} were " + ("added" if added else "rewritten") + " afterwards")
 
     def notes(self) -> Iterator[str]:
         for (version, sentence), days in self._seen.items():

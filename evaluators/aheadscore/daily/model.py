@@ -37,9 +37,9 @@ _DAYS_AT_ONCE = 32  # bounds the sums that a long backfill holds in memory
 @contextmanager
 def open_model(config: Config, item: Item, request: Request) -> Iterator[ModelDays]:
     """Read a model's record and tables. Nothing is written until `write_changed` is called."""
-    model, entry = item["model"], config.model(item["model"])
-    if entry is None or item.get("problem"):
-        raise InputError(item.get("problem") or f"No pattern under `models:` matches {model!r}.")
+    if problem := item.get("problem"):
+        raise InputError(problem)
+    model, entry = item["model"], config.entry_of(item["model"])
     with reach(config.browser_url) as server, ExitStack() as stack:
         asked = Calendar(request.first, request.last, entry.lookback, 1)
         recent = before(asked.limit, _FURTHER_BACK)
@@ -174,23 +174,18 @@ class ModelDays:
         ]
 
     def notes(self) -> Iterator[str]:
-        yield from (
-            *self._held.reader.notes,
-            *self.job.settings.notes,
-            *(self._held.stock.notes if self._held.stock else ()),
-        )
+        held = self._held
+        yield from (*held.reader.notes, *self.job.settings.notes, *(held.stock.notes if held.stock else ()))
         versions = {version for version, _ in (*self.due, *self.runs)}
         for version in sorted(set(self.deployed) - versions):
             yield f"Version {version} is deployed but has no forecasts up to {self.calendar.last} to score."
-        for version in sorted({version for version, _ in self.due} - self._held.aliases.keys()):
+        for version in sorted({version for version, _ in self.due} - held.aliases.keys()):
             yield f"The forecasts name version {version}, which the registry does not hold."
-        for version in sorted({slot[0] for slot in self._held.seen.marks if self._held.in_reach(slot)} - versions):
+        for version in sorted({slot[0] for slot in held.seen.marks if held.in_reach(slot)} - versions):
             yield f"Version {version} has forecasts but is not scored, as `aliases:` leaves out its aliases."
         if caught_up := [day for version, day in self.changed if day < self.calendar.usual_start]:
             yield f"Went back to {caught_up[0]}, to catch up on days that were missed or still provisional."
-        if refused := {
-            slot: count for slot, count in self._held.recovered.refused.items() if self._held.in_reach(slot)
-        }:
+        if refused := {slot: count for slot, count in held.recovered.refused.items() if held.in_reach(slot)}:
             first, last = (pick(day for _, day in refused) for pick in (min, max))
             yield (
                 f"The source has changed {plural(sum(refused.values()), 'forecast')} after scoring, or to the actual "
@@ -200,7 +195,7 @@ class ModelDays:
         yield from self._plan.keeper.notes()
         for (version, day), counts in self.counts.items():
             if day == self.calendar.last and not counts["rows"] and (version, day) in self.due:
-                train_end = self._held.seen.settings(version).to_dict()["train_end"]
+                train_end = held.seen.settings(version).to_dict()["train_end"]
                 yield f"Version {version} has only in-sample rows on {day}: its train_end is {train_end}."
 
     def _score_apart(self, slots: Sequence[VersionDay], faults: dict[VersionDay, InputError]) -> list[ScoredDay]:

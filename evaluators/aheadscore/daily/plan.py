@@ -48,8 +48,7 @@ class Plan:
                 keeper.keep(run)
             return None
         if stock.layout.digest(old) != stock.layout.digest(outcomes.table) and self.entry.forecasts:
-            added = len(outcomes.table) > len(old)
-            keeper.note(run, "forecasts for {days} were " + ("added" if added else "rewritten") + " afterwards")
+            keeper.note_other_forecasts(run, added=len(outcomes.table) > len(old))
         return day
 
     def _was_overwritten(self, slot: VersionDay, stock: Stock, run: Entry) -> bool:
@@ -103,14 +102,10 @@ class Plan:
         return Setup(self.record, self.entry, self._held.seen.settings(version))
 
     def keep_runs_without_forecasts(self) -> None:
-        first_day = min((day for _, day in self._held.seen.marks), default=None)
-        issuing = {issuer.version for issuer in self._held.seen.slicer.issuers}
-        for slot, run in self._held.runs.items():
-            version = slot[0]
-            if (
-                self._held.in_reach(slot)
-                and slot not in self._held.seen.marks
-                and (None in issuing or version in self._held.aliases)
-            ):
-                setup = self.setup(version) if issuing & {None, version} else None
+        held, marks = self._held, self._held.seen.marks
+        first_day = min((day for _, day in marks), default=None)
+        issuing = {issuer.version for issuer in held.seen.slicer.issuers}
+        for slot, run in held.runs.items():
+            if held.in_reach(slot) and slot not in marks and (None in issuing or run.version in held.aliases):
+                setup = self.setup(run.version) if issuing & {None, run.version} else None
                 self.keeper.without_forecasts(run, first_day, setup)

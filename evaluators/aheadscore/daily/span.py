@@ -50,9 +50,7 @@ def report_span(
     config: Config, model: str, first: date, last: date, version: str | int | None = None, with_rows: bool = False
 ) -> SpanReport:
     """What scoring some days at once would give: one version's forecasts or, by default, those that were served."""
-    entry = config.model(model)
-    if entry is None:
-        raise InputError(f"No pattern under `models:` matches {model!r}.")
+    entry = config.entry_of(model)
     with reach() as server:
         span = Span(DailyRecord(server, entry.experiment, model, config.timezone), first, last, version, entry.champion)
         found = span.report(entry.own_metrics)

@@ -50,16 +50,12 @@ class Job:
             self._engine = OnSpark(input, cleanup)
         else:
             self._engine = load(input, cleanup)
+        needs_settings_first = input.options.hierarchy or input.options.totals or input.models[0].kept
         if isinstance(self._engine, list):
             (batch, facts, settings), faults = setting_aside(partial(_prepared, input), self._engine, input)
             self._engine, self._held = None, replace(batch, faults=faults)
             self._finish(settings, [facts])
-        elif (
-            not isinstance(self._engine, Streamed)
-            or input.options.hierarchy
-            or input.options.totals
-            or input.models[0].kept
-        ):
+        elif not isinstance(self._engine, Streamed) or needs_settings_first:
             self._settings = self.settings
 
     @property

@@ -65,7 +65,7 @@ def _place(rows: Rows, actuals: Rows | None, settings: Settings, size: int) -> A
     def origins(block: slice) -> Array:
         return timeline.back(slot[block], lag[block], Groups(rows.series[block]).look_up(timeline.start))
 
-    origin, starts = fill(len(rows), np.int64, origins), timeline.slots(timeline.start)
+    origin, starts = fill(len(rows), np.int64, origins), timeline.empty_slots
     is_end, fitted_ends = marked(len(rows), timeline.size, lambda block: Groups(origin[block]).keys), None
     is_end[starts] = is_end[starts - 1] = True
     if rows.in_sample is not None and rows.in_sample.any():

@@ -71,7 +71,7 @@ def _worst_rows(table: Aligned, model: int, wanted: Array, sample: int) -> Array
         tally.count()
 
     timeline, events = table.timeline, table.settings.events  # whose series do not lie end to end
-    starts = timeline.start if events else timeline.slots(timeline.start)
+    starts = timeline.start if events else timeline.empty_slots
     longest = timeline.size if events else int(np.diff(starts, append=timeline.size)[wanted].max())
     keys = {
         "place": Key(0, len(wanted) - 1, lambda block: block.series.look_up(place)),

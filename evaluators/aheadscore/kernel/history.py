@@ -95,7 +95,7 @@ def scales_at(
 
     Each has a row for out-of-sample forecasts and, if there are `fitted_ends`, one for in-sample ones.
     """
-    stretches = np.diff(ends.searchsorted(timeline.slots(timeline.start)), append=len(ends))
+    stretches = np.diff(ends.searchsorted(timeline.empty_slots), append=len(ends))
     series = np.arange(len(stretches)).repeat(stretches)
     first = timeline.first_passing(values, _is_sale if settings.scale == "first-sale" else np.isfinite)
     absolute, squared = _scales(values, timeline, ends, series, settings.season, first)

@@ -114,7 +114,7 @@ def _lifetimes(table: Aligned) -> Arrays:
         return timeline.points_of(slots.clip(max=timeline.size - 1)) - timeline.base
 
     known = timeline.first_passing(table.values, np.isfinite)
-    known = np.where(known > timeline.slots(timeline.start), known, timeline.size)
+    known = np.where(known > timeline.empty_slots, known, timeline.size)
     first = first_actual = ticks(np.minimum(known, extremes(table.rows.series, table.slot[:], count)[0]))
     last = np.append(timeline.start[1:] - 1, timeline.points_of(np.array([timeline.size - 1]))) - timeline.base
     if table.settings.options.absent and table.actuals is not None and table.given_slots is not None:

@@ -36,6 +36,7 @@ class Key(NamedTuple):
     period: Callable[[Any], int] | None = None
     """A guess at the number of rows after which it repeats."""
     sure_period: int = 0
+    """That number, where it is known to hold for all rows."""
 
 
 def sum_by(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aheadscore.blocks import Array, Groups, each_block, extremes, find, ranges
+from aheadscore.blocks import Array, Groups, each_block, extremes, find, lazy, ranges
 from aheadscore.table import checks
 from aheadscore.table.numbering import count_of, split_like
 from aheadscore.table.phases import usual_phases
@@ -51,6 +51,10 @@ class Timeline:
         """The slot at or before each point."""
         return points if self.points is None else self.points.searchsorted(points, "right") - 1
 
+    @lazy
+    def empty_slots(self) -> Array:
+        return self.slots(self.start)
+
     def points_of(self, slots: Array) -> Array:
         return slots if self.points is None else self.points.take(slots)
 
@@ -67,7 +71,7 @@ class Timeline:
 
     def series_of(self, block: slice) -> Groups:
         """The series of a block of consecutive slots."""
-        starts = self.slots(self.start)
+        starts = self.empty_slots
         first, last = starts.searchsorted([block.start, block.stop - 1], "right") - 1
         edges = np.concatenate(([block.start], starts[first + 1 : last + 1], [block.stop]))
         return Groups.of_runs(np.arange(first, last + 1), edges)
@@ -88,7 +92,7 @@ class Timeline:
 
     def first_passing(self, values: Array, test: Callable[[Array], Array]) -> Array:
         """Each series' first slot whose value passes a test that NaN fails. If none does, its empty slot."""
-        starts = self.slots(self.start)
+        starts = self.empty_slots
         seconds = np.minimum(starts + 1, self.size - 1)
         if test(values[seconds]).all():
             return seconds

@@ -28,20 +28,8 @@ LAG = "aheadscore_lag"
 SCALES = ("naive", "scale", "squared_scale")
 _NAMES = ("series_col", "time_col", "actual_col", "forecast_col", "model_col", "quantile_col", "draw_col")
 _FOR_SCORING = (
-    *(
-        "quantile_cols",
-        "level",
-        "freq",
-        "timezone",
-        "aggregate",
-        "stamp",
-        "totals",
-        "metrics",
-        "season",
-        "scale",
-        "bins",
-    ),
-    *("baseline_col", "by", "weight_col", "hierarchy", "task", "positive", "threshold"),
+    *("quantile_cols", "level", "freq", "timezone", "aggregate", "stamp", "totals", "metrics", "season", "scale"),
+    *("bins", "baseline_col", "by", "weight_col", "hierarchy", "task", "positive", "threshold"),
 )
 _FOR_HISTORY = ("absent", "missing_values", "date_format", "decimal", "where", "vintage_col", "ignore_cols")
 """These have been applied to the table's own actuals, so they count only beside a table of actuals."""

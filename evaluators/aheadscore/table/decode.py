@@ -112,6 +112,7 @@ class _Decoding:
             in_sample, codes = decode_samples(table[roles.sample], roles.sample, options, coded)
             self._sample_codes += [(number, code) for code in codes]
         has_steps = roles.step is not None and not (roles.in_columns or roles.first_read)
+        first_number = options.first_number - (options.gap or 0)
         extra = [name for name in self._input.extra if name in table.column_names and roles.has_forecasts]
         if roles.in_rows:
             extra.append(roles.in_rows.label)
@@ -122,9 +123,7 @@ class _Decoding:
             series,
             time,
             origin=origin,
-            step=_steps(table[roles.step], str(roles.step), options.first_number - (options.gap or 0))
-            if has_steps
-            else None,
+            step=_steps(table[roles.step], str(roles.step), first_number) if has_steps else None,
             in_sample=in_sample,
             fold=fold,
             event=event,
@@ -299,9 +298,8 @@ def with_train_end(rows: Rows, options: Options) -> Rows:
         finding = "train_end has a time zone but the times have none."
         raise Doubt(finding, "Say which they are in with timezone=...", [{"timezone": end.zone}])
     times = rows.time.wall(zone)
-    ends_hours = (
-        options.stamp == "end" and end.kind != "integer" and bool((times % DAY).any())
-    )  # so 24:00 is of its day
+    # Where hours are named by their ends, 24:00 is of its day.
+    ends_hours = options.stamp == "end" and end.kind != "integer" and bool((times % DAY).any())
     return replace(rows, in_sample=times - ends_hours <= end.wall(zone)[0])
 
 

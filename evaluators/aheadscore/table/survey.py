@@ -39,12 +39,12 @@ def survey(batch: Batch, facts: Facts, input: Input) -> Facts:
         if rows.origin and rows.in_sample is None and any(layout.fitted_before_origin for layout in rows.roles.layouts):
             facts += _sides_of_origin(rows, zone)
     spacings = _spacings(tables, input, zone)
-    if batch.actuals and spacings and not _spaced_alike(spacings) and input.freq is None:
+    apart = batch.actuals and spacings and not _spaced_alike(spacings)
+    if spacings and apart and input.freq is None:
         facts += matching.signs_of_one_resolution(batch, spacings[1:], input, zone)
     classifies = input.options.task == "classification"
     stepped = (rows.step for rows in batch.forecasts if rows.roles.timed_by_steps and rows.step is not None)
     first, outcomes = batch.forecasts[0], batch.actuals or batch.forecasts[0]
-    apart = batch.actuals and spacings and not _spaced_alike(spacings)
     return replace(
         facts,
         with_rows=tuple(rows.number for rows in batch.forecasts if len(rows)),

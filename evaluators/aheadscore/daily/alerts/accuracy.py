@@ -122,9 +122,8 @@ def lasting_bias(track: Track) -> Iterator[Watch]:
 
     (error, rows), (size, _) = track.sums("error"), track.sums("absError")
     usual_error = trailing(size, RECORD_DAYS) / trailing(rows, RECORD_DAYS)
-    lean = (
-        error / rows / np.maximum(np.fmax(usual_error, size / rows), 1e-300)
-    )  # a hard day leans no further for its size
+    yardstick = np.maximum(np.fmax(usual_error, size / rows), 1e-300)  # a hard day leans no further for its size
+    lean = error / rows / yardstick
 
     def pooled_excess(sign: int, day: int, start: int) -> float:
         rising, record = slice(start, day + 1), track.usual_before(start)
