@@ -136,3 +136,22 @@ def test_a_failed_model_does_not_stop_the_others(client, tmp_path):
     assert "broken.parquet" in summary["failures"]["broken"]
     assert [result["model"] for result in summary["models"]] == ["fine"]
     assert set(current_runs(client, "fine")) == {("1", str(DAY))}
+
+
+@pytest.mark.parametrize(
+    ("issued_at", "created_at", "behind"), [(None, "26h", 0), ("27h", "26h", 0), ("27h", "28h", 1)]
+)
+def test_a_model_that_is_retrained_every_night_and_names_no_version(client, tmp_path, issued_at, created_at, behind):
+    """The origin is the last day with an actual, or the time of issue. Each version is off by its own number."""
+    actuals = readings("2024-01-01", "2024-03-12", freq="D", tz=None)
+    register(client, "load", "champion", created="2024-01-01")
+    for night, day in enumerate(pd.date_range("2024-03-01", periods=7), 1):
+        if night > 3:
+            register(client, "load", "champion", created=day + pd.Timedelta(created_at))
+        version = max(1, night - 2 - behind)
+        ahead = actuals[actuals["time"].between(day + pd.Timedelta("2D"), day + pd.Timedelta("3D"))]
+        forecasts = ahead.assign(origin=day + pd.Timedelta(issued_at or 0), forecast=ahead["actual"] + version)
+        run(write_config(tmp_path, forecasts.drop(columns="actual"), actuals[actuals["time"] <= day]), day.date())
+    runs = current_runs(client, "load")
+    errors = {(int(version), round(one.data.metrics["outOfSample/all/mae"], 9)) for (version, _), one in runs.items()}
+    assert errors == {(version, version) for version in range(1, 4 - behind)}

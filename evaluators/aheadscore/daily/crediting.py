@@ -12,12 +12,18 @@ from aheadscore.daily.deployed import Item
 from aheadscore.daily.slices import Credit
 from aheadscore.tracking.record import VersionDay
 
+DELAY = 2
+"""The origin's own sample must end before its actual is known, and the forecast is issued during the next."""
 
-def credits(item: Item, recorded: Iterable[VersionDay], calendar: Calendar, served: str) -> dict[date, Credit]:
+
+def credits(
+    item: Item, recorded: Iterable[VersionDay], calendar: Calendar, served: str, keeps_rows: bool
+) -> dict[date, Credit]:
     """A day once scored stays with its versions. The job's last day goes to the deployed one, as far as it existed.
 
-    Forecasts issued before that, and days that were missed, go to the version that the record shows for the days
-    before. `served` is the champion that the last job saw, and `date.max` stands for all days to come.
+    Forecasts issued before that, and days that were missed, go to the version that the record shows before them.
+    `served` is the champion that the last job saw, and `date.max` stands for all days to come. Only kept rows can
+    show that a forecast was there before a version that was created within its `DELAY`.
     """
     holder = item["versions"][0]["version"]
     created = {version["version"]: version["created"] for version in (*item["versions"], *item["others"])}
@@ -32,10 +38,11 @@ def credits(item: Item, recorded: Iterable[VersionDay], calendar: Calendar, serv
             shown = by_day[day]
             former, latter = shown[0], shown[-1]
         else:
-            former, latter = next((version for version in reversed(shown) if version != holder), holder), holder
+            earlier = [*shown, served] if served and day > max(by_day) else shown
+            former, latter = next((version for version in reversed(earlier) if version != holder), holder), holder
             if day < calendar.last and holder not in (*shown, served):  # no job has seen the alias move by then
                 latter = former
-        found[day] = Credit(latter, created.get(latter, 0), former)
+        found[day] = Credit(latter, created.get(latter, 0), former, DELAY if keeps_rows else 0)
     if len(item["versions"]) > 1:  # any of them may be meant, but for days that were settled before
         return {day: credit for day, credit in found.items() if day in by_day and day < calendar.usual_start}
     return found

@@ -78,9 +78,8 @@ class Gathered:
     def _sight(self) -> Sighting:
         latest = self.record.latest()
         served = latest.tag("served").partition("@")[0] if latest else ""
-        credited = credits(
-            self.item, [*self.runs, *([(latest.version, latest.day)] if latest else [])], self.calendar, served
-        )
+        recorded = [*self.runs, *([(latest.version, latest.day)] if latest else [])]
+        credited = credits(self.item, recorded, self.calendar, served, keeps_rows=self.stock is not None)
         return Sighting(self.tables, self.record.timezone, self.entry.history_used, credited)
 
     def _recover(self) -> Recovered:

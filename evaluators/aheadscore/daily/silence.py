@@ -42,7 +42,7 @@ def silent_versions(
         if version in issuing:
             finding += ": all of its rows are in-sample. Check train_end and the sample column"
         elif issuing:
-            finding += f": the rows name version {', '.join(sorted(issuing, key=int))}"
+            finding += f": the rows name version {', '.join(sorted(issuing, key=int))}, or name none and are older"
         yield version, Fault(rule="missing", metric="forecasts", value=0, reference=1, since=since, finding=finding)
 
 

@@ -36,6 +36,7 @@ from aheadscore.table.counting import with_steps
 from aheadscore.table.decode import with_train_end
 from aheadscore.table.rows import Batch, Rows
 from aheadscore.table.settings import Settings
+from aheadscore.times.grid import Grid
 from aheadscore.times.times import DAY, NULL, Times
 from aheadscore.tracking.record import VersionDay
 
@@ -62,6 +63,8 @@ class Credit:
     version: str
     created: int  # milliseconds since the epoch
     former: str
+    delay: int
+    """For how many samples after its origin a forecast may still be issued."""
 
 
 class ScoredSlice(NamedTuple):
@@ -283,7 +286,7 @@ class Slicer:
         created = Times(np.array([credit.created * 1000]), "zoned")
         if settings.zone is None:
             created = Times(created.wall(self.timezone), "naive")
-        early = Timing.of(table, settings.grid, rows).origins < settings.grid.positions(created)[0]
+        early = _issued_by(table, rows, settings.grid, credit.delay) < settings.grid.positions(created)[0]
         shares = (credit.former, rows[early]), (credit.version, rows[~early])
         return [(version, own) for version, own in shares if len(own)]
 
@@ -292,6 +295,16 @@ class Slicer:
         if times.kind == "naive" and settings.grid.unit == "elapsed" and settings.zone not in (None, self.timezone):
             times = Times(times.instants(settings.zone), "zoned")
         return times.wall(self.timezone) // DAY
+
+
+def _issued_by(table: Rows, rows: Array, grid: Grid, delay: int) -> Array:
+    """When some rows were issued, at the latest. An origin between two samples is that very time."""
+    timing = Timing.of(table, grid, rows)
+    latest = timing.origins + delay * grid.width
+    if table.origin is None:
+        return latest
+    given = grid.positions(table.origin[rows])
+    return np.where((given != NULL) & ((timing.times - given) % grid.width != 0), given, latest)
 
 
 def counts_from_start(model: Columns) -> bool:
