@@ -76,7 +76,7 @@ def test_a_group_that_comes_is_named_only_if_it_is_hard():
     table = shops().query("brand != 'B' or time >= @SINCE")
     assert explain(table).cause is None
     why = explain(worse(table, "brand == 'B'"))
-    assert why.cause == {"brand": "B"} and "which is new" in why.summary
+    assert why.cause == {"brand": "B"} and "which had no value before" in why.summary
 
 
 @pytest.mark.parametrize("factor", [0.1, 10])

@@ -175,3 +175,17 @@ def test_since_needs_times_and_a_frame_needs_its_key():
         aheadscore.explain(by_hand()[["actual", "forecast"]], since=4)
     with pytest.raises(InputError, match="no key 'weekday', only 'brand', 'bin'"):
         aheadscore.explain(by_hand(), by="brand").to_frame("weekday")
+
+
+def test_rows_that_the_metric_leaves_out_make_no_other_series_stand_out():
+    table = pd.DataFrame({"series": [*"aabbbb"], "time": [1, 2, 1, 2, 3, 4], "actual": [1, 1, 1, 1, 0, 0], "step": 1})
+    assert aheadscore.explain(table.assign(forecast=2), metric="mape").summary == "MAPE is 100.0% on 6 rows."
+    worse = aheadscore.explain(table.assign(forecast=[4, 4, 2, 2, 2, 2]), metric="mape")
+    assert "75% of the error lies in series “a”, which has 50% of the weight" in worse.summary
+
+
+def test_a_float32_falls_in_the_band_of_the_number_that_it_prints_as():
+    table = pd.DataFrame({"time": range(140), "step": 1, "actual": 1, "forecast": 2})
+    table["share"] = (np.arange(140) % 14 + 2) / 20
+    wide, narrow = (aheadscore.explain(table.astype({"share": kind}), by="share") for kind in (float, np.float32))
+    pd.testing.assert_frame_equal(narrow.to_frame("share"), wide.to_frame("share"))

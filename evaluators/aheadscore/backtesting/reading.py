@@ -41,7 +41,7 @@ def with_actual(source: Source, columns: Columns, options: Options, known: Seque
         if len(values) != 1:
             raise InputError(
                 f"It is not clear which column of the history holds the actuals: its columns are "
-                f"{listing(source.columns)}. Name it with actual_col=..."
+                f"{listing(name for name in source.columns if name not in source.index)}. Name it with actual_col=..."
             )
         columns = replace(columns, actual=values[0])
     if columns.actual in known:

@@ -141,7 +141,7 @@ def as_flags(options: Mapping[str, Any]) -> str:
 
 def flags_for(message: str) -> list[str]:
     """The options that a message advises, as they are typed in a shell: `where={'a': 1}` is `--where a=1`."""
-    advised = re.finditer(rf"\b({'|'.join(Options.model_fields)})=({_LITERAL})?", message)
+    advised = re.finditer(rf"\b(known|lags|refit|{'|'.join(Options.model_fields)})=({_LITERAL})?", message)
     return list(dict.fromkeys(_flag(found[1]) + _as_argument(found[2]) for found in advised))
 
 

@@ -59,7 +59,7 @@ class Explanation:
         """A row for each value of a key. The largest part of the change, or else of the error, comes first."""
         if key not in self.frames:
             raise InputError(f"There is no key {key!r}, only {listing(self.keys)}. A column becomes one with by=...")
-        frame = self.largest(key).drop(columns="part").rename(columns={"error": self.metric.name})
+        frame = self.largest(key).drop(columns=["part", "weight"]).rename(columns={"error": self.metric.name})
         name = f"by_{key}" if key in frame.columns[1:] else key
         return frame.rename(columns={"value": name}).reset_index(drop=True)
 

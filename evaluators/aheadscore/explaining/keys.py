@@ -13,6 +13,7 @@ from aheadscore.blocks import Array
 from aheadscore.errors import InputError
 from aheadscore.explaining.losses import Losses
 from aheadscore.kernel.segments import by_series, coded
+from aheadscore.options import Options
 from aheadscore.read.base import Kind
 from aheadscore.read.cells import as_numbers
 from aheadscore.read.text import conform
@@ -109,9 +110,15 @@ def _column(losses: Losses, name: str, settings: Settings) -> Key:
 def _as_numbers(values: pa.Array, name: str, settings: Settings) -> Array | None:
     """The values as numbers if all of them are, as in a CSV, whose segments are read as text."""
     try:
-        return as_numbers(conform(pa.chunked_array([values]), Kind.NUMBER, name, settings.options))
+        return as_written(values, name, settings.options)
     except InputError:
         return None
+
+
+def as_written(values: pa.Array, name: str, options: Options) -> Array:
+    """The numbers that a column's values print as, so that a float32 0.7 is not under 0.7."""
+    values = values.cast(pa.string()).cast(pa.float64()) if values.type == pa.float32() else values
+    return as_numbers(conform(pa.chunked_array([values]), Kind.NUMBER, name, options))
 
 
 def _bands(codes: Array, numbers: Array, cuts: Array) -> Key:

@@ -16,17 +16,18 @@ from aheadscore.results.figures import percent
 from aheadscore.results.words import clip, sentence
 
 NOTABLE = 0.01
-"""A value is pointed out if its share of the error, or of the change, is this far beyond its share of the rows."""
+"""A value is pointed out if its share of the error, or of the change, is this far beyond its share of the weight."""
 
 
 def on_error(why: Explanation) -> list[str]:
     """The metric, and where its error is thickest."""
     found = [f"{sentence(why.metric.label)} is {why.figures([why.value])[0]} on {plural(why.rows, 'row')}."]
+    basis = "rows" if why.whole.weight == why.rows else "weight"  # a row that the metric leaves out has none
     for key, row in _most_uneven(why):
         naive = "" if pd.isna(row.naive_share) else f" and {percent(row.naive_share)} of the {why.naive}'s error"
         found.append(
             f"{percent(row.share)} of the error lies in {_name({key: row.value})}, which has "
-            f"{percent(row.rows / why.rows)} of the rows{naive}."
+            f"{percent(row.weight / why.whole.weight)} of the {basis}{naive}."
         )
     return found
 
@@ -56,10 +57,10 @@ def on_no_cause(why: Explanation, is_new: Array, blocks: str) -> Iterator[str]:
 
 
 def _most_uneven(why: Explanation) -> list[tuple[str, pd.Series]]:
-    """The key and row of the value whose part is furthest beyond its share of the rows, if any is notable."""
+    """The key and row of the value whose part is furthest beyond its share of the weight, if any is notable."""
     most, found = NOTABLE, []
     for key, frame in why.frames.items() if abs(why.whole.part) > 1e-9 * abs(why.size) else ():
-        beyond = (frame.part / why.whole.part - frame.rows / why.rows).round(9)
+        beyond = (frame.part / why.whole.part - frame.weight / why.whole.weight).round(9)
         if beyond.max() > most:
             most, found = beyond.max(), [(key, frame.loc[beyond.idxmax()])]
     return found
@@ -69,7 +70,7 @@ def _part(why: Explanation, values: Mapping[str, Any], row: pd.Series) -> str:
     before, after, part = *why.figures([row.before, row.after]), *why.signed([row.part])
     went = f"went from {before} to {after}"
     if pd.isna(row.before) or pd.isna(row.after):
-        went = f"is new, at {after}" if pd.notna(row.after) else "has no value of its own now"
+        went = f"had no value before, and is at {after}" if pd.notna(row.after) else "has no value of its own now"
     return f"{_name(values)}, which {went}. That moves the whole by {part}."
 
 

@@ -78,4 +78,5 @@ def _frame(values: Sequence[Any], sums: Cells, whole: Cells) -> pd.DataFrame:
     else:
         naive = sums.get("naive", 0 * loss)[1]
         columns = {"naive_share": naive / naive.sum(), "error": after, "part": share}
-    return pd.DataFrame({"value": pd.Series(values, dtype=object), "rows": rows, "share": share, **columns})[rows > 0]
+    columns = {"rows": rows, "weight": weight.sum(axis=0), "share": share, **columns}
+    return pd.DataFrame({"value": pd.Series(values, dtype=object), **columns})[rows > 0]

@@ -62,6 +62,7 @@ def _worst_rows(table: Aligned, model: int, wanted: Array, sample: int) -> Array
     def losses_in(block: Block) -> Array:
         """NaN for a row that is not scored."""
         losses = block.of(model).pinball if table.rows.models[model].point is None else block.of(model).abs_error
+        losses = losses if block.weight is None else losses * block.weight
         losses = losses if np.isfinite(losses.max()) else np.nan_to_num(losses, posinf=0)
         left_out = list(block.left_out().values())
         return np.where(np.logical_or.reduce(left_out), np.nan, losses) if left_out else losses

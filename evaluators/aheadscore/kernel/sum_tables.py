@@ -333,7 +333,7 @@ def worst_stretch(losses: Array) -> slice:
 
 
 def _worst_stretches(extracts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    once = extracts.sort_values(["time", "step"]).drop_duplicates([*keys, "time"])
+    once = extracts.sort_values(["time", "step"]).drop_duplicates([*keys, "time", "actual"])  # clocks repeat an hour
     errors = (once["forecast"] - once["actual"]).abs().to_numpy()
     kept = [own[worst_stretch(errors[own])] for own in once.groupby(keys).indices.values()]
     return once.iloc[np.sort(np.concatenate([np.empty(0, np.intp), *kept]))].reset_index(drop=True)

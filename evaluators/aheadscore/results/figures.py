@@ -46,7 +46,7 @@ def column(values: Iterable[float | None], digits: int = 4, least_decimals: int 
 
 def percent(share: float, decimals: int = 0) -> str:
     """A share that is never rounded to none or to all: 0.00012 is "0.012%", and 0.9994 is "99.94%"."""
-    size = abs(share)
+    size = 1 if math.isclose(abs(share), 1, rel_tol=ROUNDING) else abs(share)
     if 0 < size < 1e-6 or 1 - 1e-6 < size < 1:
         return f"{100 * share:.2g}%" if size < 0.5 else "over 99.9999%"
     if 0 < size < 0.01:

@@ -44,7 +44,8 @@ class Links:
             return self._to({BAND + self.rows.carried["own"][key]: band}) if band else self.within(key)(value)
         if key == "series":
             return self.to_series(value if isinstance(value, tuple) else [value])
-        return None if value is None else self._to({key: str(band if key == "hours" else value)})
+        filters = {key: str(band if key == "hours" else value)}  # only the span before may have such rows
+        return self._to(filters) if value is not None and self.rows.mask(filters).any() else None
 
     def to_list(self, column: str | None = None) -> str:
         return self.address.to({"list": COLUMN + column if column else "series"})

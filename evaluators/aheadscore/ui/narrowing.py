@@ -12,11 +12,10 @@ import pyarrow as pa
 
 from aheadscore.blocks import Array
 from aheadscore.errors import InputError
+from aheadscore.explaining.keys import as_written
 from aheadscore.options import Options
 from aheadscore.pages.trend import times_of
-from aheadscore.read.base import Kind
 from aheadscore.read.cells import as_numbers, carried_by
-from aheadscore.read.text import conform
 from aheadscore.table.carried import ROWS
 from aheadscore.table.counting import days_ahead
 from aheadscore.table.kept.storing import carrying
@@ -88,10 +87,7 @@ class HeldRows:
             return _within(self.clock // HOUR % 24, text)
         if key.startswith(BAND) and (column := key.removeprefix(BAND)) in self.columns():
             codes, values = encode(self.table[column])
-            numbers = conform(
-                pa.chunked_array([values]), Kind.NUMBER, column, Options(decimal=self.settings["decimal"])
-            )
-            return _within(as_numbers(numbers), text)[codes]
+            return _within(as_written(values, column, Options(decimal=self.settings["decimal"])), text)[codes]
         if key == "bin" and (found := BIN.fullmatch(text)):
             steps = as_numbers(self.table["step"])
             if found[3] is None:

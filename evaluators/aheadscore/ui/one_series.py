@@ -46,7 +46,7 @@ def _chart(view: View, rows: HeldRows, chosen: np.ndarray, filters: Mapping[str,
     columns = {"step": "step", "actual": "actual", "forecast": own["point"]}
     columns |= {"lower": quantiles[0], "upper": quantiles[-1]} if len(quantiles) > 1 else {}
     drawn = pd.DataFrame({name: as_numbers(table[column]) for name, column in columns.items() if column})
-    drawn = drawn.assign(time=rows.clock[chosen]).drop_duplicates("time")
+    drawn = drawn.assign(time=rows.clock[chosen]).drop_duplicates(["time", "actual"])
     if "origin" in filters:
         earlier = _actuals_before(rows, chosen[0], drawn["time"].min())
         drawn = pd.concat([earlier.tail(max(LEAST_BEFORE, 2 * len(drawn))), drawn])
@@ -61,4 +61,4 @@ def _actuals_before(rows: HeldRows, row: int, time: int) -> pd.DataFrame:
     for codes, _ in map(rows.coded, rows.carried["series"]):
         mask &= codes == codes[row]
     actuals = pd.DataFrame({"time": rows.clock[mask], "actual": as_numbers(rows.table["actual"].filter(mask))})
-    return actuals.drop_duplicates("time").sort_values("time")
+    return actuals.drop_duplicates(["time", "actual"]).sort_values("time")
