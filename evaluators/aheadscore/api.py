@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import pandas as pd
 import pyarrow as pa
@@ -31,6 +31,9 @@ from aheadscore.read.frames import rereadable
 from aheadscore.read.locations import run_name
 from aheadscore.reading import Reading, reading_of
 from aheadscore.results import Report
+from aheadscore.results.comparison import Comparison, loss_for
+from aheadscore.results.gate import Gate
+from aheadscore.results.leaderboard import Leaderboard
 from aheadscore.scrubbing import scrub
 from aheadscore.table.input import Input, open_input, open_models
 from aheadscore.table.kept.storing import MOST_KEPT, ON_SPARK, TOO_MANY, KeptRows, as_frame
@@ -38,10 +41,6 @@ from aheadscore.table.kept.writing import table_of
 from aheadscore.table.remarks import Remark
 from aheadscore.table.settings import Settings
 from aheadscore.table.unread import notes_on_shared_rows, notes_on_where
-
-if TYPE_CHECKING:  # these bring SciPy, which `score` can spare
-    from aheadscore.results.comparison import Comparison
-    from aheadscore.results.leaderboard import Leaderboard
 
 
 @shows_options
@@ -125,9 +124,6 @@ def compare(
     `result.passed` is the gate. The challenger must be as `require` says: "better", or "not-worse" by more than
     `margin` percent. No finding may stand against it either, unless its kind is in `allow`.
     """
-    from aheadscore.results.comparison import Comparison, loss_for
-    from aheadscore.results.gate import Gate
-
     gate = Gate(require, margin, max_skipped, allow)
     if challenger is None and None in (champion_col, challenger_col):
         raise InputError("Pass the challenger's table, or name two columns: champion_col=..., challenger_col=...")
@@ -274,8 +270,6 @@ def _reports(job: Job) -> list[Report]:
 def _rank(
     job: Job, names: Sequence[str], loss: Metric | None, baseline: str | None, with_reports: bool = True
 ) -> Leaderboard:
-    from aheadscore.results.leaderboard import Leaderboard
-
     named = RMSSE if loss is WRMSSE else loss
 
     def summed(settings: Settings) -> Metric:

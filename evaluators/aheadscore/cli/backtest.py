@@ -13,7 +13,18 @@ import typer
 
 import aheadscore
 from aheadscore.cli.flags import Connection, pairs, table_of, typed, with_options
-from aheadscore.cli.output import KeepRows, Log, Title, check_output, check_table_file, log_runs, tell, write_file
+from aheadscore.cli.output import (
+    AsJson,
+    KeepRows,
+    Log,
+    PageFile,
+    Title,
+    check_output,
+    check_table_file,
+    log_runs,
+    tell,
+    write_file,
+)
 from aheadscore.errors import InputError, describe
 from aheadscore.scrubbing import scrub
 
@@ -54,8 +65,8 @@ def backtest(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the table of forecasts as .csv or .parquet.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON, and nothing else.")] = False,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as a page.")] = None,
+    as_json: AsJson = False,
+    html: PageFile = None,
     title: Title = None,
     log: Log = False,
     keep_rows: KeepRows = None,

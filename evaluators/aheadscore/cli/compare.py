@@ -3,14 +3,13 @@
 import json
 import sys
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, Loss, table_of, with_options
-from aheadscore.cli.output import KeepRows, Log, Title, check_output, log_runs, tell, write_file
+from aheadscore.cli.output import AsJson, KeepRows, Log, PageFile, Title, check_output, log_runs, tell, write_file
 
 
 class Requirement(StrEnum):
@@ -49,8 +48,8 @@ def compare(
         float,
         typer.Option(min=0, max=100, metavar="PERCENT", help="The most of the champion's rows that it may lack."),
     ] = 5,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the comparison as JSON, and nothing else.")] = False,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the comparison as a page.")] = None,
+    as_json: AsJson = False,
+    html: PageFile = None,
     title: Title = None,
     log: Log = False,
     keep_rows: KeepRows = None,

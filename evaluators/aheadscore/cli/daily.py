@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from aheadscore.cli.output import AsJson
 from aheadscore.errors import InputError, describe, listing, plural
 from aheadscore.scrubbing import printable
 
@@ -42,7 +43,7 @@ def daily(
     last: Last = None,
     force: Force = False,
     accept_changes: AcceptChanges = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Score every deployed model, catch up on earlier days, and log to MLFLOW_TRACKING_URI.
 

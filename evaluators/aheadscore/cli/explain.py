@@ -1,14 +1,13 @@
 """`aheadscore explain`."""
 
 import json
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, table_of, typed, with_options
-from aheadscore.cli.output import Title, check_output, tell, title_of, write_file
+from aheadscore.cli.output import AsJson, PageFile, Title, check_output, tell, title_of, write_file
 
 
 @with_options
@@ -27,8 +26,8 @@ def explain(
             "--metric", metavar="LOSS", help="A loss that adds up, such as wape. The default is mae, or brier."
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the explanation as JSON, and nothing else.")] = False,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the explanation as a page.")] = None,
+    as_json: AsJson = False,
+    html: PageFile = None,
     title: Title = None,
     *,
     options: dict[str, Any],

@@ -14,6 +14,8 @@ from aheadscore.errors import InputError
 from aheadscore.scrubbing import printable, scrub
 
 Title = Annotated[str | None, typer.Option(metavar="TEXT", help="The page's title. The default is the file's name.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+PageFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result as a page.")]
 Log = Annotated[bool, typer.Option("--log", help="Log to the MLflow at MLFLOW_TRACKING_URI.")]
 KeepRows = Annotated[
     bool | None,

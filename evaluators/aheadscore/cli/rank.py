@@ -1,14 +1,25 @@
 """`aheadscore rank`."""
 
 import json
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Annotated, Any
 
 import typer
 
 import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, Loss, table_of, with_options
-from aheadscore.cli.output import KeepRows, Log, Title, check_output, log_runs, tell, title_of, write_file
+from aheadscore.cli.output import (
+    AsJson,
+    KeepRows,
+    Log,
+    PageFile,
+    Title,
+    check_output,
+    log_runs,
+    tell,
+    title_of,
+    write_file,
+)
 from aheadscore.read.locations import run_name
 from aheadscore.scrubbing import scrub
 
@@ -24,8 +35,8 @@ def rank(
     baseline: Annotated[
         str | None, typer.Option(metavar="MODEL", help="The model that skill is measured against.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the leaderboard as JSON, and nothing else.")] = False,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the leaderboard as a page.")] = None,
+    as_json: AsJson = False,
+    html: PageFile = None,
     title: Title = None,
     log: Log = False,
     keep_rows: KeepRows = None,
@@ -52,9 +63,8 @@ def rank(
         **options,
     )
     if html:
-        write_file(
-            html, aheadscore.to_html(board, title or (title_of(forecasts[0], options) if len(tables) == 1 else None))
-        )
+        title = title or (title_of(forecasts[0], options) if len(tables) == 1 else None)
+        write_file(html, aheadscore.to_html(board, title))
         typer.echo(f"Wrote {html}", err=True)
     if log:
         log_runs([board], keep_rows)

@@ -11,8 +11,10 @@ import typer
 import aheadscore
 from aheadscore.cli.flags import Actuals, Connection, table_of, with_options
 from aheadscore.cli.output import (
+    AsJson,
     KeepRows,
     Log,
+    PageFile,
     RowsFile,
     Title,
     check_output,
@@ -32,8 +34,8 @@ def score(
     ],
     actuals: Actuals = None,
     connection: Connection = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON, and nothing else.")] = False,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as a page.")] = None,
+    as_json: AsJson = False,
+    html: PageFile = None,
     title: Title = None,
     by_series: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save every series' metrics as .xlsx, .csv or .parquet.")

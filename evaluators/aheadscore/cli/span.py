@@ -1,14 +1,13 @@
 """`aheadscore span`."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import aheadscore
 from aheadscore.cli.daily import ConfigFile, First, Last, days_asked, say
-from aheadscore.cli.output import RowsFile, check_output, check_table_file, write_file
+from aheadscore.cli.output import AsJson, PageFile, RowsFile, check_output, check_table_file, write_file
 from aheadscore.errors import plural
 
 
@@ -18,8 +17,8 @@ def span(
     first: First,
     last: Last = None,
     version: Annotated[int | None, typer.Option(help="By default, whichever version was served.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON, and nothing else.")] = False,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as a page.")] = None,
+    as_json: AsJson = False,
+    html: PageFile = None,
     rows: RowsFile = None,
 ) -> None:
     """Report a span of days exactly, from the daily runs. No forecasts or actuals are read.
@@ -42,9 +41,8 @@ def span(
     *earlier, latest = found.versions
     versions = f"versions {', '.join(earlier)} and {latest}, as served" if earlier else f"version {latest}"
     if html:
-        write_file(
-            html, aheadscore.to_html(found.report, f"{model} {versions if earlier else f'v{latest}'}, {start} to {end}")
-        )
+        shown = versions if earlier else f"v{latest}"
+        write_file(html, aheadscore.to_html(found.report, f"{model} {shown}, {start} to {end}"))
     if rows:
         write_file(rows, series_file(as_frame(found.rows), rows))
     say(

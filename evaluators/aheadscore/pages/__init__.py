@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from aheadscore.errors import InputError
 from aheadscore.explaining.explanation import Explanation
+from aheadscore.pages.comparison import comparison_page
 from aheadscore.pages.explanation import explanation_page
 from aheadscore.pages.fleet import fleet_page
+from aheadscore.pages.leaderboard import leaderboard_page
 from aheadscore.pages.report import report_page
 from aheadscore.results import Report
-
-if TYPE_CHECKING:
-    from aheadscore.results.comparison import Comparison
-    from aheadscore.results.leaderboard import Leaderboard
+from aheadscore.results.comparison import Comparison
+from aheadscore.results.leaderboard import Leaderboard
 
 __all__ = ["fleet_page", "to_html"]
 
@@ -24,13 +22,6 @@ def to_html(report: Report | Comparison | Leaderboard | Explanation, title: str 
         return report_page(report, title)
     if isinstance(report, Explanation):
         return explanation_page(report, title)
-
-    # SciPy loads only for a test between models.
-    from aheadscore.pages.comparison import comparison_page
-    from aheadscore.pages.leaderboard import leaderboard_page
-    from aheadscore.results.comparison import Comparison
-    from aheadscore.results.leaderboard import Leaderboard
-
     if isinstance(report, Comparison):
         return comparison_page(report, title)
     if isinstance(report, Leaderboard):

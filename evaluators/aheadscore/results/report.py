@@ -17,6 +17,7 @@ from aheadscore.kernel.sum_tables import SAMPLES
 from aheadscore.metrics import Metric, Offer, Ranking
 from aheadscore.results import storage
 from aheadscore.results.findings.finding import Assessment, Finding
+from aheadscore.results.findings.verdict import judge
 from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.merging import merge_sums
 from aheadscore.results.notes import write_notes
@@ -25,6 +26,7 @@ from aheadscore.results.sections import SECTIONS, Section, roll_up
 from aheadscore.results.slices import Breakdown, weighs_series, weighted_by_value
 from aheadscore.results.step_curve import step_curve
 from aheadscore.results.text_table import TextTable
+from aheadscore.results.view import ReportView
 from aheadscore.table.kept.storing import KeptRows
 from aheadscore.table.remarks import Remark, merge_remarks
 from aheadscore.table.settings import Settings
@@ -167,9 +169,6 @@ class Report:
     @cached_property
     def assessment(self) -> Assessment:
         """What the report comes to: the model against its baseline, with the findings."""
-        from aheadscore.results.findings.verdict import judge  # this brings SciPy, which the numbers can spare
-        from aheadscore.results.view import ReportView
-
         return judge(ReportView(self))
 
     @property

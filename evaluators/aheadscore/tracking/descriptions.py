@@ -13,11 +13,10 @@ from aheadscore.results import Report
 from aheadscore.results.chosen import what_was_chosen
 from aheadscore.results.figures import number
 from aheadscore.results.findings.finding import Finding
+from aheadscore.tracking.paragraphs import DESCRIPTION, LONGEST
 
 SAMPLES = {"outOfSample": "Out of sample", "inSample": "In sample"}
-NOTE_TAG = "mlflow.note.content"
 _HEADING = "**Forecast accuracy"
-_LONGEST_NOTE = 5_000
 _LONGEST_REMARK = 600
 _MOST_NOTES = 4
 
@@ -28,9 +27,9 @@ def name_tag(run: Run, subject: str) -> dict[str, str]:
 
 
 def description_tag(run: Run, description: str) -> dict[str, str]:
-    earlier = run.data.tags.get(NOTE_TAG, "")
+    earlier = run.data.tags.get(DESCRIPTION, "")
     note = f"{earlier}\n\n{description}".strip()
-    return {NOTE_TAG: note} if note.startswith(_HEADING) and len(note) <= _LONGEST_NOTE else {}
+    return {DESCRIPTION: note} if note.startswith(_HEADING) and len(note) <= LONGEST else {}
 
 
 def telling_name(run: Run) -> str | None:
@@ -59,7 +58,7 @@ def _section(prefix: str | None, paragraphs: Sequence[str], findings: Sequence[F
     text = "\n\n".join([f"{_HEADING}{f' of {_as_text(prefix)}' if prefix else ''}**", *paragraphs]) + "\n"
     for shown, finding in enumerate(findings):
         line, rest = f"\n- {_as_text(str(finding))}", f"\n- And {len(findings) - shown} more findings."
-        if len(text + line + rest) > _LONGEST_NOTE:
+        if len(text + line + rest) > LONGEST:
             return text + rest
         text += line
     return text.rstrip()

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import mlflow
 from mlflow import MlflowClient
@@ -15,15 +14,14 @@ from mlflow.entities import Run
 from aheadscore.errors import InputError, listing
 from aheadscore.metrics import Metric
 from aheadscore.results import Report
+from aheadscore.results.comparison import Comparison
+from aheadscore.results.leaderboard import Leaderboard
 from aheadscore.tracking.contents import FOLDER, SUMS, ReportContent, marker, points
+from aheadscore.tracking.contests import family_of
 from aheadscore.tracking.descriptions import telling_name
 from aheadscore.tracking.evaluator_config import needs_new_run
 from aheadscore.tracking.files import get_run
 from aheadscore.tracking.keys import checked_prefix, joined
-
-if TYPE_CHECKING:  # these bring SciPy, which a report can spare
-    from aheadscore.results.comparison import Comparison
-    from aheadscore.results.leaderboard import Leaderboard
 
 Writer = Callable[[MlflowClient, Run, bool], None]
 
@@ -39,8 +37,6 @@ def log(
     prefix = checked_prefix(prefix)
     if isinstance(report, Report):
         return _log(_report_writer(report, prefix, html, None if run_id else mlflow.get_active_model_id()), run_id)
-
-    from aheadscore.tracking.contests import family_of
 
     return _log(family_of(report, prefix, html).write, run_id)
 

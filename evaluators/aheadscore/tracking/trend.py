@@ -14,11 +14,11 @@ from mlflow.entities import Metric as Point
 from mlflow.entities import Run, RunTag
 
 from aheadscore.pages.trend import lead_metric
+from aheadscore.tracking.evaluated import overall_metrics
 from aheadscore.tracking.paragraphs import DESCRIPTION, link, run_note
 from aheadscore.tracking.record import DailyRecord, Entry
 from aheadscore.tracking.side_runs import clock, digest
 
-HEADLINE = "outOfSample/all/"
 PREFIX = "daily/"
 EPOCH = date(1970, 1, 1)
 _KEY = "aheadscore.trend_key"
@@ -36,8 +36,7 @@ Days = Mapping[date, Mapping[str, float]]
 
 def headline(entry: Entry) -> dict[str, float]:
     """A day's out-of-sample metrics over all steps."""
-    metrics = entry.run.data.metrics
-    return {key.removeprefix(HEADLINE): value for key, value in metrics.items() if key.startswith(HEADLINE)}
+    return overall_metrics(entry.run)
 
 
 def update_trend(record: DailyRecord, version: str, entries: Iterable[Entry]) -> None:
