@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aheadscore.blocks import Array
+from aheadscore.blocks import Array, fill
 from aheadscore.columns import Columns
 from aheadscore.daily.alerts import Probe, probe_batch
 from aheadscore.daily.extent import Extent
@@ -139,7 +139,7 @@ class Slicer:
         for (version, _), (table, rows, _) in self._slices(batch, settings).items():
             by_version[version, table].append(rows)
         for (_, table), days in by_version.items():
-            own = self._take(batch, settings, table, np.sort(np.concatenate(days)))
+            own = self._take(batch, settings, table, _in_order(days))
             align(Batch((own,), batch.actuals), settings.of_models([table]))
 
     def issued(self, batch: Batch, settings: Settings, wanted: Collection[VersionDay]) -> dict[str, Rows]:
@@ -258,9 +258,7 @@ class Slicer:
                 for version, own in [(named, rows)] if named else self._credited(table, rows, day, settings):
                     groups[version, day].append(own)
                     unnamed[version, day] += 0 if named else len(own)
-            slices |= {
-                slot: _Slice(index, np.sort(np.concatenate(rows)), unnamed[slot]) for slot, rows in groups.items()
-            }
+            slices |= {slot: _Slice(index, _in_order(rows), unnamed[slot]) for slot, rows in groups.items()}
         return slices
 
     def _as_named(self, table: Rows, issuer: Issuer, settings: Settings) -> Iterator[tuple[str | None, date, Array]]:
@@ -273,11 +271,13 @@ class Slicer:
         )
         stated = table.extra.get(DAY_COLUMN)
         days = self._local_days(table.time, settings) if stated is None else stated.cast(pa.int32()).to_numpy()
-        keys = days.astype(np.int64) * len(names) + codes
-        order = np.argsort((keys - keys.min()).astype(np.min_scalar_type(np.ptp(keys))), kind="stable")  # by radix
-        for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-            number, code = divmod(int(keys[rows[0]]), len(names))
-            yield names[code], date.fromordinal(_EPOCH + number), rows
+        first, count = int(days.min()), len(names)
+        small = np.min_scalar_type((int(days.max()) - first + 1) * count)  # which are sorted by radix
+        keys = fill(len(table), small, lambda block: (days[block] - first) * count + codes[block])
+        sizes, order = np.bincount(keys), np.argsort(keys, kind="stable")
+        for key, rows in zip(held := np.flatnonzero(sizes), np.split(order, sizes[held].cumsum()[:-1]), strict=True):
+            number, code = divmod(int(key), count)
+            yield names[code], date.fromordinal(_EPOCH + first + number), rows
 
     def _credited(self, table: Rows, rows: Array, day: date, settings: Settings) -> list[tuple[str, Array]]:
         credit = self.credits.get(day) or self.credits.get(date.max if day > min(self.credits, default=day) else day)
@@ -295,6 +295,11 @@ class Slicer:
         if times.kind == "naive" and settings.grid.unit == "elapsed" and settings.zone not in (None, self.timezone):
             times = Times(times.instants(settings.zone), "zoned")
         return times.wall(self.timezone) // DAY
+
+
+def _in_order(places: Sequence[Array]) -> Array:
+    """Some rows, from several lists that are each in order."""
+    return places[0] if len(places) == 1 else np.sort(np.concatenate(places))
 
 
 def _issued_by(table: Rows, rows: Array, grid: Grid, delay: int) -> Array:

@@ -76,12 +76,8 @@ def suspected_repeats(table: Aligned) -> Array:
         return none
     if keys_rise(len(table), lambda block: (issue[block].astype(np.int64) << 32) + slot[block]):
         return none
-    # Scored rows bring no history, so their early origins share the slot before the series. Their lags differ.
-    lags = table.horizon + 2
-    if table.rows.roles.kept and (size := table.timeline.size * lags) <= 32 * len(table):
-        apart = marked(len(table), size, lambda block: slot[block].astype(np.int64) * lags + table.lag[block])
-        if np.count_nonzero(apart) == len(table):
-            return none
+    if table.rows.roles.kept and _lags_differ(table):
+        return none
     least, greatest = extremes(issue[:], slot[:], len(table.ends))
     widths = np.where(least <= greatest, greatest - least + 1, 0)
     base, size = widths.cumsum() - widths - least, int(widths.sum())
@@ -91,9 +87,20 @@ def suspected_repeats(table: Aligned) -> Array:
 
     if size <= 32 * len(table) and np.count_nonzero(marked(len(table), size, key)) == len(table):
         return none
+    if table.rows.step is None and table.rows.lag is None and _lags_differ(table):
+        return none
     keys = fill(len(table), np.int64, key)
     keys = keys if size <= 4 * len(table) else number_rows(keys)
     return np.flatnonzero((np.bincount(keys) > 1)[keys])
+
+
+def _lags_differ(table: Aligned) -> bool:
+    """Origins before a series' first row share a slot, as in a table with no history. Their lags tell them apart."""
+    lags = int(table.lag[:].max(initial=0)) + 1
+    if (size := table.timeline.size * lags) > 32 * len(table):
+        return False
+    apart = marked(len(table), size, lambda block: table.slot[block].astype(np.int64) * lags + table.lag[block])
+    return np.count_nonzero(apart) == len(table)
 
 
 def rows_of_series(table: Aligned, wanted: Array, sample: int) -> Array | None:
