@@ -177,3 +177,11 @@ def test_the_job_prints_its_result_as_json(hook, configure, command):
     (model,) = result["models"]
     assert model["runs"][0]["metrics"]["mae"] == pytest.approx(30, abs=0.5)
     assert [(alert["rule"], alert["notify"], alert["muted"]) for alert in model["alerts"]] == [("limit", True, None)]
+
+
+@pytest.mark.parametrize(("metric", "shown"), [("mae", "MAE"), ("kWhCost", "kWhCost")])
+def test_a_message_spells_a_metric_alike_in_its_title_and_its_body(metric, shown):
+    fault = Fault(rule="limit", metric=metric, value=4, reference=3, since=march(2), finding=f"{metric} is 4")
+    episode = Episode(id="a", version="1", fault=fault, opened=march(2), latest=march(2), seen=march(2))
+    message = about_alert("load", episode, march(2), None, False)
+    assert message.title.endswith(f"{shown} is 4") and message.body.startswith(f"{shown} is 4.")

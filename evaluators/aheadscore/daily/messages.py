@@ -7,9 +7,9 @@ from datetime import date
 from typing import Literal, NamedTuple
 
 from aheadscore.daily.alerts import Episode
-from aheadscore.pages.alert import headline
+from aheadscore.pages.alert import finding_in_prose, headline
 from aheadscore.pages.states import ending_of, status_of
-from aheadscore.pages.words import clip, sentence
+from aheadscore.pages.words import clip
 from aheadscore.scrubbing import printable
 
 _WITHIN_MARKUP = re.compile(r"(?<=[@<\]])(?=\S)|(?<=:)(?=//)|(?<=&)(?=#?\w+;)")
@@ -26,7 +26,7 @@ class Message(NamedTuple):
 def about_alert(model: str, episode: Episode, day: date, url: str | None, told_before: bool) -> Message:
     alert, fault = episode.as_json(model, day, "open"), episode.fault
     subject = f"{clip(model)} version {episode.version}"
-    what, where = f"{sentence(fault.finding)}.", f"In {subject}, {fault.where}, since {fault.since}."
+    what, where = f"{finding_in_prose(alert)}.", f"In {subject}, {fault.where}, since {fault.since}."
     if not alert["ended"]:
         title = f"{'Still open' if told_before else 'Alert'}: {subject}. {headline(alert)}"
         return _message(title, [what, where, *fault.details()], url, "warning")

@@ -66,11 +66,16 @@ def alert_page(alert: Json, evidence: Evidence) -> str:
 
 
 def headline(alert: Json) -> str:
-    """The finding up to its grounds. A metric's name at its start is spelled as in prose."""
-    first, space, rest = clip(alert["finding"].partition(": ")[0], 200).partition(" ")
-    own_name = first == alert["metric"] and not built_in(first)
+    """The finding up to its grounds."""
     ending = f"{ending_of(alert)}: " if alert["ended"] else ""
-    return ending + (first if own_name else sentence(metric_label(first))) + space + rest
+    return ending + clip(finding_in_prose(alert).partition(": ")[0], 200)
+
+
+def finding_in_prose(alert: Json) -> str:
+    """The finding as a sentence begins. A metric of the user's own keeps its case."""
+    first, space, rest = alert["finding"].partition(" ")
+    own_name = first == alert["metric"] and not built_in(first)
+    return (first if own_name else sentence(metric_label(first))) + space + rest
 
 
 def _bin_words(alert: Json, views: Mapping[date, View]) -> str:
