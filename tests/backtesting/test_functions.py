@@ -408,3 +408,48 @@ def test_bare_values_that_keep_their_index_may_come_in_any_order():
 
     table = backtest(by_time, history.assign(plan=history.y + 100), horizon=3, origins=2, known="plan")
     assert table.forecast.tolist() == (table.y + 100).tolist()
+
+
+@pytest.mark.parametrize(
+    ("freq", "stored", "options"),
+    [
+        ("MS", lambda t: {"year": t.year, "month": t.month}, {}),
+        ("MS", lambda t: {"Year": t.year, "Month": t.strftime("%b")}, {}),
+        ("QS", lambda t: {"year": t.year, "quarter": t.quarter}, {}),
+        ("h", lambda t: {"year": t.year, "month": t.month, "day": t.day, "hour": t.hour}, {}),
+        ("W-MON", lambda t: t.isocalendar()[["year", "week"]].to_dict("list"), {"time_col": ["year", "week"]}),
+        ("D", lambda t: {"ds": t.strftime("%Y%m%d").astype(int)}, {}),
+        ("MS", lambda t: {"ds": t.strftime("%Y%m").astype(int)}, {"date_format": "%Y%m"}),
+    ],
+)
+@pytest.mark.parametrize("indexed", [False, True])
+def test_dates_in_parts_or_as_numbers_are_dates_also_with_the_newest_first(freq, stored, options, indexed):
+    times = pd.date_range("2015-12-01", periods=80, freq=freq)
+    parts = stored(times)
+    history = pd.DataFrame({"shop": "a", **parts, "y": np.arange(80.0) ** 2})[::-1]
+    history = history.set_index(["shop", *parts]) if indexed else history
+    table = backtest(lambda past, horizon: [past.y.iloc[-1]] * horizon, history, 2, 2, **options)
+    assert table.origin.tolist() == times[[75, 75, 77, 77]].tolist()
+    assert table.forecast.tolist() == [75**2, 75**2, 77**2, 77**2]
+    plain = pd.DataFrame({"time": times, "y": np.arange(80.0) ** 2})
+    expected = aheadscore.score(table.filter(["origin", "step", "forecast"]), plain)
+    assert aheadscore.score(table, history)["mase"] == pytest.approx(expected["mase"])
+
+
+def test_rows_with_no_time_must_not_be_newest_first():
+    def last(past, horizon):
+        return [past.y.iloc[-1]] * horizon
+
+    history = pd.DataFrame({"year": np.repeat([2022, 2023], 52), "week": np.tile(range(1, 53), 2), "y": range(104)})
+    assert backtest(last, history, 1, 1).forecast.tolist() == [102]
+    for disordered in (history[::-1], history.sample(frac=1, random_state=0)):
+        with pytest.raises(InputError, match="'year' does not rise"):
+            backtest(last, disordered, 1, 1)
+
+
+@pytest.mark.parametrize("seconds", [1, 80_000])
+def test_order_lines_are_named_as_the_cause(seconds):
+    late = pd.to_timedelta(np.random.default_rng(0).integers(0, seconds, 90), "s")
+    lines = pd.DataFrame({"ds": pd.date_range("2024-01-01", periods=30).repeat(3) + late, "y": range(90)})
+    with pytest.raises(InputError, match="order lines, add them up first"):
+        backtest(lambda past, horizon: [0] * horizon, lines, 2, aggregate="sum", freq="D")

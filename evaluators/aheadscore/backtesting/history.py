@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from aheadscore.backtesting.clock import Clock, read_times
-from aheadscore.backtesting.reading import flat_rows, with_actual
+from aheadscore.backtesting.reading import flat_rows, time_name, with_actual
 from aheadscore.backtesting.revisions import Revisions, end_of, read_vintages
 from aheadscore.blocks import Array, ranges
 from aheadscore.columns import Columns
@@ -22,10 +22,12 @@ from aheadscore.options import Options
 from aheadscore.read import Kind, open_source
 from aheadscore.table.labels import decode_samples
 from aheadscore.table.numbering import varies
-from aheadscore.times.frequency import Spacing, settle_grid
+from aheadscore.times.frequency import Spacing, UnknownFrequency, settle_grid
 from aheadscore.times.grid import MONTH
 from aheadscore.times.periods import LATE_DAY
 from aheadscore.times.times import DAY, NULL, Times
+
+_ADD_UP = "If the rows are order lines, add them up first: a backtest needs one row for each series and sample."
 
 
 class History:
@@ -36,10 +38,11 @@ class History:
     ) -> None:
         source = open_source(table, options, "history")
         columns = with_actual(source, columns, options, known)
-        self.series, self.known, self.hour = list(columns.series), list(known), columns.hour
-        self.time, self.actual = columns.time or "time", str(columns.actual)
+        self.series, self.known = list(columns.series), list(known)
+        self.time, self.actual = time_name(source, columns), str(columns.actual)
+        self.hour = None if columns.calendar else columns.hour
         self._given, self._timed = table, columns.time is not None
-        self._levels = list(source.index) if {*self.series, self.time} & {*source.index} else []
+        self._levels = list(source.index) if {*self.series, columns.time} & {*source.index} else []
 
         frame, codes = flat_rows(table, source, columns, options, self._levels, known)
         if not self._timed:
@@ -192,7 +195,12 @@ class History:
             raise InputError(f"The history has no time in {self.time!r} on {plural(empty, 'row')}. Fill or drop them.")
         zone = (options.timezone or times.zone) if times.kind == "zoned" else None
         freq = period if options.aggregate else options.freq or period  # with aggregate, freq is that of the report
-        grid = settle_grid(Spacing.of([(codes, times, None)], zone), freq, zone, partial=False)
+        try:
+            grid = settle_grid(Spacing.of([(codes, times, None)], zone), freq, zone, partial=False)
+        except UnknownFrequency:
+            if options.aggregate:
+                raise InputError(f"The history's times are irregular. {_ADD_UP}") from None
+            raise
         if grid.unit == "unknown":
             raise InputError(
                 "The history is too short: a backtest needs a series with 2 times or more, and each has 1."
@@ -271,13 +279,13 @@ class History:
             raise InputError(
                 f"The history has several rows for {one[self.time][differ.any(axis=1)].iloc[0]}, which differ in "
                 f"{listing(differ.columns[differ.any()])}. If it holds several series, name the columns that tell "
-                "them apart with series_col=... If the clocks went back, name the zone with timezone=..."
+                "them apart with series_col=... If the clocks went back, name the zone with timezone=... " + _ADD_UP
             )
 
 
 def _parsed(given: pd.Series, times: Times) -> Any:
     """Times that came as text or as objects get the type that a model can do arithmetic with."""
-    if isinstance(given.dtype, np.dtype) and given.dtype.kind in "Mi":
+    if isinstance(given.dtype, np.dtype) and given.dtype.kind == ("i" if times.kind == "integer" else "M"):
         return given
     if times.kind == "integer":
         return times.values

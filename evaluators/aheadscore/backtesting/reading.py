@@ -10,13 +10,13 @@ import pandas as pd
 
 from aheadscore.blocks import Array
 from aheadscore.columns import Columns
-from aheadscore.columns.rules import WEAK_NAMES
+from aheadscore.columns.rules import CALENDAR, WEAK_NAMES
 from aheadscore.errors import InputError, did_you_mean, listing
 from aheadscore.options import Options
 from aheadscore.read import Kind, Source
 from aheadscore.read.base import column_key
 from aheadscore.table.ids import checked_series
-from aheadscore.table.reshape import with_hours
+from aheadscore.table.reshape import whole_times
 
 
 def with_actual(source: Source, columns: Columns, options: Options, known: Sequence[str]) -> Columns:
@@ -28,12 +28,6 @@ def with_actual(source: Source, columns: Columns, options: Options, known: Seque
             f"{option} names {name!r}, but the columns of the history are {listing(source.columns)}."
             f"{did_you_mean(name, source.columns)}"
         )
-    if columns.calendar:
-        if options.time_col:
-            raise InputError(
-                "A backtest needs its dates in one column, and any hour in a second. Join the others first."
-            )
-        columns = replace(columns, time=None, hour=None, calendar={})
     if columns.actual is None or (options.actual_col is None and column_key(columns.actual) == WEAK_NAMES["actual"]):
         used = {*columns.keys, *source.index, *known, *options.carried_cols, columns.vintage}
         others = [name for name in source.columns if name not in used]
@@ -47,6 +41,13 @@ def with_actual(source: Source, columns: Columns, options: Options, known: Seque
     if columns.actual in known:
         raise InputError(f"known names {columns.actual!r}, the actuals, which would show the model its answers.")
     return columns
+
+
+def time_name(source: Source, columns: Columns) -> str:
+    """The column with each row's whole time. A year and its parts stay as they are, beside a new one."""
+    if columns.calendar:
+        return "date" if "time" in source.columns else "time"
+    return columns.time or "time"
 
 
 def flat_rows(
@@ -66,15 +67,29 @@ def flat_rows(
         numbers.append(str(columns.actual))
     for name in numbers:
         frame[name] = source.read({name: Kind.NUMBER})[name].to_pandas()
-    if columns.time and columns.hour:
-        day_and_hour = source.read({name: kinds[name] for name in (columns.time, columns.hour)})
-        times = with_hours(day_and_hour, columns.time, columns.hour).to_pandas()
-        frame[columns.time], frame[columns.hour] = times, hours_of(times)
+    if isinstance(parts := columns.time_col, tuple):
+        times = whole_times(source.read({name: kinds[name] for name in parts}), columns, options).to_pandas()
+        frame[time_name(source, columns)] = times
+        if not columns.calendar:
+            frame[columns.hour] = hours_of(times)
     codes = np.zeros(len(frame), np.int32)
     if columns.series:
         ids = source.read(dict.fromkeys(columns.series, Kind.ID))
         codes = checked_series([[ids[name] for name in columns.series]], columns.series)[0][0]
+    if columns.time is None and options.time_col is None:
+        _check_oldest_first(frame, codes)
     return frame, codes
+
+
+def _check_oldest_first(frame: pd.DataFrame, codes: Array) -> None:
+    """Rows with no time count in their order. A week or a month falls only where its year ends."""
+    for name in (name for name in frame.select_dtypes("number") if column_key(name) in CALENDAR):
+        changes = frame[name].astype(np.float64).groupby(codes).diff()
+        if 2 * (changes < 0).sum() > (changes > 0).sum():
+            raise InputError(
+                f"The history has no column of times, so its rows count in their order, but {name!r} does not rise. "
+                "Name the time with time_col=..., or sort the rows from the oldest on."
+            )
 
 
 def hours_of(times: pd.Series) -> pd.Series:

@@ -163,8 +163,10 @@ class Header:
         return [column for column in free if column in found]
 
     def index_time(self, needed: bool) -> str | None:
-        """The last index level, unless it may only number the rows."""
+        """The last index level, unless it may only number the rows, or is a part of a year."""
         index = self.source.index
+        if len(index) > 1 and set(index) >= set(parts := self.calendar()) and index[-1] in parts:
+            return None
         counts = index and (needed or len(index) > 1) and index[-1] in self.source.numeric
         return index[-1] if (self.source.dated_index or counts) and index[-1] not in self.claimed else None
 
@@ -196,8 +198,11 @@ class Header:
     def series(self, time: str | None) -> tuple[str, ...]:
         """The column with a series' usual name, or the index levels before the time."""
         named, index = self.one_by_name("series"), self.source.index
-        if index and time == index[-1] and (named is None or named in index):
-            levels = tuple(level for level in index[:-1] if level == named or level not in self.claimed)
+        ends_in_time = index and (time == index[-1] or (time in index and column_key(str(time)) == CALENDAR[0]))
+        if ends_in_time and (named is None or named in index):
+            levels = tuple(
+                level for level in index[: index.index(str(time))] if level == named or level not in self.claimed
+            )
             self.claim(*levels)
             return levels
         return (named,) if named else ()

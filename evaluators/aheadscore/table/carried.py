@@ -58,7 +58,7 @@ def with_options(
         for name, value in source.carried.get(OPTIONS, {}).items()
         if name in usable
         and getattr(options, name) == Options.model_fields[name].default
-        and (name not in _NAMES or _has(source, value))
+        and (name not in _NAMES or _has(source, value) or (name == "time_col" and actuals is not None))
     }
     opened = (
         None if actuals is None else open_actuals(actuals, parse_options(dict(options) | more) if more else options)
@@ -66,6 +66,8 @@ def with_options(
     for name in ("where", "vintage_col", "ignore_cols"):
         if name in more and opened and not _has(opened, more[name]):
             del more[name]
+    if "time_col" in more and not any(_has(table, more["time_col"]) for table in filter(None, (source, opened))):
+        del more["time_col"]
     return parse_options(dict(options) | more) if more else options, opened
 
 
