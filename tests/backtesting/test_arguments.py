@@ -143,6 +143,28 @@ def test_a_dict_of_models_goes_straight_to_rank():
     assert board["last"]["mae"] == pytest.approx((table.y - table["last"]).abs()[-8:].mean())
 
 
+@pytest.mark.parametrize(
+    "names",
+    [(0.01, 0.1, 1, 10), ("target", "b"), ("rolling", "rolling-median"), ("y", "b"), ("price", "b"), ("low", "high")],
+)
+def test_no_name_of_a_model_is_read_as_something_else(names):
+    models = {name: lambda _, horizon, at=at: [at] * horizon for at, name in enumerate(names)}
+    table = backtest(models, SALES, 5, 3)
+    for board in (aheadscore.rank(table), aheadscore.rank(table, SALES)):
+        found = {name: board[name]["mae"] for name in board.models}
+        assert found == pytest.approx({f"{name} (model)": Y[-15:].mean() - at for at, name in enumerate(names)})
+
+
+def test_options_that_name_the_outputs_of_a_dict_of_models_do_not_outlive_them():
+    def model(_, horizon):
+        return pd.DataFrame({"middle": [40] * horizon, "bottom": 0, "top": 100})
+
+    table = backtest(
+        {"a": model, "b": model}, SALES, 5, 3, forecast_col="middle", quantile_cols={0.1: "bottom", 0.9: "top"}
+    )
+    assert aheadscore.rank(table)["a"]["coverage80"] == 1
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_nothing_after_an_origin_changes_its_forecasts(seed):
     random = np.random.default_rng(seed)

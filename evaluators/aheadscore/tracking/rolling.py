@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
@@ -17,7 +17,7 @@ import pandas as pd
 from aheadscore.backtesting.fitted import FittedModel
 from aheadscore.backtesting.functions import FunctionModel
 from aheadscore.backtesting.history import History
-from aheadscore.backtesting.joining import side_by_side
+from aheadscore.backtesting.joining import names_in, side_by_side
 from aheadscore.backtesting.leaks import check_features
 from aheadscore.backtesting.loop import Forecaster, added_columns, forecast_table
 from aheadscore.backtesting.outputs import FORECAST
@@ -101,7 +101,7 @@ def backtest(
     for one in done.values():
         if one.one_origin and schedule.origins not in (None, 1):
             warnings.warn(one.notes[0], stacklevel=2)
-    return plain_table(_as_one(done) if isinstance(model, Mapping) else done[""], parsed)
+    return _table_for_rank(done, parsed) if isinstance(model, Mapping) else plain_table(done[""], parsed)
 
 
 def run_backtest(
@@ -250,16 +250,26 @@ def _forecaster(
     return fitted, fitted.end
 
 
-def _as_one(done: Mapping[str, Backtest]) -> Backtest:
+def _table_for_rank(done: Mapping[str, Backtest], asked: Options) -> pd.DataFrame:
+    """The models under their own names, unless one would be read as something else, as 0.1 is as a quantile."""
+    asked = asked.model_copy(update={"forecast_col": None, "quantile_cols": None})  # these named the models' outputs
+    with suppress(InputError):
+        joined, names = _as_one(done)
+        if names_in(table := plain_table(joined, asked), joined.actuals) == names:
+            return table
+    return plain_table(_as_one({f"{name} (model)": one for name, one in done.items()})[0], asked)
+
+
+def _as_one(done: Mapping[str, Backtest]) -> tuple[Backtest, set[str]]:
     first, tables = next(iter(done.values())), {name: one.table for name, one in done.items()}
     keys = {"series_col", "time_col", "origin_col", "step_col", "actual_col"}
     options = parse_options(first.options.model_dump(include={*keys, "level", "quantile_cols", *_IN_ROWS}))
     sample = next(filter(None, (one.options.sample_col for one in done.values())), "")
     up_to_actual = list(first.table.columns[: list(first.table).index(options.actual_col) + 1])
-    table = side_by_side(tables, options, [name for name in up_to_actual if name != sample], sample)
+    table, names = side_by_side(tables, options, [name for name in up_to_actual if name != sample], sample)
     notes = [f"{name}: {note}" for name, one in done.items() for note in one.notes]
     table.attrs = {key: value for own in tables.values() for key, value in own.attrs.items()} | {carried.NOTES: notes}
-    return replace(first, table=table, notes=notes)
+    return replace(first, table=table, notes=notes), names
 
 
 def _scoring_options(history: History, table: pd.DataFrame, options: Options, train_end: int | None) -> Options:
