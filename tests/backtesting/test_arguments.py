@@ -198,7 +198,9 @@ def test_an_origin_within_a_month_does_not_see_it():
     [
         (SALES.y.shift(1).fillna(0), r"lags=\{'x': 1\}"),
         (SALES.y.astype("float32"), "it is the actual, .*lags"),
+        (SALES.y / 1000, "it is the actual, "),
         (SALES.y.shift(-2), "2 samples later"),
+        (SALES.y.rolling(3, center=True).mean(), "moving average"),
         (SALES.y.shift(1).rolling(7).mean(), "moving average"),
     ],
 )
@@ -206,6 +208,20 @@ def test_a_known_column_that_holds_the_future_is_refused(column, message):
     with pytest.raises(InputError, match=message):
         backtest(last_value, SALES.assign(x=column), 5, known="x")
     assert len(backtest(last_value, SALES.assign(x=column.shift(7)), 5, 1, known="x")) == 5
+
+
+@pytest.mark.parametrize(("series", "days", "window"), [(1, 700, 90), (30, 45, 7)])
+def test_moving_averages_are_found_in_long_and_in_short_series(series, days, window):
+    item, day = np.indices((series, days)).reshape(2, -1)
+    panel = pd.DataFrame({"unique_id": item, "ds": day, "y": np.random.default_rng(0).normal(9, 1, len(day))})
+    panel["x"] = panel.groupby(item).y.transform(lambda own: own.rolling(window).mean())
+    with pytest.raises(InputError, match="moving average"):
+        backtest(Ridge(), panel, 5, 1, known="x", lags={"lag_1": 1})
+
+
+def test_series_that_end_before_the_origins_are_counted():
+    table = backtest(Ridge(), PANEL[(PANEL.unique_id == "a") | (PANEL.ds < "2024-03-01")], 5, 2, **LAGS)
+    assert any(note.startswith("Not scored: 1 of 2 series") for note in aheadscore.score(table).notes)
 
 
 def test_known_columns_do_not_give_the_zeros_away():

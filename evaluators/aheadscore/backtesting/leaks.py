@@ -14,7 +14,7 @@ _ROWS = 400  # that are looked at
 _FEWEST = 8  # below which a match may be chance
 _MOST = 0.9  # of the rows; a lag has other values after a gap, or where it was filled in
 _FURTHEST = 2_000  # lag that is looked for
-_WINDOW = 60  # the longest of a moving average that is looked for
+_WINDOW = 100  # the longest of a moving average that is looked for
 
 
 def check_features(history: History, schedule: Schedule) -> None:
@@ -46,13 +46,13 @@ def _check_known(history: History, name: str, last_step: int) -> None:
         return
     furthest = min(last_step, _FURTHEST)
     lags = np.array([*range(furthest), *range(-1, -furthest - 1, -1)])
-    shares = column.share_equal(lags)
+    shares = column.share_equal(lags, column.unit())
     if shares.max() >= _MOST:
         lag = int(lags[shares.argmax()])
         what = f"the actual of {plural(abs(lag), 'sample')} {'before' if lag > 0 else 'later'}" if lag else "the actual"
         fix = f"Move it to lags={ {name: lag} }" if lag > 0 else "Leave it out. A model gets earlier actuals by lags"
         raise InputError(f"{name!r} is in known, but it is {what}, which would show the model the future. {fix}.")
-    if last_step <= _ROWS // 4 and column.is_made_of_lags_below(last_step):
+    if last_step <= _WINDOW and column.is_made_of_lags_below(last_step):
         raise InputError(
             f"{name!r} is in known, but it is computed from recent actuals, as a moving average is, which would show "
             "the model the future. Give the model plain lags, or compute it from the history in a function."
@@ -69,22 +69,28 @@ class _Column:
         rows = np.flatnonzero((np.abs(np.diff(self._values)) > 0) & (np.diff(self._codes) == 0)) + 1
         self.rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _ROWS)).astype(int)]
 
-    def share_equal(self, lags: Array) -> Array:
+    def unit(self) -> float:
+        """The power of 1,000 that brings the column nearest to the actuals' size, as from MWh to kWh."""
+        own, actual = (np.nansum(np.abs(values[self.rows])) for values in (self._values, self._actuals))
+        return float(1000.0 ** np.round(np.log10(actual / own) / 3)) if 0 < own < np.inf and actual else 1.0
+
+    def share_equal(self, lags: Array, unit: float = 1.0) -> Array:
         """By lag: on what share of the rows the column holds that actual."""
         lagged = self._lagged(lags)
-        equal = np.isclose(lagged, self._values[self.rows, None], rtol=1e-6, atol=0).sum(axis=0)
+        equal = np.isclose(lagged, unit * self._values[self.rows, None], rtol=1e-6, atol=0).sum(axis=0)
         return equal / np.maximum((~np.isnan(lagged)).sum(axis=0), _FEWEST)
 
     def is_made_of_lags_below(self, least: int) -> bool:
         """Whether it is a weighted sum of the actuals, and not of those at least so far back or of the present one."""
-        lagged = self._lagged(np.arange(least + min(_WINDOW, len(self.rows) // 4)))
+        window = min(_WINDOW, len(self.rows) // 4, int(np.bincount(self._codes).max()) // 3)
+        leads = window // 3  # as a centred mean has
+        lagged = self._lagged(np.arange(-leads, least + window))
         whole = np.isfinite(lagged).all(axis=1) & np.isfinite(self._values[self.rows])
         lagged, values = lagged[whole], self._values[self.rows[whole]]
         if len(np.unique(lagged, axis=0)) < lagged.shape[1] + 2 * _FEWEST:
             return False
-        return _explains(lagged, values) and not (
-            _explains(lagged[:, least:], values) or _explains(lagged[:, :1], values)
-        )
+        harmless = lagged[:, leads + least :], lagged[:, [leads]]
+        return _explains(lagged, values) and not any(_explains(own, values) for own in harmless)
 
     def is_empty_at_zeros(self) -> bool:
         """Whether it is missing where the actual is 0 and nowhere else, once it has begun."""

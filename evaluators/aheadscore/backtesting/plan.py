@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from aheadscore.backtesting.cut import Cut
 from aheadscore.backtesting.history import History
@@ -58,6 +59,12 @@ class Plan:
             self._from_training(end, covering)
         else:
             self._roll(schedule, covering, earliest=None if traits["rewinds"] else end)
+        later = history.has_actual & (history.positions > self.origins[0])
+        if not covering and (ended := history.count - len(pd.unique(history.codes[later]))):
+            self.notes.append(
+                f"Not scored: {ended:,} of {history.count:,} series, with no actual after the first origin, "
+                f"{history.clock.text(self.origins[0])}. All series share the origins."
+            )
 
     def cuts(self) -> Iterator[Cut]:
         for number, origin in enumerate(self.origins.tolist()):
