@@ -167,3 +167,35 @@ def test_the_worst_stretch_is_drawn_at_the_worst_step():
     error = np.where((origin // 30 == 2) & (step == 9), 50.0, 1.0)
     table = pd.DataFrame({"origin": origin, "time": origin + step + 1, "actual": 0.0, "forecast": error})
     assert (aheadscore.score(table).sum_tables.extracts["forecast"] == 50).sum() == 30
+
+
+def test_empty_intervals_count_as_skipped():
+    table = with_intervals(backtest(), old=2.56, new=1.28)
+    assert aheadscore.compare(table, **BOTH).passed
+    for emptied, share in ((table["series"] >= 0, "100%"), (table["series"] < 3, "30%")):
+        result = aheadscore.compare(table.assign(**{"new-hi-80": table["new-hi-80"].mask(emptied)}), **BOTH)
+        assert result.missed == [f"the challenger lacks {share} of the champion's 80% intervals (skipped)"]
+
+
+@pytest.mark.parametrize("two_tables", [False, True])
+def test_skipped_rows_count_by_their_weight(two_tables):
+    table = backtest(series=50)
+    table = table.assign(value=np.where(table["series"] == 0, 49, 1), new=table["new"].mask(table["series"] == 0))
+    tables = (table.drop(columns="new"), table.drop(columns="old").dropna()) if two_tables else (table,)
+    assert aheadscore.compare(*tables, **BOTH, ignore_cols="value").passed
+    result = aheadscore.compare(*tables, **BOTH, weight_col="value")
+    assert result.missed == ["the challenger lacks 50% of the champion's rows by weight (skipped)"]
+
+
+def test_a_classifier_that_is_stuck_at_zero_does_not_pass():
+    table, rng = backtest().drop(columns=["old", "new"]), np.random.default_rng(1)
+    chance = rng.beta(1, 5, len(table))
+    table = table.assign(actual=(rng.random(len(table)) < chance) * 1, old=chance, new=0.0)
+    options = {"task": "classification", "threshold": 0.15}
+    result = aheadscore.compare(table, **BOTH, **options)
+    assert (result.metric, result.verdict) == ("brier", "worse")
+    assert result.overall.challenger == pytest.approx(table["actual"].mean())
+    assert aheadscore.rank(table, **options).best == "old"
+    for champion in (chance, (chance > 0.15) * 1):
+        result = aheadscore.compare(table.assign(old=champion), metric="errorRate", **BOTH, **options)
+        assert result.verdict == "better" and [one.kind for one in result.findings if one.warning] == ["no-demand"]

@@ -41,7 +41,8 @@ class Pairs:
     coverage: tuple[pd.DataFrame, ...]
     """For each model, by origin: `rows`, and the terms of its leading intervals' coverage with their counts."""
     demand: dict[str, float]
-    """For a quantity: the rows with `zeros`, the total `actual` and `absActual`, and each model's total forecast."""
+    """The rows with `zeros`, the total `actual` and `absActual`, and each model's total forecast.
+    For two models with weights, also the `weight` of the first one's rows, and how much of it the second `skipped`."""
 
     @property
     def zero_share(self) -> float:
@@ -107,10 +108,7 @@ def collect_pairs(
         )
     by_series = frame("series", sums["series"].rows)
     coverage = tuple(_coverage(origins, model, names) for model, names in enumerate(covered))
-    counts["forecast"], demand = (
-        forecast,
-        _demand(table, sums["samples"]) if table.settings.task == "forecasting" else {},
-    )
+    counts["forecast"], demand = forecast, _demand(table, sums["samples"]) | _skipped_weight(table)
     return Pairs(loss.loss, by_origin, by_series, counts, tuple(issued), most_origins, table.remarks, coverage, demand)
 
 
@@ -132,11 +130,27 @@ def _count_forecasts(table: Aligned) -> list[int]:
     """The out-of-sample rows that any model forecast, then those that each did."""
 
     def count(block: slice) -> list[int]:
-        counted = np.ones(block.stop - block.start, bool)
-        for mask in (table.rows.in_sample, table.rows.repeats):
-            counted = counted if mask is None else counted & ~mask[block]
-        absent = map(table.block(block).absent, table.rows.models)
-        own = [counted if mask is None else counted & ~mask for mask in absent]
+        own = _forecast_rows(table, block)
         return list(map(np.count_nonzero, (np.logical_or.reduce(own), *own)))
 
     return np.sum(each_block(len(table), count), axis=0).tolist()
+
+
+def _skipped_weight(table: Aligned) -> dict[str, float]:
+    def weigh(block: slice) -> list[float]:
+        (first, second), weight = _forecast_rows(table, block), table.columns[str(column)][block]
+        return [np.nansum(weight[first]), np.nansum(weight[first & ~second])]
+
+    if (column := table.settings.options.weight_col) is None or len(table.rows.models) != 2:
+        return {}
+    weight, skipped = np.reshape(each_block(len(table), weigh), (-1, 2)).sum(axis=0).tolist()
+    return {"weight": weight, "skipped": skipped}
+
+
+def _forecast_rows(table: Aligned, block: slice) -> list[Array]:
+    """For each model, the out-of-sample rows that it forecast."""
+    counted = np.ones(block.stop - block.start, bool)
+    for mask in (table.rows.in_sample, table.rows.repeats):
+        counted = counted if mask is None else counted & ~mask[block]
+    absent = map(table.block(block).absent, table.rows.models)
+    return [counted if mask is None else counted & ~mask for mask in absent]

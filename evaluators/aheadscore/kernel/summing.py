@@ -74,7 +74,7 @@ def sum_table(table: Aligned, metrics: Sequence[Sequence[Metric]]) -> tuple[list
     models = [_ModelSums(table, number, metrics[number] if metrics else None) for number in range(len(settings.models))]
     if any(model.scattered for model in models):
         groupings["scatter"] = ["sample", "origin", "step"]
-    counts_demand = table.loss is not None and settings.task == "forecasting"
+    counts_demand, by_flags = table.loss is not None, settings.offer().scores in ("labels", "scores")
     if counts_demand or any(model.calibrated for model in models):
         groupings["samples"] = ["sample"]
 
@@ -92,7 +92,7 @@ def sum_table(table: Aligned, metrics: Sequence[Sequence[Metric]]) -> tuple[list
             if has_nan(block.scale):
                 tally.mark("noScale", np.isnan(block.scale), REPORTED)
         if counts_demand:
-            _add_demand(tally, block)
+            _add_demand(tally, block, by_flags)
         for model in models:
             model.add(tally, block.of(model.number))
         tally.count(block.weight)
@@ -114,11 +114,12 @@ def sum_table(table: Aligned, metrics: Sequence[Sequence[Metric]]) -> tuple[list
     return reports, None if table.loss is None else collect_pairs(table, sums, labels, covered)
 
 
-def _add_demand(tally: Tally, block: Block) -> None:
+def _add_demand(tally: Tally, block: Block, by_flags: bool) -> None:
     """Add the totals that show whether the actuals are sparse, and whether a model forecasts next to nothing."""
     if block.has_zero_actual:
         tally.mark((DEMAND, "zeros"), block.actual == 0, ["samples"])
-    points = {str(n): block.of(n).forecast for n, own in enumerate(block.table.rows.models) if own.point is not None}
+    models = {str(n): block.of(n) for n, own in enumerate(block.table.rows.models) if own.point is not None}
+    points = {name: own.predicted if by_flags else own.forecast for name, own in models.items()}
     for name, values in {"actual": block.actual, "absActual": block.abs_actual, **points}.items():
         tally.mark((DEMAND, name), values if block.weight is None else values * block.weight, ["samples"])
 

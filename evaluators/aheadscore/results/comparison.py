@@ -19,7 +19,14 @@ from aheadscore.results.comparison_text import closeness, comparison_table, gap,
 from aheadscore.results.contest import Contest, series_losses
 from aheadscore.results.difference import Difference, Verdict
 from aheadscore.results.findings.finding import Assessment, Finding, Tone, warnings_first
-from aheadscore.results.findings.of_comparison import Part, broken_interval, losing_parts, no_demand, skipped_rows
+from aheadscore.results.findings.of_comparison import (
+    Part,
+    also_skipped,
+    broken_interval,
+    losing_parts,
+    no_demand,
+    skipped_rows,
+)
 from aheadscore.results.gate import Gate
 from aheadscore.results.lead_times import bin_lead_times
 from aheadscore.results.leaderboard import Leaderboard
@@ -77,6 +84,8 @@ class Comparison:
     """Those that do not depend on the gate."""
     gate: Gate | None = None
     """A daily verdict has none."""
+    also_skipped: dict[str, float] = field(default_factory=dict)
+    """What else of the champion's the challenger lacks a share of."""
     kept_rows: KeptRows | None = field(default=None, repr=False, compare=False)
 
     @classmethod
@@ -122,8 +131,13 @@ class Comparison:
                 for part in every_part
                 if part.test.rows != overall.rows or part.test.difference != overall.difference
             ),
-            (*broken_interval(pairs, board.resolved), *no_demand(pairs.demand), *board.why_this_metric),
+            (
+                *broken_interval(pairs, board.resolved),
+                *no_demand(pairs.demand, board.resolved.task),
+                *board.why_this_metric,
+            ),
             gate,
+            also_skipped(pairs, board.resolved),
         )
 
     @property
@@ -182,7 +196,8 @@ class Comparison:
                 for one in self.bins
                 if 0 < one.rows < self.rows
             )
-        found = (*skipped_rows(self.skipped, gate.max_skipped), *losing_parts(parts, gate.margin), *self.other_findings)
+        skipped = skipped_rows({"rows": self.skipped} | self.also_skipped, gate.max_skipped)
+        found = (*skipped, *losing_parts(parts, gate.margin), *self.other_findings)
         if self.verdict == "undecided" and self.overall.excess_margin:
             text = f"The challenger has {gap(self.overall)}: {closeness(self.overall, gate.margin)}."
             found = (Finding(text, kind="tie"), *found)

@@ -107,6 +107,9 @@ def _with_kind_of_scores(model: Columns, number: int, facts: Facts, options: Opt
     scores = {score for own, score in facts.scores if own == number}
     positive = "1" if options.positive is None else label_text(options.positive)
     classes = {*map(label_text, scores), *facts.labels, positive}
+    is_stuck = scores in ({0}, {1}) and any(0 < score < 1 for _, score in facts.scores)
+    if is_stuck and positive != "0":  # as labels, it would have its rivals compared by their error rate
+        return replace(model, scores="probabilities")
     if not model.first_read and len(classes) <= 2 and all(label.lstrip("-").isdigit() for label in classes):
         return replace(model, scores="labels", positive_number=float(positive))
     if scores <= {0, 1}:

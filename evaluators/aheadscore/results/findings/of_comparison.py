@@ -9,6 +9,7 @@ import numpy as np
 
 from aheadscore.kernel import Pairs
 from aheadscore.metrics import Offer
+from aheadscore.metrics.catalog import coverage_terms
 from aheadscore.results.chance import Coverage, Scatter
 from aheadscore.results.difference import Difference
 from aheadscore.results.figures import percent
@@ -35,8 +36,21 @@ class Part(NamedTuple):
     share_of: str = "the weight"
 
 
-def skipped_rows(share: float, max_skipped: float) -> Iterator[Finding]:
-    lacks = f"lacks {percent(share)} of the champion's rows"
+def also_skipped(pairs: Pairs, settings: Settings) -> dict[str, float]:
+    """The shares of the champion's weight, and of an interval that both give, which the challenger lacks."""
+    shares = {"rows by weight": pairs.demand["skipped"] / whole} if (whole := pairs.demand.get("weight")) else {}
+    for metric in (metric for metric in settings.offer().applicable() if metric.interval and metric.target):
+        rows = f"{next(iter(coverage_terms(metric)))}:rows"
+        champion, challenger = (sums[rows].sum() if rows in sums else np.nan for sums in pairs.coverage)
+        if champion > challenger:
+            shares[f"{100 * float(metric.target or 0):g}% intervals"] = float(1 - challenger / champion)
+    return shares
+
+
+def skipped_rows(shares: Mapping[str, float], max_skipped: float) -> Iterator[Finding]:
+    """On the largest of the shares, by what they are of."""
+    what, share = max(shares.items(), key=lambda item: round(item[1], 9))
+    lacks = f"lacks {percent(share)} of the champion's {what}"
     text = f"The challenger {lacks}, and they may be the hard ones."
     if share > max_skipped / 100:
         yield Finding(f"{text} At most {max_skipped:g}% may be skipped.", f"the challenger {lacks}", "skipped")
@@ -92,12 +106,19 @@ def _coverages(pairs: Pairs, settings: Settings, model: int) -> list[Coverage]:
     return scatter.coverages([metric for metric in offered if metric.target])
 
 
-def no_demand(demand: Mapping[str, float]) -> Iterator[Finding]:
+def no_demand(demand: Mapping[str, float], task: str) -> Iterator[Finding]:
     """`demand` is that of two models' `Pairs`."""
     if "1" not in demand or not demand["actual"] > MOSTLY_POSITIVE * demand["absActual"]:
         return
     champion, challenger = (demand.get(model, np.inf) / demand["actual"] for model in "01")
-    if challenger < LEAST_DEMAND <= champion:
+    if not challenger < LEAST_DEMAND <= champion:
+        return
+    if task == "classification":
+        text = (
+            f"The challenger forecasts {percent(challenger)} as many positives as there are, so it finds next to none."
+        )
+        yield Finding(text, "the challenger forecasts next to no positives", "no-demand")
+    else:
         text = (
             f"The challenger's forecasts add up to {percent(challenger)} of the actuals, which is of no use for a plan."
         )
