@@ -15,6 +15,7 @@ from aheadscore.daily.config import load_config
 from aheadscore.tracking.logging import read_report
 from aheadscore.tracking.record import DailyRecord
 from aheadscore.tracking.server import ServerDown, reach
+from aheadscore.tracking.side_runs import SideRuns
 from tests.support.faults import processes, start_job
 from tests.support.fleet import current_runs, issued, readings, register, runs_of, write_config
 from tests.support.stores import free_port, fresh_store, mlflow_server, using_store
@@ -76,6 +77,21 @@ def test_a_run_left_by_a_killed_backfill_is_cleared_by_a_job_for_another_day(cli
     assert [one.info.status for one in runs_of(client, "load")] == ["RUNNING"]
     run(path)
     assert_whole(client, mae)
+
+
+def test_a_job_that_is_overtaken_keeps_the_other_jobs_run(client, monkeypatch):
+    with reach(None) as server:
+        slow, quick = SideRuns(server, "fleet"), SideRuns(server, "fleet")
+        slow.ensure_experiment()
+        create, theirs = slow.create, []
+
+        def overtaken(*arguments):
+            theirs.append(quick.one("tag", "key", "name").info.run_id)
+            return create(*arguments)
+
+        monkeypatch.setattr(slow, "create", overtaken)
+        assert [slow.one("tag", "key", "name").info.run_id] == theirs
+    assert [run.info.run_id for run in client.search_runs([slow.experiment_id])] == theirs
 
 
 @pytest.mark.slow

@@ -17,6 +17,8 @@ WRITTEN = "aheadscore.written"
 LAST_IN_LISTS = 1
 """The start time for a run that has nothing to show."""
 _OWNER = "aheadscore.beside"
+_TO_FINISH = 2
+"""Seconds for a racing job to finish its run. It may have begun later, and yet have looked before ours was there."""
 
 
 def clock() -> int:
@@ -73,10 +75,12 @@ class SideRuns:
         return self.listed(tag, key)
 
     def one(self, tag: str, key: str, name: str, start: int | None = None, end: int | None = None) -> Run:
-        """The finished run with this key, made if there is none. Racing jobs all keep the first one."""
+        """The finished run with this key, made if there is none. Racing jobs all keep the same one."""
         if not (found := self.listed(tag, key) or self.find(tag, key, afresh=True)):
             made = self.create({tag: key, WRITTEN: str(clock())}, name, start)
-            found = self.find(tag, key, afresh=True) or [made]
+            if len(found := self.find(tag, key, afresh=True) or [made]) > 1:
+                time.sleep(_TO_FINISH)
+                found = sorted(self.find(tag, key, afresh=True), key=lambda run: run.info.status != "FINISHED")
             if found[0].info.run_id != made.info.run_id:
                 self.remove(made)
         if found[0].info.status != "FINISHED":
