@@ -81,8 +81,8 @@ def test_a_run_left_by_a_killed_backfill_is_cleared_by_a_job_for_another_day(cli
 
 def test_a_job_that_is_overtaken_keeps_the_other_jobs_run(client, monkeypatch):
     with reach(None) as server:
+        server.ensure_experiment("fleet")
         slow, quick = SideRuns(server, "fleet"), SideRuns(server, "fleet")
-        slow.ensure_experiment()
         create, theirs = slow.create, []
 
         def overtaken(*arguments):
