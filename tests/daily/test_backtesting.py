@@ -73,3 +73,12 @@ def test_a_change_in_a_known_column_scores_its_day_again(client, tmp_path, saved
 def test_a_backtest_that_cannot_run_is_refused_with_the_config(tmp_path, entry, message):
     with pytest.raises(InputError, match=message):
         load_config(write_config(tmp_path, model=entry))
+
+
+def test_actuals_that_are_always_late_do_not_make_its_own_forecasts_missing(client, tmp_path, saved):
+    register(client, "load", "champion", source=saved, created="2024-02-01")
+    model = {"backtest": {"horizon": 48}, "options": {"series_col": "site"}, "history": 200}
+    path = write_config(tmp_path, None, ACTUALS[ACTUALS["time"] < "2024-03-04"], model)
+    (result,) = job.run(load_config(path), date(2024, 2, 24), date(2024, 3, 5))["models"]
+    assert [one["rows"] for one in result["runs"][-2:]] == [96, 48]
+    assert "missing" not in [alert["rule"] for alert in result["alerts"]]

@@ -328,3 +328,81 @@ def test_the_verdict_on_slow_sellers_does_not_reward_a_forecast_of_zero(client, 
         f"rmse {(actuals**2).mean() ** 0.5:.4g} against {((actuals - 2) ** 2).mean() ** 0.5:.4g}"
         in verdict["text"].lower()
     )
+
+
+@pytest.mark.parametrize(
+    ("options", "weekly"),
+    [
+        ({"freq": "W"}, None),
+        ({"freq": "W", "stamp": "end"}, None),
+        ({"stamp": "end"}, "W-MON"),
+        ({"stamp": "end"}, "W"),
+    ],
+)
+@pytest.mark.parametrize("emptied", [False, True])
+def test_weekly_totals_of_an_overwritten_table(client, load, tmp_path, options, weekly, emptied):
+    options, late = {"aggregate": "sum", **options}, int(weekly == "W-MON")
+    forecasts = issued(ACTUALS, horizon=21, every=1)
+    forecasts = forecasts[forecasts["origin"].isin([on(3 + late), on(10 + late)])]
+    if weekly:
+        forecasts = forecasts.groupby(["series", "origin", pd.Grouper(key="time", freq=weekly)]).sum().reset_index()
+    for day in (3, 10, 17):
+        newest = forecasts[forecasts["origin"] == on(min(day, 10) + late)]
+        if emptied and day == 17 and options == {"aggregate": "sum", "freq": "W", "stamp": "end"}:
+            path = write_config(tmp_path, newest[:0], ACTUALS, {"options": options})
+            assert "scored once it has some" in job.run(load_config(path), on(day).date())["failures"]["load"]
+            emptied = False
+        run(tmp_path, day + late, newest[:0] if emptied and day == 17 else newest, options=options)
+    wanted = aheadscore.score(forecasts, ACTUALS[ACTUALS["time"] <= on(17 + late)], **options)
+    found = report_span(load_config(tmp_path / "aheadscore.yaml"), "load", date(2024, 3, 4), date(2024, 3, 18)).report
+    assert found.by("step")["mae"].dropna().tolist() == pytest.approx(wanted.by("step")["mae"].dropna().tolist())
+
+
+FROM_START = {"steps": "from-start"}
+
+
+@pytest.mark.parametrize("past", ["purged", "actuals"])
+def test_what_is_left_of_a_table_without_an_origin_is_not_issued_anew(client, load, tmp_path, past):
+    issue = FORECASTS[FORECASTS["origin"] == on(1)]
+    for day in (1, 2, 3, 4):
+        left = issue[issue["time"] >= on(day)].drop(columns="origin").merge(ACTUALS)
+        left["forecast"] = left["forecast"].mask((left["time"] == on(day)) & (past == "actuals"), left.pop("actual"))
+        run(tmp_path, day, left, options=FROM_START)
+    assert [stored(client, day) for day in (2, 3, 4)] == [true(day, issue) for day in (2, 3, 4)]
+
+
+def test_a_moving_table_that_begins_with_actuals_is_refused_and_not_kept(client, load, tmp_path):
+    issue = FORECASTS[FORECASTS["origin"] == on(1)]
+    run(tmp_path, 1, issue.drop(columns="origin"), options=FROM_START)
+    past = ACTUALS[ACTUALS["time"] == on(3)].rename(columns={"actual": "forecast"})
+    planned = pd.concat([past, FORECASTS[FORECASTS["origin"] == on(3)].drop(columns="origin")])
+    path = write_config(tmp_path, planned, ACTUALS[ACTUALS["time"] <= on(3)], {"options": FROM_START})
+    for _ in range(2):
+        assert "the actuals themselves" in job.run(load_config(path), on(3).date())["failures"]["load"]
+    run(tmp_path, 4, FORECASTS[FORECASTS["origin"] == on(4)].drop(columns="origin"), options=FROM_START)
+    assert [stored(client, day) for day in (3, 4)] == [true(day, issue) for day in (3, 4)]
+
+
+def test_a_day_keeps_its_rows_while_it_waits_for_actuals(client, load, tmp_path):
+    for day in range(1, 9):
+        late = ACTUALS[ACTUALS["time"] <= on(day) - timedelta(3)]
+        run(tmp_path, day, FORECASTS[FORECASTS["origin"] == on(day)], late, keep_rows=2)
+    assert [stored(client, day) for day in (4, 5)] == [true(4), true(5)]
+    assert len(files(tmp_path, "rows.parquet")) == 3  # of the days from 6 March on
+
+
+def test_a_flat_forecast_of_a_steady_price_is_no_copy(client, load, tmp_path):
+    prices = ACTUALS.assign(actual=np.where(ACTUALS["time"] < on(2), 9.99, 10.49))
+    flat = FORECASTS.assign(forecast=np.where(FORECASTS["origin"] < on(2), 9.99, 10.49))
+    for day in (2, 3, 4):
+        run(tmp_path, day, flat[flat["origin"] == on(day - 1)].drop(columns="origin"), prices, FROM_START)
+    assert stored(client, 4)[:2] == [9, pytest.approx(0.5 / 3)]
+
+
+def test_a_long_issue_without_an_origin_may_be_purged_late(client, load, tmp_path):
+    issue = issued(ACTUALS, horizon=30, every=1)
+    issue = issue[issue["origin"] == on(1)]
+    for day in (1, 10, 20, 25, 26):
+        left = issue[issue["time"] > on(day) - timedelta(20)]
+        run(tmp_path, day, left.drop(columns="origin"), options=FROM_START)
+    assert [stored(client, day) for day in (25, 26)] == [true(day, issue) for day in (25, 26)]

@@ -17,10 +17,12 @@ from aheadscore.daily.crediting import credits
 from aheadscore.daily.days import last_complete_day
 from aheadscore.daily.deployed import Item
 from aheadscore.daily.fingerprints import Mark
+from aheadscore.daily.from_start import is_only_purged
 from aheadscore.daily.merging import Changes, rows_where
 from aheadscore.daily.opener import Resolve, from_environment
 from aheadscore.daily.reading import Reach, Reader
 from aheadscore.daily.sighting import Sighting
+from aheadscore.daily.slices import counts_from_start
 from aheadscore.daily.stock import Recovered, origins_of
 from aheadscore.errors import NoForecasts
 from aheadscore.tracking.record import DailyRecord, Entry, VersionDay
@@ -98,14 +100,21 @@ class Gathered:
         coming = first and source and self._coming(source, before(first, 1))
         with_pending = first is not None and not (coming is not None and stock.holds_no_more_than(coming))
         changed = [run for slot, run in self.runs.items() if self.in_reach(slot) and self.differs(slot)]
-        if not (with_pending or stock.recover(stock.kept(mergeable(changed), False), of_source, self.taking).taken):
+        from_start = source is not None and any(map(counts_from_start, source.job.settings.models))
+        if not (
+            with_pending
+            or from_start
+            or stock.recover(stock.kept(mergeable(changed), False), of_source, self.taking).taken
+        ):
             return Recovered()
         # The alert rules also look at the forecasts of the days before.
         since = before(calendar.start, RECENT_PERIODS * calendar.period)
         recent = self.record.current(since, calendar.last).values()
         runs = [run for run in recent if run.day < calendar.start or self.differs((run.version, run.day))]
         kept = stock.kept(mergeable(runs), with_pending)
-        return stock.recover(kept, lambda _: source and source.issued(held), self.taking)
+        fresh = of_source({day for _, day in held if day >= since}) if from_start else None
+        purged = fresh is not None and is_only_purged(fresh, kept, stock.layout)
+        return stock.recover(kept, lambda _: source.issued(held) if source and not purged else None, self.taking)
 
     def _coming_after(self, seen: Sighting, after: date) -> pa.Table | None:
         """The watched versions' forecasts for the days after one, as far as they have been issued."""

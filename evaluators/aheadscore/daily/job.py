@@ -12,6 +12,7 @@ from aheadscore.daily.calendar import TREND_DAYS
 from aheadscore.daily.config import Config
 from aheadscore.daily.deployed import Item, NothingDeployed, discover
 from aheadscore.daily.fleet import FleetDay
+from aheadscore.daily.from_start import BeginsInThePast
 from aheadscore.daily.gathering import Request
 from aheadscore.daily.ledger import LedgerRun
 from aheadscore.daily.model import ModelDays, keep_forecasts, open_model
@@ -87,7 +88,8 @@ def score_model(config: Config, item: Item, first: date, last: date | None = Non
     except ServerDown:
         raise
     except Exception as error:
-        keep_forecasts(config, item, request)
+        if not isinstance(error, BeginsInThePast):
+            keep_forecasts(config, item, request)
         publish_failure(config, item, request.last, describe(error))
         raise
 

@@ -144,7 +144,7 @@ class ModelDays:
         self._held.keep_pending()
         self.record.tidy(everywhere=bool(written))
         if self._first_with_rows > date.min:
-            self.record.erase_rows_before(self._first_with_rows)
+            self.record.erase_rows_before(self._first_with_rows, self.calendar.limit)
         return written
 
     def keep_forecasts(self) -> None:
@@ -232,7 +232,7 @@ class ModelDays:
         if aside := (self._held.source or self._held.seen).set_aside[slot]:
             tags["set_aside"] = str(aside)
             report = report.with_notes([f"Set aside as bad, and not counted here: {plural(aside, 'row')}."])
-        if scored.rows is not None and day >= self._first_with_rows:
+        if scored.rows is not None and (waiting or day >= self._first_with_rows):
             tags |= {"reading": self._held.reading(version), "content": self._plan.content(scored)}
             report.kept_rows = KeptRows(scored.rows.drop_columns(FILLED))
         elif scored.rows is None and self.entry.keep_rows is not False:

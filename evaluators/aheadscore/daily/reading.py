@@ -156,6 +156,8 @@ class Reader:
         """The sources, as they were last opened."""
         self._issuers: list[Issuer] = []
         self._freq: int | str | None = None
+        self._at_starts: bool | None = None
+        """Whether the periods that `aggregate` makes are stamped at their starts, once rows have shown it."""
         self._withheld = None
         if isinstance(self._source, SparkSource) or isinstance(self._actuals, SparkSource):
             self._withheld = ON_SPARK
@@ -215,6 +217,7 @@ class Reader:
                 job = opened(stack, replace(needed.widened(days), lead=None), open_ended=days > 0)
             self._stack.push(stack.pop_all())
         self._freq = None if job.settings.events else job.settings.grid.freq
+        self._at_starts = job.settings.periods is not None and not job.settings.periods.offset
         issuers = self._issuers if merged is None else self._issuers_of(merged)
         begin = partial(self._sources_begin, job, partial(opened, reach=needed, open_ended=True))
         return OpenTables(job, needed.calendar, issuers, self._version_col, lead, begin)
@@ -240,13 +243,26 @@ class Reader:
         ]
         latest = self._record.latest()
         freq = self._freq or (latest and not input.needs_no_grid and latest.run.data.params.get("aheadscore.freq"))
-        found = in_place_of_forecasts(input, tables, freq or None, [DAY])
+        found = in_place_of_forecasts(input, tables, freq or None, [DAY], self._are_at_starts())
         if found.actuals and not found.actuals.id:
             found = replace(
                 found, windows=(*found.windows[:-1], found.actuals.window(self._spans(reach, open_ended)[1]))
             )
         vet = Slicer(self._record.timezone, 0, issuers, self._version_col, {}).vet
         return stack.enter_context(open_job(replace(found, vet=vet)))
+
+    def _are_at_starts(self) -> bool:
+        """Finer forecasts are combined into periods that are stamped so, whatever `stamp` says of the source."""
+        options = self._entry.options
+        if self._at_starts is not None or not options.aggregate:
+            return bool(self._at_starts)
+        if (
+            options.stamp == "end" and options.freq and sample_days(options.freq) > 1
+        ):  # only rows tell what `stamp` is said of
+            raise NoForecasts(
+                f"There are no rows in {self._source.name}. Its kept forecasts are scored once it has some."
+            )
+        return options.stamp != "end"
 
     def _check(self, settings: Settings) -> None:
         if not all(model.time or model.origin for model in settings.models):

@@ -160,8 +160,9 @@ class Recall:
         calendar = self._days.calendar
 
         def as_of_now(day: Day) -> Day:
-            overdue = not day.final and day.day < before(calendar.last, calendar.lookback)
-            return day.model_copy(update={"final": True}) if overdue else day
+            overdue = day.day < before(calendar.last, calendar.lookback)
+            growing = self._days.entry.backtest is not None
+            return day if day.final else day.model_copy(update={"final": overdue, "growing": growing})
 
         def counts(version: str, day: date) -> bool:
             reaches = first <= day or self._ledger.precedes_open_alert(version, day, calendar.period)

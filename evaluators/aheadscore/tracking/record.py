@@ -204,10 +204,12 @@ class DailyRecord:
         for slot in slots:
             self._settle(slot)
 
-    def erase_rows_before(self, day: date) -> None:
-        """The runs of earlier days keep their reports."""
+    def erase_rows_before(self, day: date, waiting_from: date) -> None:
+        """The runs of earlier days keep their reports. Provisional ones from `waiting_from` on keep their rows too."""
         earlier = f" AND attributes.start_time < {self.start_of(day)}"
         for entry in self._search("", f"AND tags.`aheadscore.kept_rows` != '0'{earlier}"):
+            if entry.tag("status") == PROVISIONAL and entry.day >= waiting_from:
+                continue
             self._erase_rows(entry)
             self._client.delete_tag(entry.id, "aheadscore.kept_rows")
             self.attach(entry, {}, {"no_rows": "they were erased, as keep_rows asks"})

@@ -147,6 +147,8 @@ def _usual_arrival(days: Sequence[Day]) -> float:
 
 def _expected(day: Day, days: Sequence[Day]) -> int:
     """The fewest forecasts that would be ordinary on this day, given those before it and its weekday."""
+    if day.growing:
+        return day.digest.rows
     earlier = [each for each in days if each.day < day.day]
     counts = [each.digest.forecasts for each in earlier] or [0]
     alike = [each.digest.forecasts for each in earlier if each.day.weekday() == day.day.weekday()]

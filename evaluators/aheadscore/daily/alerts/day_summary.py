@@ -8,7 +8,7 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from aheadscore.daily.alerts.probe import Probe, Signs
 from aheadscore.daily.alerts.series_ranks import list_series, rank_series, series_name
@@ -167,6 +167,8 @@ class Day(BaseModel, frozen=True):
     """The value of each limit that names a segment."""
     troubled: bool = False
     """It lies within an episode, and so is no part of what is usual."""
+    growing: bool = Field(default=False, exclude=True)
+    """The job makes its forecasts from the actuals, and will make more of them once those come."""
 
 
 def scored_by_series(report: Report) -> dict[str, bool]:

@@ -18,12 +18,20 @@ from aheadscore.table.settings import Settings
 
 
 def in_place_of_forecasts(
-    input: Input, tables: Sequence[tuple[pa.Table, Columns]], freq: int | str | None, extra: Sequence[str]
+    input: Input,
+    tables: Sequence[tuple[pa.Table, Columns]],
+    freq: int | str | None,
+    extra: Sequence[str],
+    at_starts: bool,
 ) -> Input:
-    """The input with other forecasts: each a table of scored rows, with the columns that it was first read from."""
+    """The input with other forecasts: each a table of scored rows, with the columns that it was first read from.
+
+    With `at_starts`, their times are the starts of the periods that `aggregate` made.
+    """
+    named = str(freq or input.options.freq) if at_starts else None
     models, sources, wanted = [], [], []
     for number, (table, first) in enumerate(tables):
-        roles = replace(_roles(first, input), source=number, period=freq)  # type: ignore[arg-type]
+        roles = replace(_roles(first, input), source=number, period=freq, named_period=named)  # type: ignore[arg-type]
         own = {name: input.wanted[first.source][first.own[name]] for name in first.own}
         kinds = dict.fromkeys(("step", LAG, "actual"), Kind.NUMBER) | dict.fromkeys(["sample", *extra], Kind.ID)
         kinds |= {spelled: own[name] for name, spelled in roles.own.items()}
