@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -18,6 +19,11 @@ pytest_plugins = [
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["DO_NOT_TRACK"] = "true"
+
+
+def pytest_collection_finish():
+    """Or a tenth of the tests' time goes to looking for garbage among the imported modules."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
