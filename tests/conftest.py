@@ -22,7 +22,7 @@ os.environ["DO_NOT_TRACK"] = "true"
 
 
 def pytest_collection_finish():
-    """Or a tenth of the tests' time goes to looking for garbage among the imported modules."""
+    """Spares the garbage collector from searching the imported modules again and again."""
     gc.freeze()
 
 
